@@ -1,0 +1,29 @@
+.DEFAULT_GOAL := help
+.PHONY: help demo build test lint generate fixtures tools
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: ## Audit a drifting release from a recorded dump; needs only Go
+	@CGO_ENABLED=0 go run ./cmd/driftaudit -n shop --release shop --from fixtures/dumps/shop.json --from fixtures/dumps/shop-cluster.json -o text
+
+build: ## Build bin/driftaudit
+	CGO_ENABLED=0 go build -o bin/driftaudit ./cmd/driftaudit
+
+test: tools ## Run every test, on a real control plane with Helm 3 and 4
+	go test -race -parallel 4 -timeout 20m ./...
+
+lint: ## Run go vet and golangci-lint
+	scripts/tools.sh lint
+	go vet ./...
+	.tools/bin/lint run ./...
+
+generate: tools ## Write the generated files again
+	go generate ./...
+	CGO_ENABLED=0 go run ./cmd/driftaudit schema > report/schema.json
+
+fixtures: tools ## Record the demo's dumps from a real API server
+	go run ./fixtures/record
+
+tools: ## Fetch the control plane and Helm into .tools
+	@scripts/tools.sh

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/config"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/run"
+)
+
+// auditor holds the flags that all audits share, and is their pipeline: read, audit, report, publish.
+type auditor struct {
+	*connection
+	out *output
+
+	from       []string
+	kinds      string
+	configFile string
+	limits     cluster.Limits
+	options    run.Options
+}
+
+func (a *app) newAuditor(cmd *cobra.Command) *auditor {
+	u := &auditor{connection: a.newConnection(cmd), out: a.newOutput(cmd)}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&u.from, "from", nil, "Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")
+	flags.StringVar(&u.kinds, "kinds", "all", "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
+	flags.StringSliceVar(&u.options.Exclude, "exclude-kind", nil, "Leave out this `KIND[.GROUP]`, and record it as not audited (repeatable)")
+	flags.StringArrayVar(&u.options.Dead, "dead", nil, "A field manager known to be gone (repeatable)")
+	flags.StringVar(&u.configFile, "config", "", "File of exemptions and dead managers")
+	flags.IntVar(&u.limits.Concurrency, "concurrency", 16, "Most requests in flight")
+	flags.Float32Var(&u.limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
+	return u
+}
+
+// plan is one command's part in the pipeline.
+type plan struct {
+	command string
+	// prepare checks names and sets the namespace, before any request. A refusal is reported as one.
+	prepare func(*run.Options) error
+	// keep says what to hold in memory of a dump. Nil keeps the audited namespace and cluster scope.
+	keep  func(kind object.Kind, namespace string) bool
+	audit func(context.Context, run.Options) *result.Result
+	// finish sees the result once exemptions are applied.
+	finish func(*result.Result) error
+}
+
+var storageByDriver = map[string]object.Kind{
+	"": object.Secret, "secret": object.Secret, "secrets": object.Secret, "configmap": object.ConfigMap, "configmaps": object.ConfigMap,
+}
+
+func (u *auditor) check() (err error) {
+	driver := u.getenv("HELM_DRIVER")
+	var known bool
+	switch u.options.Storage, known = storageByDriver[strings.ToLower(driver)]; {
+	case !known:
+		return fmt.Errorf("HELM_DRIVER is %q; only releases in secret or configmap storage can be read", driver)
+	case u.kinds != "all" && u.kinds != "standard":
+		return fmt.Errorf("--kinds %q is not all or standard", u.kinds)
+	case u.limits.Concurrency < 1 || u.limits.QPS < 0 || u.timeout < 0:
+		return errors.New("--concurrency must be at least 1, and --qps and --timeout cannot be negative")
+	case slices.Contains(u.options.Dead, "") || slices.Contains(u.options.Exclude, ""):
+		return errors.New("--dead and --exclude-kind need a name")
+	}
+	u.options.StandardKinds, u.options.Now = u.kinds == "standard", u.now()
+	u.limits.RequestTimeout, err = u.timeoutPerRequest()
+	return errors.Join(err, u.fromHelm(), u.out.check())
+}
+
+func (u *auditor) run(ctx context.Context, p plan) error {
+	if err := u.check(); err != nil {
+		return err
+	}
+	settings := &config.Config{}
+	if u.configFile != "" {
+		var err error
+		if settings, err = config.Load(u.configFile, u.stdin); err != nil {
+			return err
+		}
+	}
+	u.options.Dead = append(u.options.Dead, settings.DeadManagers...)
+
+	started := time.Now()
+	r, err := u.measure(ctx, p)
+	if _, refused := errors.AsType[*refusal.Error](err); err != nil && !refused {
+		return err
+	} else if err != nil {
+		r = result.New(p.command, u.options.Now)
+		r.Refuse("", err)
+	}
+	r.Duration = time.Since(started)
+	settings.Apply(r, u.options.Now)
+	var failed error
+	if p.finish != nil {
+		failed = p.finish(r)
+	}
+	return u.out.deliver(ctx, r, failed)
+}
+
+// grace is how long an audit that was told to stop has to hand in what it measured.
+const grace = 250 * time.Millisecond
+
+func (u *auditor) measure(ctx context.Context, p plan) (_ *result.Result, err error) {
+	if err := p.prepare(&u.options); err != nil {
+		return nil, err
+	}
+	if u.options.Reader, err = u.reader(p.keep); err != nil {
+		return nil, err
+	}
+	if u.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, u.timeout)
+		defer cancel()
+	}
+	clearProgress := u.showProgress()
+	defer clearProgress()
+
+	// The audit runs on the side, since reading stdin or building a kustomization cannot be cancelled.
+	var r *result.Result
+	done := make(chan error, 1)
+	go func() {
+		done <- refusal.Guard(func() error {
+			r = p.audit(ctx, u.options)
+			return nil
+		})
+	}()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		select {
+		case err = <-done:
+		case <-time.After(grace):
+			return nil, &refusal.Error{Refusal: refusal.Of(ctx.Err())}
+		}
+	}
+	if api, ok := u.options.Reader.(*cluster.API); ok {
+		requests, bytes := api.Traffic()
+		u.log.Info().Int64("requests", requests).Int64("bytes", bytes).Msg("read the cluster")
+	}
+	return r, err
+}
+
+func (u *auditor) reader(keep func(object.Kind, string) bool) (cluster.Reader, error) {
+	if len(u.from) == 0 {
+		config, err := u.restConfig()
+		if err != nil {
+			return nil, err
+		}
+		return cluster.NewAPI(config, u.limits, u.log)
+	}
+	if audited := u.options.Namespace; keep == nil {
+		keep = func(_ object.Kind, namespace string) bool {
+			return audited == "" || namespace == "" || namespace == audited
+		}
+	}
+	return &cluster.Dump{Files: u.from, Stdin: u.stdin, Keep: keep}, nil
+}

@@ -1,0 +1,106 @@
+package diff
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+)
+
+// unit is the path at which a place is owned.
+func (w *walker) unit(at place) object.Path {
+	if at.node.Form == shape.Unknown && at.unit == nil && len(w.Own.Owners(at.path)) == 0 {
+		return w.Own.Unit(at.path)
+	}
+	return at.owned()
+}
+
+func (w *walker) emit(change Change, at place, d Difference) {
+	d.Change, d.Path, d.Unit, d.Applied = change, at.path, w.unit(at), at.applied
+	d.Owners = w.Own.Owners(d.Unit)
+	// An applier keeps stringData.KEY whoever overwrites data.KEY, and so meets no conflict there either.
+	if w.Live.GroupKind() == object.Secret && d.Path.FieldAt(0) == "data" && object.Get(w.Desired, "stringData", d.Path.FieldAt(1)) != nil {
+		if change == Held {
+			return
+		} else if !w.Deployer.All(d.Owners) {
+			d.Owners = slices.DeleteFunc(d.Owners, w.Deployer.Has)
+		}
+	}
+	if w.Approximate && change.IsDrift() && w.Deployer.All(d.Owners) {
+		return
+	}
+	w.found = append(w.found, d)
+}
+
+func (w *walker) liveOnly(at place, want, got any) {
+	owners := w.Own.Owners(w.unit(at))
+	isDefault := func(v any) bool { return w.probe(at, v, got) == 0 }
+	// Only a later revision can have left a value in the deployer's name that it no longer declares.
+	inherited := len(owners) == 0 || !w.FirstDeploy && w.Deployer.All(owners)
+	switch {
+	case slices.ContainsFunc(at.defaults, isDefault):
+	case inherited && at.node.Default != nil && slices.ContainsFunc(at.node.Default.Could, isDefault):
+	case w.assigned(at.path, got, inherited, owners):
+	case at.node.Custom && onlyZeros(got) && w.controllers.All(owners):
+		// A controller or webhook wrote the object back through its Go type.
+	case at.node.Form == shape.Unknown && w.Deployer.All(owners):
+		w.emit(Unexplained, at, Difference{Live: got})
+	case want != nil && isZero(want):
+		w.emit(Changed, at, Difference{Desired: want, Live: got})
+	default:
+		// A manifest that sets a struct to nothing merges with what is there.
+		_, merges := got.(object.Tree)
+		at.applied = at.applied && (at.unit != nil || !merges)
+		w.emit(LiveOnly, at, Difference{Live: got})
+	}
+}
+
+func onlyZeros(v any) bool {
+	t, isTree := v.(object.Tree)
+	for _, item := range t {
+		if item != nil && !onlyZeros(item) {
+			return false
+		}
+	}
+	return isTree || isZero(v)
+}
+
+func (w *walker) missing(at place, want any) {
+	inSchema := at.inSchema
+	if w.Served != nil {
+		_, inSchema = w.Served.At(at.path)
+	}
+	// Whoever removes a field takes it from its owners. One that is still owned was never stored.
+	stillOwned := at.unit == nil && w.Live.GroupKind() != object.Secret &&
+		slices.ContainsFunc(w.Own, func(h object.Holding) bool {
+			return w.Deployer.Has(h.Entry) && h.Has(at.path) && h.Below(at.path) == nil
+		})
+	switch {
+	case at.node.Custom && isZero(want) && !strings.Contains(strings.ToLower(at.path.FieldAt(-1)), "replica"):
+		// A controller that writes the object back drops zero values. No replicas is not the default.
+	case !inSchema, stillOwned:
+		w.emit(Dropped, at, Difference{Desired: want})
+	default:
+		w.emit(Missing, at, Difference{Desired: want})
+	}
+}
+
+func (w *walker) changed(at place, want, got any) {
+	w.emit(Changed, at, Difference{Desired: want, Live: got})
+}
+
+// same notes a declared value that another manager owns.
+func (w *walker) same(at place) {
+	if !w.shared || len(at.path) > 1 && at.path.FieldAt(-2) == "" && at.path.FieldAt(-1) == "name" {
+		return
+	}
+	at.path = at.owned()
+	last := len(w.found) - 1
+	if last >= 0 && slices.Equal(w.found[last].Unit, at.path) {
+		return
+	}
+	if !w.Deployer.All(w.Own.Owners(at.path)) {
+		w.emit(Held, at, Difference{})
+	}
+}

@@ -1,0 +1,147 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// finalErrors hides the cause of a failure from client-go, which would retry what the transport
+// has already retried, and take a 404 for an empty group.
+type finalErrors struct {
+	ctx  context.Context
+	next http.RoundTripper
+	mu   sync.Mutex
+	last error
+}
+
+func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := f.next.RoundTrip(req.WithContext(f.ctx))
+	if err != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.last = err
+		return nil, errors.New("failed")
+	}
+	return resp, nil
+}
+
+// Discover asks what the cluster serves, afresh: a disk cache would hide new kinds for hours.
+func (a *API) Discover(ctx context.Context) (*Catalog, error) {
+	config := rest.CopyConfig(a.config)
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	through := &finalErrors{ctx: ctx, next: a.transport}
+	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: through})
+	if err != nil {
+		return nil, explain(ctx, "discover the cluster's kinds", err)
+	}
+	groups, lists, err := discovery.ServerGroupsAndResources(client)
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	catalog := newCatalog(groups, lists)
+	if _, hasCore := catalog.Find(object.Secret); err != nil && !partial || !hasCore || ctx.Err() != nil {
+		return nil, explain(ctx, "discover the cluster's kinds", through.last)
+	}
+	for gv := range failed {
+		catalog.Broken = append(catalog.Broken, gv.Group)
+	}
+	catalog.sort()
+	a.catalog = catalog
+	return catalog, nil
+}
+
+func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *Catalog {
+	byVersion := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		byVersion[list.GroupVersion] = list.APIResources
+	}
+	catalog := &Catalog{unlistable: map[object.Kind]bool{}}
+	for _, group := range groups {
+		for _, v := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
+			for _, r := range byVersion[v.GroupVersion] {
+				gvk := schema.GroupVersionKind{Group: group.Name, Version: v.Version, Kind: r.Kind}
+				switch {
+				case strings.Contains(r.Name, "/"):
+				case slices.Contains(r.Verbs, "list"):
+					catalog.add(Resource{GroupVersionKind: gvk, Plural: r.Name, Namespaced: r.Namespaced, ShortNames: r.ShortNames})
+				default:
+					catalog.unlistable[gvk.GroupKind()] = true
+				}
+			}
+		}
+	}
+	return catalog
+}
+
+// Version asks for the server's version.
+func (a *API) Version(ctx context.Context) (string, error) {
+	var info version.Info
+	data, _, err := a.get(ctx, "application/json", nil, "version")
+	if err == nil {
+		err = json.Unmarshal(data, &info)
+	}
+	if err != nil {
+		return "", explain(ctx, "read the server's version", err)
+	}
+	return info.GitVersion, nil
+}
+
+// publishDelay is how long the server may take to add a new definition to its OpenAPI documents.
+const publishDelay = 1500 * time.Millisecond
+
+// Schema reads OpenAPI, which any user may, and falls back on the kind's definition.
+func (a *API) Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.Node, error) {
+	node, err := a.openAPI(ctx, gvk)
+	if node != nil {
+		return node, nil
+	}
+	if code := statusOf(err); err != nil && code != http.StatusNotFound && code != http.StatusForbidden || shape.Builtin(gvk) != nil {
+		return nil, explain(ctx, "read the schema of "+gvk.GroupKind().String(), err).For(gvk.GroupKind().String())
+	}
+	resource, _ := a.catalog.Find(gvk.GroupKind())
+	node, err = crdSchema(ctx, a, a.catalog, gvk, resource.Plural+"."+gvk.Group)
+	if refusal.Is(err, report.ReasonForbidden) && sleep(ctx, publishDelay) == nil {
+		a.documents.Delete(gvk.GroupVersion())
+		if node, _ := a.openAPI(ctx, gvk); node != nil {
+			return node, nil
+		}
+	}
+	return node, err
+}
+
+func (a *API) openAPI(ctx context.Context, gvk schema.GroupVersionKind) (*shape.Node, error) {
+	fetch, _ := a.documents.LoadOrStore(gvk.GroupVersion(), sync.OnceValues(func() (*shape.OpenAPI, error) {
+		data, _, err := a.get(ctx, "application/json", nil, append([]string{"openapi", "v3"}, groupPath(gvk)...)...)
+		if err != nil {
+			return nil, err
+		}
+		return shape.ParseOpenAPI(data)
+	}))
+	doc, err := fetch.(func() (*shape.OpenAPI, error))()
+	if err != nil {
+		return nil, err
+	}
+	return doc.Kind(gvk), nil
+}
+
+func groupPath(gvk schema.GroupVersionKind) []string {
+	if gvk.Group == "" {
+		return []string{"api", gvk.Version}
+	}
+	return []string{"apis", gvk.Group, gvk.Version}
+}

@@ -1,0 +1,172 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+const (
+	pageSize    = "500"
+	maxRestarts = 2
+
+	asMetadata = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," +
+		"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+)
+
+// errNotAList keeps a 200 from some proxy from being read as a list with no items.
+var errNotAList = errors.New("the reply is not a list")
+
+// pager decodes one page into its items and the token of the next.
+type pager[T any] func(r Resource, data []byte, contentType string) (items []T, next string, err error)
+
+// Metadata lists objects as metadata, paged and in parallel.
+func (a *API) Metadata(ctx context.Context, queries []Query, visit func(*object.Meta)) []error {
+	return listAll(ctx, a, queries, asMetadata, metadataPage, func(m *object.Meta) object.Ref { return m.Ref }, visit)
+}
+
+// Objects lists whole objects, paged and in parallel.
+func (a *API) Objects(ctx context.Context, queries []Query, visit func(*object.Object)) []error {
+	return listAll(ctx, a, queries, "application/json", objectPage, func(o *object.Object) object.Ref { return o.Ref }, visit)
+}
+
+func listAll[T any](ctx context.Context, a *API, queries []Query, accept string, decode pager[T], ref func(T) object.Ref, visit func(T)) []error {
+	errs := make([]error, len(queries))
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(cap(a.transport.slots))
+	for i, q := range queries {
+		group.Go(func() error {
+			errs[i] = refusal.Guard(func() error {
+				// A list that expires starts again, and must not repeat what it has given.
+				given := map[[2]string]bool{}
+				return list(ctx, a, q, accept, decode, func(items []T, more bool) {
+					mu.Lock()
+					defer mu.Unlock()
+					for _, item := range items {
+						key := [2]string{ref(item).Namespace, ref(item).Name}
+						if !given[key] && (q.Name == "" || q.Name == key[1]) {
+							visit(item)
+						}
+						if more {
+							given[key] = true
+						}
+					}
+				})
+			})
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return errs
+}
+
+func list[T any](ctx context.Context, a *API, q Query, accept string, decode pager[T], visit func(items []T, more bool)) error {
+	path := groupPath(q.GroupVersionKind)
+	if !q.Namespaced {
+		q.Namespace = ""
+	} else if q.Namespace != "" {
+		path = append(path, "namespaces", url.PathEscape(q.Namespace))
+	}
+	query := url.Values{"limit": {pageSize}}
+	if q.Name != "" {
+		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", q.Name).String())
+	}
+	if q.Labels != "" {
+		query.Set("labelSelector", q.Labels)
+	}
+	for restarts := 0; ; {
+		data, contentType, err := a.get(ctx, accept, query, append(path, q.Plural)...)
+		if statusOf(err) == http.StatusGone && restarts < maxRestarts {
+			restarts++
+			query.Del("continue")
+			continue
+		}
+		if err != nil {
+			return listError(ctx, q, err)
+		}
+		items, next, err := decode(q.Resource, data, contentType)
+		if err != nil {
+			return listError(ctx, q, err)
+		}
+		visit(items, next != "")
+		if next == "" {
+			return nil
+		}
+		query.Set("continue", next)
+	}
+}
+
+func listError(ctx context.Context, q Query, err error) error {
+	e := explain(ctx, "list "+q.KindName(), err)
+	if e.Reason == report.ReasonInterrupted || statusOf(err) == http.StatusUnauthorized {
+		// It is the same for every kind, so it is said once.
+		return explain(ctx, "read the cluster", err)
+	}
+	if statusOf(err) == http.StatusForbidden {
+		where := "a ClusterRole"
+		if q.Namespace != "" {
+			where = "a Role in " + q.Namespace
+		}
+		e.Rule = &report.Rule{Group: q.Group, Resource: q.Plural, Namespace: q.Namespace}
+		e.Advice = fmt.Sprintf("Cannot list %s: add {apiGroups: [%q], resources: [%q], verbs: [\"list\"]} to %s, or narrow the audit with --kinds standard or --exclude-kind.",
+			q.KindName(), q.Group, q.Plural, where)
+	}
+	return e.For(q.KindName())
+}
+
+func metadataPage(r Resource, data []byte, contentType string) ([]*object.Meta, string, error) {
+	var page metav1.PartialObjectMetadataList
+	var err error
+	if strings.HasPrefix(contentType, runtime.ContentTypeProtobuf) {
+		var envelope runtime.Unknown
+		if err = envelope.Unmarshal(bytes.TrimPrefix(data, []byte("k8s\x00"))); err == nil && len(envelope.Raw) > 0 {
+			err = page.Unmarshal(envelope.Raw)
+			page.Kind = envelope.Kind
+		}
+	} else {
+		err = json.Unmarshal(data, &page)
+	}
+	if err != nil || !strings.HasSuffix(page.Kind, "List") {
+		return nil, "", errNotAList
+	}
+	items := make([]*object.Meta, len(page.Items))
+	for i := range page.Items {
+		items[i] = object.NewMeta(r.GroupKind(), &page.Items[i].ObjectMeta)
+	}
+	return items, page.Continue, nil
+}
+
+func objectPage(r Resource, data []byte, _ string) ([]*object.Object, string, error) {
+	var page struct {
+		Kind     string            `json:"kind"`
+		Metadata metav1.ListMeta   `json:"metadata"`
+		Items    []json.RawMessage `json:"items"`
+	}
+	if json.Unmarshal(data, &page) != nil || !strings.HasSuffix(page.Kind, "List") {
+		return nil, "", errNotAList
+	}
+	items := make([]*object.Object, len(page.Items))
+	for i, raw := range page.Items {
+		var err error
+		if items[i], err = object.Decode(r.GroupVersionKind, raw); err != nil {
+			return nil, "", err
+		}
+	}
+	return items, page.Metadata.Continue, nil
+}

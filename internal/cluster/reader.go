@@ -1,0 +1,47 @@
+// Package cluster reads a cluster, from its API server or from dumps. It only ever lists:
+// RBAC's get on * would also grant pods/exec, and an object is missing only after a list succeeded.
+package cluster
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+)
+
+// Query asks for objects of one resource. Empty fields do not narrow it.
+type Query struct {
+	Resource
+	Namespace, Name string
+	// Labels is a label selector.
+	Labels string
+}
+
+// Reader is a cluster. Its errors are refusals, one for each query, nil where it succeeded.
+// It never calls visit from two goroutines at once, nor twice for one object of one query.
+type Reader interface {
+	Discover(ctx context.Context) (*Catalog, error)
+	Metadata(ctx context.Context, queries []Query, visit func(*object.Meta)) []error
+	Objects(ctx context.Context, queries []Query, visit func(*object.Object)) []error
+	// Version is the server's version, or "" where that is not known.
+	Version(ctx context.Context) (string, error)
+	// Schema is the cluster's own schema of a kind, or nil if it has none.
+	Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.Node, error)
+}
+
+// crdSchema reads a kind's schema from its definition.
+func crdSchema(ctx context.Context, r Reader, catalog *Catalog, gvk schema.GroupVersionKind, name string) (*shape.Node, error) {
+	crds, served := catalog.Find(object.CRD)
+	if !served {
+		return nil, nil
+	}
+	var node *shape.Node
+	errs := r.Objects(ctx, []Query{{Resource: crds, Name: name}}, func(crd *object.Object) {
+		if object.String(crd.Tree, "spec", "group") == gvk.Group && object.String(crd.Tree, "spec", "names", "kind") == gvk.Kind {
+			node = shape.FromCRD(crd.Tree, gvk.Version)
+		}
+	})
+	return node, errs[0]
+}

@@ -1,0 +1,121 @@
+// Package config reads the configuration file, and applies its exemptions to a result.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Config is the configuration file.
+type Config struct {
+	DeadManagers []string    `yaml:"deadManagers,omitempty"`
+	Exemptions   []Exemption `yaml:"exemptions"`
+}
+
+// Exemption accepts the findings that fit all of its patterns.
+type Exemption struct {
+	Reason string `yaml:"reason"`
+	Type   string `yaml:"type,omitempty"`
+	// Group and Namespace may be set to "", for the core group and for cluster scope.
+	Group     *string `yaml:"group,omitempty"`
+	Kind      string  `yaml:"kind,omitempty"`
+	Namespace *string `yaml:"namespace,omitempty"`
+	Name      string  `yaml:"name,omitempty"`
+	Path      string  `yaml:"path,omitempty"`
+	Manager   string  `yaml:"manager,omitempty"`
+	Required  bool    `yaml:"required,omitempty"`
+	Expires   string  `yaml:"expires,omitempty"`
+
+	expires time.Time
+}
+
+// Load reads a configuration file.
+func Load(name string, stdin io.Reader) (*Config, error) {
+	data, err := document.ReadFile(name, stdin, document.MaxManifest)
+	if err != nil {
+		return nil, err
+	}
+	c, err := Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s, %w", name, err)
+	}
+	return c, nil
+}
+
+// Parse reads a configuration. Several documents add up.
+func Parse(data []byte) (*Config, error) {
+	all := &Config{}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("line %d: not valid YAML", document.ErrorLine(err))
+		}
+		var c Config
+		if err := decode(doc.Content[0], &c); err != nil {
+			return nil, err
+		}
+		var items struct{ Exemptions []yaml.Node }
+		if err := doc.Decode(&items); err != nil {
+			return nil, fmt.Errorf("line %d: exemptions is not a list", doc.Line)
+		}
+		all.DeadManagers = append(all.DeadManagers, c.DeadManagers...)
+		for _, node := range items.Exemptions {
+			e, err := parseExemption(&node)
+			if err != nil {
+				return nil, err
+			}
+			all.Exemptions = append(all.Exemptions, e)
+		}
+	}
+}
+
+// decode fills a struct from a node, and refuses keys that the struct lacks.
+func decode[T any](node *yaml.Node, into *T) error {
+	if err := node.Decode(into); err != nil {
+		return fmt.Errorf("line %d: a key is repeated, or its value is of the wrong type", max(node.Line, document.ErrorLine(err)))
+	}
+	var keys []string
+	for f := range reflect.TypeFor[T]().Fields() {
+		if key, _, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" {
+			keys = append(keys, key)
+		}
+	}
+	for i := 0; i < len(node.Content); i += 2 {
+		if key := node.Content[i]; !slices.Contains(keys, key.Value) && key.Tag != "!!merge" {
+			return fmt.Errorf("line %d: unknown key %q; the keys are %s", key.Line, key.Value, strings.Join(keys, ", "))
+		}
+	}
+	return nil
+}
+
+func parseExemption(node *yaml.Node) (Exemption, error) {
+	var e Exemption
+	if err := decode(node, &e); err != nil {
+		return e, err
+	}
+	if strings.TrimSpace(e.Reason) == "" {
+		return e, fmt.Errorf("line %d: an exemption needs a reason", node.Line)
+	}
+	if e.Type != "" && !slices.ContainsFunc(result.FindingTypes, func(t report.Type) bool { return wildcard.Match(e.Type, string(t)) }) {
+		return e, fmt.Errorf("line %d: type is not one of %v", node.Line, result.FindingTypes)
+	}
+	if e.Expires != "" && yaml.Unmarshal([]byte(e.Expires), &e.expires) != nil {
+		return e, fmt.Errorf("line %d: expires is not a date in the form 2027-03-01", node.Line)
+	}
+	return e, nil
+}

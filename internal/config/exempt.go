@@ -1,0 +1,95 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/audit"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+func fits(pattern, s string) bool { return pattern == "" || wildcard.Match(pattern, s) }
+
+func (e *Exemption) matches(f report.Finding) bool {
+	o := f.Object
+	return fits(strings.ToLower(e.Kind), strings.ToLower(o.Kind)) && fits(e.Name, o.Name) &&
+		(e.Group == nil || wildcard.Match(*e.Group, o.Group)) && (e.Namespace == nil || wildcard.Match(*e.Namespace, o.Namespace)) &&
+		(e.Path == "" || wildcard.Covers(e.Path, f.Path)) && (fits(e.Type, string(f.Type)) || f.Underlying != "" && fits(e.Type, string(f.Underlying))) &&
+		(e.Manager == "" || slices.ContainsFunc(f.Managers, func(m report.Manager) bool { return wildcard.Match(e.Manager, m.Name) }))
+}
+
+func (e *Exemption) expired(now time.Time) bool { return e.Expires != "" && !now.Before(e.expires) }
+
+// Apply turns exempted findings into notes, and reports required exemptions that matched nothing.
+func (c *Config) Apply(r *result.Result, now time.Time) {
+	matched := make([]bool, len(c.Exemptions))
+	r.Findings = slices.DeleteFunc(r.Findings, func(f report.Finding) bool {
+		var inForce, lapsed *Exemption
+		for i := range c.Exemptions {
+			if e := &c.Exemptions[i]; !e.matches(f) {
+				continue
+			} else if matched[i] = true; e.expired(now) {
+				lapsed = cmp.Or(lapsed, e)
+			} else {
+				inForce = cmp.Or(inForce, e)
+			}
+		}
+		f.ID, f.Underlying = "", f.Type
+		if inForce != nil {
+			f.Type, f.Reason = report.Exempted, inForce.Reason
+			f.ID = result.ID(report.Finding{Target: f.Target, Type: f.Type + "/" + f.Underlying, Object: f.Object, Path: f.Path, Name: f.Name})
+			r.Notes = append(r.Notes, f)
+		} else if lapsed != nil {
+			f.Type, f.Reason, f.Advice = report.ExemptionExpired, lapsed.Reason, "Its exemption expired on "+lapsed.expires.Format(time.DateOnly)+"."
+			r.Notes = append(r.Notes, f)
+		}
+		return inForce != nil
+	})
+	for i, e := range c.Exemptions {
+		// After a refusal, nothing is known to be unmatched.
+		if e.Required && !matched[i] && !e.expired(now) && len(r.Refusals) == 0 && len(r.Targets) > 0 {
+			r.File(e.unmatched(r.Targets))
+		}
+	}
+	r.Finish()
+}
+
+func (e *Exemption) unmatched(targets []report.Target) (report.Target, audit.Sheet) {
+	f := report.Finding{
+		Type: report.ExemptionUnmatched, Object: report.Object{Kind: cmp.Or(e.Kind, "*"), Name: cmp.Or(e.Name, "*")}, Path: e.Path, Name: e.Reason, Reason: e.Reason,
+		Advice: "A required exemption matched nothing; what it protects was changed or removed, or the exemption is mistyped.",
+	}
+	if e.Group != nil {
+		f.Object.Group = *e.Group
+	}
+	if e.Namespace != nil {
+		f.Object.Namespace = *e.Namespace
+	}
+	var sheet audit.Sheet
+	sheet.Add(f)
+	i := slices.IndexFunc(targets, func(t report.Target) bool { return t.Namespace == f.Object.Namespace })
+	return targets[max(i, 0)], sheet
+}
+
+// Starter makes one narrow exemption for each finding of a report.
+func Starter(r report.Report, expires time.Time) *Config {
+	c := &Config{}
+	for _, f := range r.Findings {
+		if f.Type == report.ExemptionUnmatched {
+			continue
+		}
+		e := Exemption{
+			Reason: "already there on " + r.AuditedAt.Format(time.DateOnly) + "; not yet reviewed", Type: string(f.Type),
+			Kind: f.Object.Kind, Namespace: &f.Object.Namespace, Name: f.Object.Name, Path: f.Path, Expires: expires.Format(time.DateOnly),
+		}
+		if f.Object.Group != "" {
+			e.Group = &f.Object.Group
+		}
+		c.Exemptions = append(c.Exemptions, e)
+	}
+	return c
+}

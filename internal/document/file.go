@@ -1,0 +1,44 @@
+package document
+
+import (
+	"io"
+	"os"
+
+	"github.com/driftaudit/driftaudit/internal/refusal"
+)
+
+// Open opens a file, or gives stdin for "-".
+func Open(name string, stdin io.Reader) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(stdin), nil
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, refusal.File("read", name, err)
+	}
+	return f, nil
+}
+
+// InFile runs Each or EachOfDump on a file as people save it.
+func InFile(each func(string, io.Reader, func(Document) error) error, name string, stdin io.Reader, visit func(Document) error) error {
+	f, err := Open(name, stdin)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	return each(name, Text(f), visit)
+}
+
+// ReadFile reads the whole of a file as text, up to a limit in bytes.
+func ReadFile(name string, stdin io.Reader, limit int) ([]byte, error) {
+	f, err := Open(name, stdin)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	data, err := io.ReadAll(&Budget{Reader: Text(f), Left: limit})
+	if err != nil {
+		return nil, ReadError(name, err, limit)
+	}
+	return data, nil
+}

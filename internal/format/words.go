@@ -1,0 +1,202 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// This file words a report for people, in the same way for every format that they read.
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// objectName is Kind/name, with the namespace if it is not the one given.
+func objectName(o report.Object, namespace string) string {
+	name := o.Kind + "/" + o.Name
+	if o.Namespace != namespace && o.Namespace != "" {
+		name += " in " + o.Namespace
+	}
+	return name
+}
+
+// what names the thing within the object that a finding is about, or gives "".
+func what(f report.Finding) string {
+	container := hosting.ContainerOf(f.Path)
+	whole := strings.HasSuffix(f.Path, "]") || strings.HasSuffix(f.Path, f.Name) || strings.HasSuffix(f.Path, ".value") || f.Subject == report.SubjectEnvFrom
+	switch {
+	case f.Subject == report.SubjectObject || f.Subject == report.SubjectField && f.Name == "" || f.Path != "" && (!whole || f.Name == ""):
+		return f.Path
+	case f.Subject == report.SubjectField:
+		return f.Path + " " + f.Name
+	case container != "" && f.Subject != report.SubjectContainer:
+		return fmt.Sprintf("%s %s (container %s)", f.Subject, f.Name, container)
+	case (f.Subject == report.SubjectLabel || f.Subject == report.SubjectAnnotation) && !strings.HasPrefix(f.Path, "metadata."):
+		return fmt.Sprintf("template %s %s", f.Subject, f.Name)
+	}
+	return string(f.Subject) + " " + f.Name
+}
+
+// kindOf is the finding's type, with its cause.
+func kindOf(f report.Finding) string {
+	if f.Cause != "" {
+		return string(f.Type) + " (" + string(f.Cause) + ")"
+	}
+	return string(f.Type)
+}
+
+// who says which managers wrote it, and when.
+func who(f report.Finding) string {
+	if len(f.Managers) == 0 && (f.Type == report.FieldLiveOnly || f.Type == report.FieldChanged) {
+		return "nobody"
+	}
+	names := make([]string, len(f.Managers))
+	for i, m := range f.Managers {
+		names[i] = managerName(m)
+	}
+	return strings.Join(names, ", ")
+}
+
+func managerName(m report.Manager) string {
+	name := m.Name
+	if m.Subresource != "" {
+		name += " (" + m.Subresource + ")"
+	}
+	if !m.Time.IsZero() {
+		name += " " + m.Time.UTC().Format("2006-01-02 15:04Z")
+	}
+	return name
+}
+
+var upgradeWords = map[report.OnUpgrade]string{
+	report.Survives: "survives the next deploy", report.Reverted: "reverted by the next deploy", report.Conflicts: "the next deploy fails",
+}
+
+// noteText is what a note has to say.
+func noteText(n report.Finding) string {
+	if n.Type == report.Exempted {
+		return n.Reason
+	}
+	return n.Advice
+}
+
+// Summary is the verdict in one line.
+func Summary(r report.Report) string {
+	counts := map[report.Severity]int{}
+	fresh := 0
+	for _, f := range r.Findings {
+		counts[f.Severity]++
+		if f.New {
+			fresh++
+		}
+	}
+	var parts []string
+	for _, s := range []report.Severity{report.High, report.Medium, report.Low} {
+		if counts[s] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[s], s))
+		}
+	}
+	if fresh > 0 {
+		parts = append(parts, fmt.Sprintf("%d new", fresh))
+	}
+	findings := plural(r.FindingCount, "finding")
+	if len(parts) > 0 {
+		findings += " (" + strings.Join(parts, ", ") + ")"
+	}
+	switch r.Verdict {
+	case report.Refused:
+		return fmt.Sprintf("refused: %s; %s in what was measured", plural(len(r.Refusals), "refusal"), findings)
+	case report.Drift:
+		return "drift: " + findings
+	default:
+		return "clean: no findings"
+	}
+}
+
+// Refusals words the refusals. All forbidden kinds make one message, with the rules to add.
+func Refusals(r report.Report) []string {
+	var lines, kinds []string
+	resources := map[report.Rule][]string{}
+	var rules []report.Rule
+	for _, f := range r.Refusals {
+		if f.Rule == nil {
+			if prefix := f.Target + ": "; f.Target != "" && len(r.Targets) > 1 {
+				f.Advice = prefix + f.Advice
+			}
+			lines = append(lines, string(f.Reason)+": "+f.Advice)
+			continue
+		}
+		key := report.Rule{Group: f.Rule.Group, Namespace: f.Rule.Namespace}
+		if resources[key] == nil {
+			rules = append(rules, key)
+		}
+		resources[key], kinds = append(resources[key], fmt.Sprintf("%q", f.Rule.Resource)), append(kinds, f.Kind)
+	}
+	if len(rules) == 0 {
+		return lines
+	}
+	slices.SortFunc(rules, func(a, b report.Rule) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group))
+	})
+	var message strings.Builder
+	kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
+	fmt.Fprintf(&message, "forbidden: cannot list %s.", strings.Join(kinds, ", "))
+	for i, rule := range rules {
+		switch {
+		case i > 0 && rule.Namespace == rules[i-1].Namespace:
+		case rule.Namespace == "":
+			message.WriteString("\nAdd to a ClusterRole:")
+		default:
+			message.WriteString("\nAdd to a Role in " + rule.Namespace + ":")
+		}
+		names := slices.Compact(slices.Sorted(slices.Values(resources[rule])))
+		fmt.Fprintf(&message, "\n- {apiGroups: [%q], resources: [%s], verbs: [\"list\"]}", rule.Group, strings.Join(names, ", "))
+	}
+	if slices.Contains(kinds, "Secret") {
+		message.WriteString("\nHelm keeps its releases in Secrets, so none can be audited without listing those.")
+	}
+	message.WriteString("\nOr narrow the audit with --kinds standard or --exclude-kind.")
+	return append([]string{message.String()}, lines...)
+}
+
+// coverage says how much was looked at, and what was not.
+func coverage(c report.Coverage) []string {
+	lines := []string{fmt.Sprintf("Looked at %s of %s; %d had managedFields.", plural(c.Objects, "object"), plural(c.Kinds, "kind"), c.ObjectsWithManagedFields)}
+	if c.FromDump {
+		lines = append(lines, "Read from a dump: only the dump's kinds were audited.")
+	}
+	if c.Unattributed > 0 {
+		lines = append(lines, fmt.Sprintf("Only counted: %s outside any release that no person's tool created.", plural(c.Unattributed, "object")))
+	}
+	for _, row := range [][2]string{
+		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"}, {report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
+		{report.SkipRemoteCluster, "Skipped, in another cluster"}, {report.SkipGitOpsTarget, "Seen and not audited (see driftaudit gitops)"},
+	} {
+		var names []string
+		for _, s := range c.Skipped {
+			if s.Reason == row[0] {
+				names = append(names, cmp.Or(s.Target, s.Kind))
+			}
+		}
+		if len(names) > 0 {
+			lines = append(lines, row[1]+": "+strings.Join(names, ", ")+".")
+		}
+	}
+	return lines
+}
+
+// targetTitle names a target with its revision.
+func targetTitle(t report.Target) string {
+	if t.Revision == "" {
+		return t.ID()
+	}
+	return t.ID() + ", revision " + t.Revision
+}

@@ -1,0 +1,103 @@
+package object
+
+import (
+	"encoding/json"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// LastApplied is the annotation in which client-side apply keeps a copy of the manifest.
+const LastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// Meta is a live object's metadata.
+type Meta struct {
+	Ref
+	UID             string
+	ResourceVersion string
+	Generation      int64
+	Created         time.Time
+	Deleting        bool
+	Labels          map[string]string
+	Annotations     map[string]string
+	Owners          []metav1.OwnerReference
+	Entries         []Entry
+}
+
+// Entry is one entry of managedFields.
+type Entry struct {
+	report.Manager
+	APIVersion string
+	// Fields is the raw FieldsV1 document, parsed only where it is needed.
+	Fields []byte
+}
+
+// IsApply reports whether server-side apply wrote the entry.
+func (e Entry) IsApply() bool { return e.Operation == string(metav1.ManagedFieldsOperationApply) }
+
+// Managers lists entries as a report holds them.
+func Managers(entries []Entry) []report.Manager {
+	managers := make([]report.Manager, len(entries))
+	for i, e := range entries {
+		managers[i] = e.Manager
+	}
+	return managers
+}
+
+// NewMeta takes what the audit needs from an object's metadata.
+func NewMeta(kind Kind, m *metav1.ObjectMeta) *Meta {
+	meta := &Meta{
+		Ref: NewRef(kind, m.Namespace, m.Name), UID: string(m.UID), ResourceVersion: m.ResourceVersion,
+		Generation: m.Generation, Created: m.CreationTimestamp.UTC(), Deleting: m.DeletionTimestamp != nil,
+		Labels: m.Labels, Annotations: m.Annotations, Owners: m.OwnerReferences,
+		Entries: make([]Entry, len(m.ManagedFields)),
+	}
+	for i, f := range m.ManagedFields {
+		e := &meta.Entries[i]
+		e.Name, e.Operation, e.Subresource, e.APIVersion = f.Manager, string(f.Operation), f.Subresource, f.APIVersion
+		if f.Time != nil {
+			e.Time = f.Time.UTC()
+		}
+		if f.FieldsV1 != nil {
+			e.Fields = f.FieldsV1.GetRawBytes()
+		}
+	}
+	return meta
+}
+
+// Report is the identity with its UID.
+func (m *Meta) Report() report.Object {
+	o := m.Ref.Report()
+	o.UID = m.UID
+	return o
+}
+
+// Object is a whole live object.
+type Object struct {
+	*Meta
+	Version string
+	Tree    Tree
+}
+
+// Decode reads an object from JSON. The kind is given because the items of a list may lack it.
+func Decode(gvk schema.GroupVersionKind, data []byte) (*Object, error) {
+	var head struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return nil, err
+	}
+	o := &Object{Meta: NewMeta(gvk.GroupKind(), &head.Metadata), Version: gvk.Version}
+	if err := kjson.Unmarshal(data, &o.Tree); err != nil {
+		return nil, err
+	}
+	delete(Map(o.Tree, "metadata"), "managedFields")
+	return o, nil
+}
+
+// GVK is the kind in the version in which the object was read.
+func (o *Object) GVK() schema.GroupVersionKind { return o.GroupKind().WithVersion(o.Version) }

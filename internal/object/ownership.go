@@ -1,0 +1,122 @@
+package object
+
+import (
+	"bytes"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Holding is a managedFields entry with its fields parsed.
+type Holding struct {
+	Entry
+	Set *fieldpath.Set
+}
+
+// Ownership says who owns which fields of one object.
+type Ownership []Holding
+
+// Ownership parses the object's managedFields.
+func (m *Meta) Ownership() (Ownership, error) {
+	own := make(Ownership, len(m.Entries))
+	for i, e := range m.Entries {
+		set := &fieldpath.Set{}
+		if len(e.Fields) > 0 && set.FromJSON(bytes.NewReader(e.Fields)) != nil {
+			return nil, refusal.New(report.ReasonUnreadable, "The managedFields of %s cannot be parsed.", m.Ref).For(m.GroupKind().String())
+		}
+		if m.GroupKind() == Secret {
+			foldStringData(set)
+		}
+		own[i] = Holding{e, set}
+	}
+	return own, nil
+}
+
+// foldStringData reads stringData.KEY, which an applier owns but no Secret has, as data.KEY.
+func foldStringData(set *fieldpath.Set) {
+	written, moved := &fieldpath.Set{}, &fieldpath.Set{}
+	for p := range set.All() {
+		if Path(p).FieldAt(0) != "stringData" {
+			continue
+		}
+		written.Insert(p)
+		if len(p) > 1 {
+			moved.Insert(fieldpath.Path(NewPath("data", Path(p).FieldAt(1))))
+		}
+	}
+	if !written.Empty() {
+		*set = *set.Difference(written).Union(moved)
+	}
+}
+
+// Has reports whether the entry owns exactly that path.
+func (h Holding) Has(p Path) bool { return h.Set.Has(fieldpath.Path(p)) }
+
+// Below is what the entry owns below the path, or nil.
+func (h Holding) Below(p Path) *fieldpath.Set {
+	set := h.Set
+	for _, e := range p {
+		var ok bool
+		if set, ok = set.Children.Get(e); !ok {
+			return nil
+		}
+	}
+	return set
+}
+
+// Touches reports whether the entry owns the path or anything below it.
+func (h Holding) Touches(p Path) bool { return h.Has(p) || h.Below(p) != nil }
+
+// Leaves lists the owned paths that have no owned path below them.
+func (h Holding) Leaves() []Path {
+	var leaves []Path
+	for p := range h.Set.Leaves().All() {
+		leaves = append(leaves, slices.Clone(Path(p)))
+	}
+	return leaves
+}
+
+// Owners lists the entries that own the path or anything below it.
+func (o Ownership) Owners(p Path) []Entry {
+	var owners []Entry
+	for _, h := range o {
+		if h.Touches(p) {
+			owners = append(owners, h.Entry)
+		}
+	}
+	return owners
+}
+
+// Unit is the path at which p is owned, for a field with no schema to tell: the shortest
+// prefix of p below which nobody owns anything.
+func (o Ownership) Unit(p Path) Path {
+	for n := 2; n < len(p); n++ {
+		if !slices.ContainsFunc(o, func(h Holding) bool { return h.Below(p[:n]) != nil }) {
+			return p[:n]
+		}
+	}
+	return p
+}
+
+// ListKeys gives the key fields by which the list at p is owned, for a list with no schema to tell.
+func (o Ownership) ListKeys(p Path) []string {
+	for _, h := range o {
+		set := h.Below(p)
+		if set == nil {
+			continue
+		}
+		for e := range set.Children.All() {
+			if e.Key != nil {
+				keys := make([]string, len(*e.Key))
+				for i, k := range *e.Key {
+					keys[i] = k.Name
+				}
+				return keys
+			}
+		}
+	}
+	return nil
+}

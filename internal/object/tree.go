@@ -1,0 +1,74 @@
+package object
+
+import "maps"
+
+// Tree is a JSON object. Its numbers are int64 or float64.
+type Tree = map[string]any
+
+// Opaque stands in a declared tree for a value that cannot be known, such as an encrypted one.
+type Opaque struct{}
+
+// Get follows fields down a tree. It gives nil where one is absent.
+func Get(v any, fields ...string) any {
+	for _, f := range fields {
+		m, _ := v.(Tree)
+		v = m[f]
+	}
+	return v
+}
+
+// String is the string at a path, or "".
+func String(v any, fields ...string) string {
+	s, _ := Get(v, fields...).(string)
+	return s
+}
+
+// Bool is the boolean at a path, or false.
+func Bool(v any, fields ...string) bool {
+	b, _ := Get(v, fields...).(bool)
+	return b
+}
+
+// Map is the object at a path, or nil.
+func Map(v any, fields ...string) Tree {
+	m, _ := Get(v, fields...).(Tree)
+	return m
+}
+
+// List is the list at a path, or nil.
+func List(v any, fields ...string) []any {
+	l, _ := Get(v, fields...).([]any)
+	return l
+}
+
+// With is a copy of the tree that has a value at a path. It shares what it does not change.
+func With(t Tree, value any, fields ...string) Tree {
+	out := make(Tree, len(t)+1)
+	maps.Copy(out, t)
+	if len(fields) > 1 {
+		value = With(Map(t, fields[0]), value, fields[1:]...)
+	}
+	out[fields[0]] = value
+	return out
+}
+
+// MapStrings is a copy of the value in which f has replaced each string.
+func MapStrings(v any, f func(string) any) any {
+	switch v := v.(type) {
+	case string:
+		return f(v)
+	case Tree:
+		out := make(Tree, len(v))
+		for k, item := range v {
+			out[k] = MapStrings(item, f)
+		}
+		return out
+	case []any:
+		out := make([]any, len(v))
+		for i, item := range v {
+			out[i] = MapStrings(item, f)
+		}
+		return out
+	}
+	return v
+}

@@ -1,0 +1,79 @@
+// Package render works out what should exist, from a Helm release record, manifest files,
+// a kustomization or a chart.
+package render
+
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// collector gathers the objects of one named input.
+type collector struct {
+	name    string
+	objects []source.Object
+}
+
+func (c *collector) add(doc document.Document) error {
+	var tree object.Tree
+	if kjson.Unmarshal(doc.JSON, &tree) != nil {
+		return c.notAnObject(doc)
+	}
+	return c.addTree(doc, tree)
+}
+
+func (c *collector) notAnObject(doc document.Document) error {
+	return refusal.New(report.ReasonUnreadable, "%s, line %d: not a Kubernetes object with an apiVersion, a kind and a name.", c.name, doc.Line)
+}
+
+func (c *collector) addTree(doc document.Document, tree object.Tree) error {
+	if items, isList := tree["items"].([]any); isList {
+		for _, item := range items {
+			if err := c.addTree(doc, object.Map(item)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if object.Get(tree, "sops", "mac") != nil {
+		tree = withoutCiphertext(tree)
+	}
+	gvk := schema.FromAPIVersionAndKind(object.String(tree, "apiVersion"), object.String(tree, "kind"))
+	name := object.String(tree, "metadata", "name")
+	switch {
+	case tree == nil, gvk.Group == "kustomize.config.k8s.io":
+	case name == "" && object.String(tree, "metadata", "generateName") != "":
+		// The server names it, so there is nothing to look up.
+	case name == "" || gvk.Kind == "" || gvk.Version == "" || object.Get(tree, "metadata", "namespace") == object.Opaque{}:
+		return c.notAnObject(doc)
+	default:
+		ref := object.NewRef(gvk.GroupKind(), object.String(tree, "metadata", "namespace"), name)
+		c.objects = append(c.objects, source.Object{Ref: ref, Version: gvk.Version, Tree: tree})
+	}
+	return nil
+}
+
+// withoutCiphertext leaves of a SOPS document's encrypted values only the keys.
+func withoutCiphertext(tree object.Tree) object.Tree {
+	delete(tree, "sops")
+	return object.Map(object.MapStrings(tree, func(s string) any {
+		if strings.HasPrefix(s, "ENC[") {
+			return object.Opaque{}
+		}
+		return s
+	}))
+}
+
+// parse reads a manifest that Helm or kustomize made.
+func parse(name, manifest string) ([]source.Object, error) {
+	c := &collector{name: name}
+	err := document.Each(name, strings.NewReader(manifest), c.add)
+	return c.objects, err
+}

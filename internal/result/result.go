@@ -1,0 +1,191 @@
+// Package result assembles a report and works with finished ones: it splits them by target,
+// merges them, and compares them.
+package result
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/audit"
+	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Result is a report and what some formats need beside it.
+type Result struct {
+	report.Report
+	// Views holds the hosting view of each target, by id.
+	Views map[string]hosting.View
+	// Framed means that the run could have had several targets.
+	Framed bool
+	// Duration stays out of the report, which two runs should leave the same.
+	Duration time.Duration
+	// Omitted counts, by target, the findings that a truncated report no longer lists.
+	Omitted map[string]int
+}
+
+// New starts the result of a command.
+func New(command string, now time.Time) *Result {
+	return &Result{
+		Report: report.Report{SchemaVersion: report.SchemaVersion, Command: command, AuditedAt: now.UTC().Truncate(time.Second)},
+		Views:  map[string]hosting.View{}, Omitted: map[string]int{},
+	}
+}
+
+// File adds findings and notes under a target, and the target itself if it is new.
+func (r *Result) File(target report.Target, sheet audit.Sheet) {
+	id := target.ID()
+	if r.Target(id) == nil {
+		r.Targets = append(r.Targets, target)
+	}
+	for _, f := range sheet.Findings {
+		f.Target = id
+		r.Findings = append(r.Findings, f)
+	}
+	for _, n := range sheet.Notes {
+		n.Target = id
+		r.Notes = append(r.Notes, n)
+	}
+}
+
+// Target is the target with that id, or nil.
+func (r *Result) Target(id string) *report.Target {
+	for i := range r.Targets {
+		if t := &r.Targets[i]; strings.HasPrefix(id, string(t.Type)) && strings.Contains(id, t.Name) && t.ID() == id {
+			return t
+		}
+	}
+	return nil
+}
+
+// Refuse records what could not be measured. An empty target means all of them.
+func (r *Result) Refuse(target string, err error) {
+	refused := refusal.Of(err)
+	refused.Target = target
+	r.Refusals = append(r.Refusals, refused)
+}
+
+// Finish gives ids, sorts every list, and derives the verdicts. It may be called again after a change.
+func (r *Result) Finish() {
+	r.Findings, r.Notes = tidyFindings(r.Findings), tidyFindings(r.Notes)
+	r.Refusals = tidyRefusals(r.Refusals)
+	r.Targets = sorted(r.Targets, func(a, b report.Target) int { return cmp.Compare(a.ID(), b.ID()) })
+	r.Coverage.Skipped = slices.Compact(sorted(r.Coverage.Skipped, func(a, b report.Skipped) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Reason, b.Reason))
+	}))
+	r.Coverage.Audited = slices.Compact(slices.Sorted(slices.Values(r.Coverage.Audited)))
+	if r.Labels == nil {
+		r.Labels = map[string]string{}
+	}
+
+	counts, refused := map[string]int{}, map[string]bool{}
+	r.FindingCount = len(r.Findings)
+	for id, n := range r.Omitted {
+		counts[id], r.FindingCount = n, r.FindingCount+n
+	}
+	for _, f := range r.Findings {
+		counts[f.Target]++
+	}
+	for _, f := range r.Refusals {
+		refused[f.Target] = true
+	}
+	for i := range r.Targets {
+		t := &r.Targets[i]
+		t.Verdict = verdict(refused[""] || refused[t.ID()], counts[t.ID()])
+		slices.SortFunc(t.Objects, compareObjects)
+	}
+	r.Verdict = verdict(len(r.Refusals) > 0, r.FindingCount)
+}
+
+func verdict(refused bool, findings int) report.Verdict {
+	switch {
+	case refused:
+		return report.Refused
+	case findings > 0:
+		return report.Drift
+	}
+	return report.Clean
+}
+
+func sorted[T any](list []T, compare func(a, b T) int) []T {
+	if list == nil {
+		return []T{}
+	}
+	slices.SortStableFunc(list, compare)
+	return list
+}
+
+func compareObjects(a, b report.Object) int {
+	return object.CompareRefs(object.RefOf(a), object.RefOf(b))
+}
+
+// ID identifies a finding across runs. It is made of names alone.
+func ID(f report.Finding) string {
+	o := f.Object
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{f.Target, string(f.Type), o.Group, o.Kind, o.Namespace, o.Name, f.Path, f.Name}))
+	return hex.EncodeToString(sum[:8])
+}
+
+// What a prune would cost most comes first.
+var precious = []object.Kind{object.Namespace, object.CRD, object.Claim, {Kind: "PersistentVolume"}, object.Secret}
+
+// Precious reports whether deleting an object of that kind loses data.
+func Precious(kind object.Kind) bool { return slices.Contains(precious, kind) }
+
+func rank(f report.Finding) int {
+	if f.Type == report.DeliveryBlocked || f.Type == report.ReleaseStuck {
+		return -1
+	}
+	if i := slices.Index(precious, object.RefOf(f.Object).GroupKind()); i >= 0 && f.Type == report.PruneHazard {
+		return i
+	}
+	return len(precious)
+}
+
+func tidyFindings(findings []report.Finding) []report.Finding {
+	for i := range findings {
+		f := &findings[i]
+		f.ID = cmp.Or(f.ID, ID(*f))
+		f.Managers = sorted(f.Managers, func(a, b report.Manager) int {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Subresource, b.Subresource))
+		})
+	}
+	findings = sorted(findings, func(a, b report.Finding) int {
+		return cmp.Or(cmp.Compare(a.Target, b.Target), rank(a)-rank(b), compareObjects(a.Object, b.Object),
+			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Advice, b.Advice))
+	})
+	return slices.CompactFunc(findings, func(a, b report.Finding) bool { return a.ID == b.ID && a.Type == b.Type })
+}
+
+// tidyRefusals says each thing once. A forbidden kind goes first, since it is often the cause of the rest.
+func tidyRefusals(refusals []report.Refusal) []report.Refusal {
+	about := func(r report.Refusal) string {
+		if r.Rule != nil {
+			return fmt.Sprint(*r.Rule)
+		}
+		return r.Advice
+	}
+	general := map[string]bool{}
+	for _, r := range refusals {
+		general[about(r)] = general[about(r)] || r.Target == ""
+	}
+	refusals = slices.DeleteFunc(refusals, func(r report.Refusal) bool { return r.Target != "" && general[about(r)] })
+	order := func(r report.Refusal) string {
+		if r.Reason == report.ReasonForbidden {
+			return ""
+		}
+		return string(r.Reason)
+	}
+	refusals = sorted(refusals, func(a, b report.Refusal) int {
+		return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(order(a), order(b)), cmp.Compare(a.Kind, b.Kind),
+			cmp.Compare(about(a), about(b)), len(b.Advice)-len(a.Advice))
+	})
+	return slices.CompactFunc(refusals, func(a, b report.Refusal) bool { return a.Target == b.Target && about(a) == about(b) })
+}

@@ -1,0 +1,131 @@
+package report
+
+import "time"
+
+// Type is the sort of a finding or note.
+type Type string
+
+// The types of findings.
+const (
+	FieldLiveOnly        Type = "field-live-only"
+	FieldChanged         Type = "field-changed"
+	FieldMissing         Type = "field-missing"
+	ObjectMissing        Type = "object-missing"
+	ObjectUnmanaged      Type = "object-unmanaged"
+	SecretUnmanaged      Type = "secret-unmanaged"
+	SecretInPlain        Type = "secret-in-plain"
+	VolumeUndersized     Type = "volume-undersized"
+	DeadManagerField     Type = "dead-manager-field"
+	ReleaseStuck         Type = "release-stuck"
+	DeliveryBlocked      Type = "delivery-blocked"
+	PruneHazard          Type = "prune-hazard"
+	OwnerConflict        Type = "owner-conflict"
+	DependencyUndeclared Type = "dependency-undeclared"
+	ExemptionUnmatched   Type = "exemption-unmatched"
+)
+
+// The types of notes.
+const (
+	ControllerWritten Type = "controller-written"
+	Exempted          Type = "exempted"
+	ExemptionExpired  Type = "exemption-expired"
+	PhantomPath       Type = "phantom-path"
+	NeverAccepted     Type = "never-accepted"
+	UpgradeConflict   Type = "upgrade-conflict"
+	UnknownField      Type = "unknown-field"
+	VersionRemoved    Type = "version-removed"
+	NotCompared       Type = "not-compared"
+	Kept              Type = "kept"
+	Delivered         Type = "delivered"
+	HookLeftover      Type = "hook-leftover"
+	HookHazard        Type = "hook-hazard"
+	ManagerSuspected  Type = "manager-suspected"
+	ManagerNotFound   Type = "manager-not-found"
+	DeliveryPending   Type = "delivery-pending"
+	PruneSkipped      Type = "prune-skipped"
+	Resolved          Type = "resolved"
+	NotRechecked      Type = "not-rechecked"
+	Recreated         Type = "recreated"
+	HandedOver        Type = "handed-over"
+)
+
+// Severity ranks a finding.
+type Severity string
+
+// The severities.
+const (
+	Low    Severity = "low"
+	Medium Severity = "medium"
+	High   Severity = "high"
+)
+
+// Subject is the sort of thing that a finding is about.
+type Subject string
+
+// The subjects.
+const (
+	SubjectEnv        Subject = "env"
+	SubjectEnvFrom    Subject = "envFrom"
+	SubjectVolume     Subject = "volume"
+	SubjectMount      Subject = "mount"
+	SubjectContainer  Subject = "container"
+	SubjectKey        Subject = "key"
+	SubjectLabel      Subject = "label"
+	SubjectAnnotation Subject = "annotation"
+	SubjectField      Subject = "field"
+	SubjectObject     Subject = "object"
+)
+
+// OnUpgrade is what the next deploy of the same source does to a finding.
+type OnUpgrade string
+
+// The outcomes of the next deploy.
+const (
+	Survives  OnUpgrade = "survives"
+	Reverted  OnUpgrade = "reverted"
+	Conflicts OnUpgrade = "conflicts"
+)
+
+// Cause says why delivery is blocked.
+type Cause string
+
+// The causes of blocked delivery.
+const (
+	CauseSource    Cause = "source"
+	CauseRejected  Cause = "rejected"
+	CauseAccess    Cause = "access"
+	CauseStale     Cause = "stale"
+	CauseAdmission Cause = "admission"
+	CauseUnknown   Cause = "unknown"
+)
+
+// Finding is one thing that differs from the source of truth. Notes have the same shape.
+// No field of it can hold a value from a manifest or a live object.
+type Finding struct {
+	ID         string    `json:"id" jsonschema_description:"Stable across runs: from the target, the type, the object without its UID, the path and the name."`
+	Type       Type      `json:"type" jsonschema_description:"Such as field-live-only, field-changed, field-missing, object-missing or object-unmanaged."`
+	Severity   Severity  `json:"severity" jsonschema:"enum=low,enum=medium,enum=high" jsonschema_description:"high widens access, exposes a credential, shadows declared configuration, blocks a deploy or would delete data; low is labels, annotations and hygiene."`
+	Target     string    `json:"target" jsonschema_description:"The target, as TYPE/NAMESPACE/NAME."`
+	Object     Object    `json:"object" jsonschema_description:"The object that it is about."`
+	Path       string    `json:"path,omitempty" jsonschema_description:"The field. Keyed list items are [key=value]; an atomic list or a set ends the path."`
+	Subject    Subject   `json:"subject" jsonschema_description:"env, envFrom, volume, mount, container, key, label, annotation, field or object."`
+	Name       string    `json:"name,omitempty" jsonschema_description:"The subject's name."`
+	Managers   []Manager `json:"managers" jsonschema_description:"The field managers that own it; empty if nobody does."`
+	OnUpgrade  OnUpgrade `json:"onUpgrade,omitempty" jsonschema:"enum=survives,enum=reverted,enum=conflicts" jsonschema_description:"What the next deploy of the same source does to it. Absent where that cannot be known."`
+	Shadows    string    `json:"shadows,omitempty" jsonschema_description:"The declared envFrom source, as Kind/name, that defines the same variable."`
+	Cause      Cause     `json:"cause,omitempty" jsonschema_description:"Why delivery is blocked: source, rejected, access, stale, admission or unknown."`
+	Underlying Type      `json:"underlying,omitempty" jsonschema_description:"The type that it had before it was put down to a dead manager, exempted or resolved."`
+	Revision   string    `json:"revision,omitempty" jsonschema_description:"The Helm revision that brought it or is stuck."`
+	Reason     string    `json:"reason,omitempty" jsonschema_description:"The reason given for its exemption."`
+	New        bool      `json:"new,omitempty" jsonschema_description:"The baseline lacks it."`
+	FirstSeen  time.Time `json:"firstSeen,omitzero" jsonschema_description:"When an audit with a baseline or a record first reported it."`
+	Advice     string    `json:"advice" jsonschema_description:"One fixed sentence, built from names."`
+}
+
+// Manager is a managedFields entry without its fields.
+type Manager struct {
+	Name        string    `json:"name" jsonschema_description:"The manager's self-declared name."`
+	Operation   string    `json:"operation" jsonschema_description:"Apply or Update."`
+	Subresource string    `json:"subresource,omitempty" jsonschema_description:"The subresource that it wrote through, such as scale."`
+	Time        time.Time `json:"time,omitzero" jsonschema_description:"Its last write to the object, where the server recorded one."`
+}
