@@ -22,21 +22,22 @@ const (
 
 // Report is the result of any driftaudit command.
 type Report struct {
-	SchemaVersion int               `json:"schemaVersion" jsonschema_description:"Version of this format."`
-	Command       string            `json:"command,omitempty" jsonschema_description:"What was asked: release, manifests, managers, gitops, prune, trace or compare."`
-	AuditedAt     time.Time         `json:"auditedAt" jsonschema_description:"When the run started."`
-	Verdict       Verdict           `json:"verdict" jsonschema:"enum=clean,enum=drift,enum=refused" jsonschema_description:"refused if there is any refusal, else drift if there is any finding, else clean."`
-	FindingCount  int               `json:"findingCount" jsonschema_description:"Number of findings. It stays whole when lists are cut."`
-	Truncated     bool              `json:"truncated,omitempty" jsonschema_description:"Lists were cut to fit a size limit."`
-	Labels        map[string]string `json:"labels" jsonschema_description:"The pairs given with --label."`
-	Targets       []Target          `json:"targets" jsonschema_description:"What was audited."`
-	Findings      []Finding         `json:"findings" jsonschema_description:"What differs from the source of truth."`
-	Notes         []Finding         `json:"notes" jsonschema_description:"What was seen and does not change the verdict."`
-	Refusals      []Refusal         `json:"refusals" jsonschema_description:"What could not be measured."`
-	Coverage      Coverage          `json:"coverage" jsonschema_description:"How much was looked at."`
-	Managers      []ManagerSummary  `json:"managers,omitempty" jsonschema_description:"Every field manager that a sweep met."`
-	Trace         *Trace            `json:"trace,omitempty" jsonschema_description:"The answer of the trace command."`
-	Steps         []string          `json:"steps,omitempty" jsonschema_description:"The safe order for moving objects between owners, first step first."`
+	SchemaVersion  int               `json:"schemaVersion" jsonschema_description:"Version of this format."`
+	Command        string            `json:"command,omitempty" jsonschema_description:"What was asked: release, manifests, managers, gitops, prune, trace or compare."`
+	AuditedAt      time.Time         `json:"auditedAt" jsonschema_description:"When the run started."`
+	Verdict        Verdict           `json:"verdict" jsonschema:"enum=clean,enum=drift,enum=refused" jsonschema_description:"refused if there is any refusal, else drift if there is any finding, else clean."`
+	FindingCount   int               `json:"findingCount" jsonschema_description:"Number of findings. It stays whole when lists are cut."`
+	Truncated      bool              `json:"truncated,omitempty" jsonschema_description:"Lists were cut to fit a size limit."`
+	OutOfDateSince time.Time         `json:"outOfDateSince,omitzero" jsonschema_description:"On a record that was read back: when a later audit of its target was refused."`
+	Labels         map[string]string `json:"labels" jsonschema_description:"The pairs given with --label."`
+	Targets        []Target          `json:"targets" jsonschema_description:"What was audited."`
+	Findings       []Finding         `json:"findings" jsonschema_description:"What differs from the source of truth."`
+	Notes          []Finding         `json:"notes" jsonschema_description:"What was seen and does not change the verdict."`
+	Refusals       []Refusal         `json:"refusals" jsonschema_description:"What could not be measured."`
+	Coverage       Coverage          `json:"coverage" jsonschema_description:"How much was looked at."`
+	Managers       []ManagerSummary  `json:"managers,omitempty" jsonschema_description:"Every field manager that a sweep met."`
+	Trace          *Trace            `json:"trace,omitempty" jsonschema_description:"The answer of the trace command."`
+	Steps          []string          `json:"steps,omitempty" jsonschema_description:"The safe order for moving objects between owners, first step first."`
 }
 
 // TargetType is the sort of thing that a target is.

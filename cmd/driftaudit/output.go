@@ -15,6 +15,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/format"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/saved"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -23,6 +24,13 @@ type output struct {
 	*app
 	specs, labels []string
 	gate          result.Gate
+	baselineFile  string
+	// byDefault is the format when none is given and standard output is no terminal.
+	byDefault string
+	// knowsNew means that something other than --baseline tells which findings are new.
+	knowsNew bool
+
+	baseline *result.Result
 
 	destinations []destination
 }
@@ -31,12 +39,13 @@ type output struct {
 type destination struct{ format, file string }
 
 func (a *app) newOutput(cmd *cobra.Command) *output {
-	o := &output{app: a}
+	o := &output{app: a, byDefault: "hosting"}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.specs, "output", "o", nil,
 		"Write the report as `FORMAT[=FILE]`: "+strings.Join(format.Names(), ", ")+" (repeatable; default text on a terminal, else hosting)")
 	flags.StringSliceVar((*[]string)(&o.gate), "fail-on", nil, "Exit 3 when such a finding stands: any, new, a severity (or higher) or a type")
 	flags.StringArrayVar(&o.labels, "label", nil, "Copy `KEY=VALUE` to the report's labels (repeatable)")
+	flags.StringVar(&o.baselineFile, "baseline", "", "An earlier report; findings that it lacks are new")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(format.Names(), cobra.ShellCompDirectiveNoFileComp))
 	return o
 }
@@ -45,7 +54,7 @@ func (o *output) check() error {
 	if len(o.specs) == 0 && o.outTerminal {
 		o.specs = []string{"text"}
 	} else if len(o.specs) == 0 {
-		o.specs = []string{"hosting"}
+		o.specs = []string{o.byDefault}
 	}
 	for _, spec := range o.specs {
 		name, file, toFile := strings.Cut(spec, "=")
@@ -68,7 +77,17 @@ func (o *output) check() error {
 			return errors.New("--label needs KEY=VALUE")
 		}
 	}
-	return o.gate.Check()
+	if err := o.gate.Check(); err != nil {
+		return err
+	}
+	if o.baselineFile != "" {
+		var err error
+		o.baseline, err = saved.Load([]string{o.baselineFile}, o.stdin)
+		return err
+	} else if slices.Contains(o.gate, "new") && !o.knowsNew {
+		return errors.New("--fail-on new needs --baseline or --record")
+	}
+	return nil
 }
 
 // deliver writes the report everywhere, and gives the run's exit code. failed is an earlier
@@ -78,6 +97,9 @@ func (o *output) deliver(_ context.Context, r *result.Result, failed error) erro
 	for _, label := range o.labels {
 		key, value, _ := strings.Cut(label, "=")
 		r.Labels[key] = value
+	}
+	if o.baseline != nil {
+		r.MarkNew(result.SeenIn(o.baseline.Report))
 	}
 	if readsIt := o.outTerminal && slices.Contains(o.destinations, destination{format: "text"}); !readsIt {
 		for _, message := range format.Refusals(r.Report) {

@@ -43,7 +43,7 @@ func (a *app) newRoot() *cobra.Command {
 		a.log = a.newLogger(parsed, *format)
 		return nil
 	}
-	root.AddCommand(a.newSchema(), a.newVersion())
+	root.AddCommand(a.newExemptions(), a.newSchema(), a.newVersion())
 	return root
 }
 

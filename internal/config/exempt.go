@@ -24,6 +24,11 @@ func (e *Exemption) matches(f report.Finding) bool {
 
 func (e *Exemption) expired(now time.Time) bool { return e.Expires != "" && !now.Before(e.expires) }
 
+// Exempts reports whether an exemption in force covers a finding.
+func (c *Config) Exempts(f report.Finding, now time.Time) bool {
+	return slices.ContainsFunc(c.Exemptions, func(e Exemption) bool { return e.matches(f) && !e.expired(now) })
+}
+
 // Apply turns exempted findings into notes, and reports required exemptions that matched nothing.
 func (c *Config) Apply(r *result.Result, now time.Time) {
 	matched := make([]bool, len(c.Exemptions))
@@ -41,7 +46,6 @@ func (c *Config) Apply(r *result.Result, now time.Time) {
 		f.ID, f.Underlying = "", f.Type
 		if inForce != nil {
 			f.Type, f.Reason = report.Exempted, inForce.Reason
-			f.ID = result.ID(report.Finding{Target: f.Target, Type: f.Type + "/" + f.Underlying, Object: f.Object, Path: f.Path, Name: f.Name})
 			r.Notes = append(r.Notes, f)
 		} else if lapsed != nil {
 			f.Type, f.Reason, f.Advice = report.ExemptionExpired, lapsed.Reason, "Its exemption expired on "+lapsed.expires.Format(time.DateOnly)+"."

@@ -110,6 +110,9 @@ func writeText(w io.Writer, r *result.Result, o Options) error {
 	for _, line := range coverage(r.Coverage) {
 		p.line("", faint, line)
 	}
+	if !r.OutOfDateSince.IsZero() {
+		p.line("", yellow, "Out of date: an audit on "+r.OutOfDateSince.Format(minutes)+" was refused.")
+	}
 	if r.Truncated {
 		p.line("", faint, "The report was cut to fit a size limit; its counts are whole.")
 	}

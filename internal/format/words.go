@@ -12,6 +12,8 @@ import (
 
 // This file words a report for people, in the same way for every format that they read.
 
+const minutes = "2006-01-02 15:04Z"
+
 func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
@@ -71,7 +73,7 @@ func managerName(m report.Manager) string {
 		name += " (" + m.Subresource + ")"
 	}
 	if !m.Time.IsZero() {
-		name += " " + m.Time.UTC().Format("2006-01-02 15:04Z")
+		name += " " + m.Time.UTC().Format(minutes)
 	}
 	return name
 }

@@ -164,6 +164,14 @@ func nameLists(h *report.Hosting) []*[]string {
 	return lists
 }
 
+// Drifts reports whether a payload's lists show a finding.
+func Drifts(h report.Hosting) bool {
+	h.SkippedKinds = nil
+	return len(h.PodSpecDiffs)+len(h.VolumeCapacityBelowRecord) > 0 ||
+		slices.ContainsFunc(nameLists(&h), func(list *[]string) bool { return len(*list) > 0 }) ||
+		slices.ContainsFunc(h.ConfigMaps, func(c report.ConfigMapDiff) bool { return c.MissingLive })
+}
+
 // tidy leaves each list sorted, without repeats, and never null.
 func tidy(h *report.Hosting) {
 	for _, list := range nameLists(h) {

@@ -132,3 +132,15 @@ func redact(n *shape.Node, v any, depth int) any {
 	}
 	return hidden
 }
+
+// ViewOf takes the view back out of a payload.
+func ViewOf(h report.Hosting) View {
+	v := View{
+		Release: h.Release, ChartVersion: h.ChartVersion, RunningImage: h.RunningImage, ManifestImage: h.ManifestImage,
+		Volumes: h.VolumeCapacityBelowRecord, PodSpec: map[string]report.PodSpecDiff{},
+	}
+	for _, d := range h.PodSpecDiffs {
+		v.PodSpec[d.Field] = d
+	}
+	return v
+}

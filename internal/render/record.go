@@ -75,7 +75,12 @@ func Record(o *object.Object) (*source.Release, error) {
 		return nil, err
 	}
 	for i := range r.Objects {
-		r.Objects[i].Tree, r.Objects[i].Method = stamped(r.Objects[i].Tree, r.ReleaseID), r.Method
+		o := &r.Objects[i]
+		o.Tree, o.Method = stamped(o.Tree, r.ReleaseID), r.Method
+		// helm-controller, which adds this label, wins the conflicts on which the helm command fails.
+		if o.Method == source.Apply && object.Get(o.Tree, "metadata", "labels", "helm.toolkit.fluxcd.io/name") != nil {
+			o.Method = source.ForceApply
+		}
 	}
 	if r.Hooks, err = hooks(fmt.Sprintf("A hook of revision %d", s.Version), s.Hooks, s.Info); err != nil {
 		return nil, err

@@ -40,10 +40,8 @@ func (r *Result) CompareWith(earlier *Result) {
 	standing, exempted := SeenIn(r.Report), map[string]bool{}
 	for _, n := range r.Notes {
 		if n.Type == report.Exempted {
-			for _, t := range []report.Type{n.Underlying, report.DeadManagerField} {
-				n.Type = t
-				exempted[ID(n)] = true
-			}
+			n.Type, n.Underlying = n.Underlying, ""
+			exempted[ID(n)] = true
 		}
 	}
 	for _, f := range earlier.Findings {
@@ -56,8 +54,6 @@ func (r *Result) CompareWith(earlier *Result) {
 		if why != "" {
 			f.Type, f.Advice = report.NotRechecked, "Not known to be resolved: "+why+"."
 		}
-		// Two findings on one path must not become one note.
-		f.ID = ID(report.Finding{Target: f.Target, Type: f.Type + "/" + f.Underlying, Object: f.Object, Path: f.Path, Name: f.Name})
 		r.Notes = append(r.Notes, f)
 	}
 	r.compareObjects(earlier)

@@ -129,6 +129,10 @@ func compareObjects(a, b report.Object) int {
 // ID identifies a finding across runs. It is made of names alone.
 func ID(f report.Finding) string {
 	o := f.Object
+	// Two findings about one thing must not become one note when they are exempted or resolved.
+	if f.Underlying != "" && f.Type != report.DeadManagerField {
+		f.Type += "/" + f.Underlying
+	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{f.Target, string(f.Type), o.Group, o.Kind, o.Namespace, o.Name, f.Path, f.Name}))
 	return hex.EncodeToString(sum[:8])
 }

@@ -224,7 +224,7 @@ func pullPolicy(field string) Default {
 
 func emptyDirIfNoSource(volume tree) any {
 	for field, source := range volume {
-		if field != "name" && field != "emptyDir" && source != nil {
+		if field != "name" && source != nil {
 			return nil
 		}
 	}

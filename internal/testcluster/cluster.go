@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -20,6 +21,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Root is the repository's folder.
@@ -57,6 +59,7 @@ func Start(o Options) (*Cluster, error) {
 	if _, err := os.Stat(Tool("kube-apiserver")); err != nil {
 		return nil, fmt.Errorf("no control plane; run make test or scripts/tools.sh to fetch one: %w", err)
 	}
+	ctrllog.SetLogger(logr.Discard())
 	dir, err := os.MkdirTemp("", "driftaudit-cluster-")
 	if err != nil {
 		return nil, err

@@ -20,10 +20,8 @@ var assignments = map[string][]string{
 	},
 	"PersistentVolume":          {"spec.claimRef", `metadata.annotations["pv.kubernetes.io/*`},
 	"Ingress.networking.k8s.io": {"spec.ingressClassName"},
-	"Namespace":                 {`metadata.labels["kubernetes.io/metadata.name"]`},
 	"ServiceAccount":            {"secrets"},
 	"Deployment.apps":           {`metadata.annotations["deployment.kubernetes.io/revision"]`},
-	"DaemonSet.apps":            {`metadata.annotations["deprecated.daemonset.template.generation"]`},
 	"Job.batch": {
 		"spec.selector", `metadata.annotations["batch.kubernetes.io/job-tracking"]`,
 		`*metadata.labels["batch.kubernetes.io/*`, "*metadata.labels.controller-uid", "*metadata.labels.job-name",
@@ -36,6 +34,12 @@ var assignments = map[string][]string{
 		"spec.*ontainers[*].volumeMounts[mountPath=/var/run/secrets/kubernetes.io/serviceaccount]",
 		`metadata.annotations["kubernetes.io/limit-ranger"]`, `metadata.labels["topology.kubernetes.io/*`,
 	},
+}
+
+// imposed are the places that the server writes on every request, in the name of whoever made it.
+var imposed = map[string]string{
+	"Namespace":      `metadata.labels["kubernetes.io/metadata.name"]`,
+	"DaemonSet.apps": `metadata.annotations["deprecated.daemonset.template.generation"]`,
 }
 
 // What the token controller adds to a service account token that a chart asks for.
@@ -53,6 +57,10 @@ func (w *walker) assigned(path object.Path, got any, inherited bool, owners []ob
 		got == object.Get(live, "spec", "template", "metadata", "labels", path.FieldAt(2)) && w.Deployer.All(owners) {
 		return true
 	}
+	spelled := path.String()
+	if spelled == imposed[kind.String()] {
+		return true
+	}
 	if !inherited && !system.All(owners) {
 		return false
 	}
@@ -63,6 +71,5 @@ func (w *walker) assigned(path object.Path, got any, inherited bool, owners []ob
 	if kind == object.Secret && live["type"] == "kubernetes.io/service-account-token" {
 		places = tokenAssignments
 	}
-	spelled := path.String()
 	return slices.ContainsFunc(places, func(p string) bool { return wildcard.Covers(p, spelled) })
 }

@@ -67,17 +67,12 @@ func Compare(in Input) []Difference {
 	return w.found
 }
 
-// Settings lists the live fields that are not there by the server's doing.
-func Settings(live *object.Object, own object.Ownership, node *shape.Node) []Difference {
-	return Compare(Input{Live: live, Own: own, Shape: node, Deployer: actor.Group{"*"}})
-}
-
 // Project is the part of a live object that a deployer owns: the best guess at a manifest
 // of which there is no copy.
-func Project(live object.Tree, own object.Ownership, node *shape.Node, deployer actor.Group) object.Tree {
+func Project(live object.Tree, own object.Ownership, node *shape.Node, deployer func(object.Entry) bool) object.Tree {
 	var held object.Ownership
 	for _, h := range own {
-		if deployer.Has(h.Entry) && h.Subresource == "" {
+		if deployer(h.Entry) {
 			held = append(held, h)
 		}
 	}

@@ -36,8 +36,8 @@ func (w *walker) emit(change Change, at place, d Difference) {
 func (w *walker) liveOnly(at place, want, got any) {
 	owners := w.Own.Owners(w.unit(at))
 	isDefault := func(v any) bool { return w.probe(at, v, got) == 0 }
-	// Only a later revision can have left a value in the deployer's name that it no longer declares.
-	inherited := len(owners) == 0 || !w.FirstDeploy && w.Deployer.All(owners)
+	// The deployer holds a value that it never gave if it declared the field empty, or in an earlier revision.
+	inherited := len(owners) == 0 || (at.applied || !w.FirstDeploy) && w.Deployer.All(owners)
 	switch {
 	case slices.ContainsFunc(at.defaults, isDefault):
 	case inherited && at.node.Default != nil && slices.ContainsFunc(at.node.Default.Could, isDefault):
@@ -66,13 +66,13 @@ func onlyZeros(v any) bool {
 	return isTree || isZero(v)
 }
 
-func (w *walker) missing(at place, want any) {
+func (w *walker) missing(at place, want, got any) {
 	inSchema := at.inSchema
 	if w.Served != nil {
 		_, inSchema = w.Served.At(at.path)
 	}
 	// Whoever removes a field takes it from its owners. One that is still owned was never stored.
-	stillOwned := at.unit == nil && w.Live.GroupKind() != object.Secret &&
+	stillOwned := got == nil && at.unit == nil && w.Live.GroupKind() != object.Secret &&
 		slices.ContainsFunc(w.Own, func(h object.Holding) bool {
 			return w.Deployer.Has(h.Entry) && h.Has(at.path) && h.Below(at.path) == nil
 		})

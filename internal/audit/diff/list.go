@@ -151,7 +151,7 @@ func (w *walker) orderMatters(at place, want []any) bool {
 func (w *walker) set(at place, want, got []any) {
 	absent, extra := w.unmatched(at, want, got)
 	for _, v := range absent {
-		w.missing(at.item(at.path.Member(v), true), v)
+		w.missing(at.item(at.path.Member(v), true), v, nil)
 	}
 	for _, v := range extra {
 		w.liveOnly(at.item(at.path.Member(v), false), nil, v)

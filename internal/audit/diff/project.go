@@ -35,7 +35,11 @@ func (p projector) project(n *shape.Node, path object.Path, live any) any {
 				at = path.Item(keysOf(n.Item(), keys, item))
 			}
 			if len(p.held.Owners(at)) > 0 {
-				out = append(out, p.project(n.Item(), at, item))
+				projected := p.project(n.Item(), at, item)
+				for _, key := range keys {
+					projected = object.With(object.Map(projected), object.Get(item, key), key)
+				}
+				out = append(out, projected)
 			}
 		}
 		return out

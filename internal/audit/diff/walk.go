@@ -62,7 +62,7 @@ func (w *walker) walk(at place, want, got any) {
 		if noWant {
 			w.liveOnly(at, want, got)
 		} else {
-			w.missing(at, want)
+			w.missing(at, want, got)
 		}
 	default:
 		w.compare(at, want, got)

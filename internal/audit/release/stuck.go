@@ -33,7 +33,8 @@ func State(newest Record, r *source.Release, now time.Time) (audit.Sheet, error)
 	}
 	if newest.Pending() {
 		state, cause = "has been pending for "+Age(age)+" and blocks every upgrade", "Helm was probably killed before it finished; roll back."
-		if newest.Labels["modifiedAt"] == "" {
+		// Helm copies this label from the revision before, so an old one is as good as none.
+		if modified, _ := strconv.ParseInt(newest.Labels["modifiedAt"], 10, 64); modified <= newest.Created.Unix() {
 			cause = fmt.Sprintf("its record was created and never updated, so the deployer may lack the right to update the release %s, or was killed; grant it and roll back.", newest.Kind)
 		}
 	} else if len(hazards) > 0 {

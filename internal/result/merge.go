@@ -1,0 +1,114 @@
+package result
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Join puts the blocks of one run together again.
+func Join(blocks []*Result) *Result {
+	// A refused block has no payload, and so knows nothing of the run.
+	i := max(0, slices.IndexFunc(blocks, func(b *Result) bool { return !b.AuditedAt.IsZero() }))
+	whole := New("", blocks[i].AuditedAt)
+	whole.Report = blocks[i].Report
+	whole.Targets, whole.Findings, whole.Notes, whole.Refusals = nil, nil, nil, nil
+	for _, b := range blocks {
+		whole.absorb(b)
+	}
+	whole.Finish()
+	return whole
+}
+
+func (r *Result) absorb(part *Result) {
+	r.Targets, r.Refusals = append(r.Targets, part.Targets...), append(r.Refusals, part.Refusals...)
+	r.Findings, r.Notes = append(r.Findings, part.Findings...), append(r.Notes, part.Notes...)
+	r.Truncated = r.Truncated || part.Truncated
+	maps.Copy(r.Views, part.Views)
+	maps.Copy(r.Omitted, part.Omitted)
+}
+
+// Merge makes one result of several runs. A run's targets are marked with its "cluster" label,
+// and with a number where they would otherwise be taken for those of an earlier run.
+func Merge(runs []*Result) *Result {
+	if len(runs) == 1 {
+		return runs[0]
+	}
+	merged := New(runs[0].Command, runs[0].AuditedAt)
+	merged.Framed, merged.Labels = true, maps.Clone(runs[0].Labels)
+	for _, run := range runs {
+		label := run.Labels["cluster"]
+		cluster := label
+		for n := 2; slices.ContainsFunc(run.targetsIn(cluster), func(t report.Target) bool { return merged.Target(t.ID()) != nil }); n++ {
+			cluster = fmt.Sprintf("%s#%d", label, n)
+		}
+		merged.absorb(run.movedTo(cluster))
+
+		if merged.AuditedAt.IsZero() || !run.AuditedAt.IsZero() && run.AuditedAt.Before(merged.AuditedAt) {
+			merged.AuditedAt = run.AuditedAt // The whole is only as fresh as its oldest part.
+		}
+		if run.Command != merged.Command {
+			merged.Command = ""
+		}
+		maps.DeleteFunc(merged.Labels, func(key, value string) bool { return run.Labels[key] != value })
+		merged.OutOfDateSince = cmp.Or(merged.OutOfDateSince, run.OutOfDateSince)
+		merged.Managers = append(merged.Managers, run.Managers...)
+		c, add := &merged.Coverage, run.Coverage
+		c.Objects, c.ObjectsWithManagedFields, c.Unattributed = c.Objects+add.Objects, c.ObjectsWithManagedFields+add.ObjectsWithManagedFields, c.Unattributed+add.Unattributed
+		c.Kinds, c.FromDump = max(c.Kinds, add.Kinds), c.FromDump || add.FromDump
+		c.Audited, c.Skipped = append(c.Audited, add.Audited...), append(c.Skipped, add.Skipped...)
+	}
+	slices.SortStableFunc(merged.Managers, func(a, b report.ManagerSummary) int { return cmp.Compare(a.Name, b.Name) })
+	merged.Finish()
+	merged.Coverage.Kinds = max(merged.Coverage.Kinds, len(merged.Coverage.Audited))
+	return merged
+}
+
+// targetsIn gives the targets as they would be named in that cluster. A run that was refused
+// before it had any gets one, to hold the refusal.
+func (r *Result) targetsIn(cluster string) []report.Target {
+	targets := slices.Clone(r.Targets)
+	if len(targets) == 0 {
+		targets = []report.Target{{Type: report.TargetCluster, Name: "cluster"}}
+	}
+	for i, t := range targets {
+		if targets[i].Cluster = cluster; t.Cluster != "" && t.Cluster != cluster {
+			targets[i].Cluster = t.Cluster + cluster
+		}
+	}
+	return targets
+}
+
+func (r *Result) movedTo(cluster string) *Result {
+	moved := New(r.Command, r.AuditedAt)
+	moved.Targets, moved.Truncated = r.targetsIn(cluster), r.Truncated
+	ids := map[string]string{}
+	for i, t := range r.Targets {
+		id := moved.Targets[i].ID()
+		ids[t.ID()], moved.Views[id], moved.Omitted[id] = id, r.Views[t.ID()], r.Omitted[t.ID()]
+	}
+	move := func(findings []report.Finding) []report.Finding {
+		findings = slices.Clone(findings)
+		for i, f := range findings {
+			if id := cmp.Or(ids[f.Target], f.Target); id != f.Target {
+				findings[i].Target, findings[i].ID = id, ""
+			}
+		}
+		return findings
+	}
+	moved.Findings, moved.Notes = move(r.Findings), move(r.Notes)
+	// What refused a whole run must not refuse the other runs.
+	for _, refused := range r.Refusals {
+		for _, t := range moved.Targets {
+			if id := t.ID(); ids[refused.Target] == id || ids[refused.Target] == "" {
+				own := refused
+				own.Target = id
+				moved.Refusals = append(moved.Refusals, own)
+			}
+		}
+	}
+	return moved
+}

@@ -1,0 +1,123 @@
+// Package saved reads reports back: from JSON or YAML files, and from pod logs that hold hosting lines.
+package saved
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// MaxFile bounds a saved report or log.
+const MaxFile = 256 << 20
+
+// Load reads files, or stdin if there is none, and merges all the reports in them.
+func Load(files []string, stdin io.Reader) (*result.Result, error) {
+	if len(files) == 0 {
+		files = []string{"-"}
+	}
+	var all []*result.Result
+	for _, name := range files {
+		data, err := document.ReadFile(name, stdin, MaxFile)
+		if err != nil {
+			return nil, err
+		}
+		results, err := Parse(data)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		all = append(all, results...)
+	}
+	return result.Merge(all), nil
+}
+
+// Parse reads the reports of one file.
+func Parse(data []byte) ([]*result.Result, error) {
+	if bytes.Contains(data, []byte(hosting.Marker)) {
+		return parseLog(data)
+	}
+	if !kyaml.IsJSONBuffer(data) && document.ExpandsPast(data, MaxFile) {
+		return nil, refusal.New(report.ReasonLimit, "limit: YAML aliases expand the document too far")
+	}
+	var results []*result.Result
+	for decoder := kyaml.NewYAMLOrJSONDecoder(bufio.NewReader(bytes.NewReader(data)), 4096); ; {
+		var raw json.RawMessage
+		err := decoder.Decode(&raw)
+		switch {
+		case errors.Is(err, io.EOF) && len(results) > 0:
+			return results, nil
+		case err != nil:
+			return nil, errNoReport
+		case len(raw) == 0 || string(raw) == "null":
+			continue
+		}
+		r, err := Report(raw)
+		if err != nil {
+			return nil, err
+		}
+		results = append(results, r)
+	}
+}
+
+var errNoReport = errors.New("it holds no whole report: neither JSON or YAML with a schemaVersion, nor hosting lines")
+
+// Report reads one report in JSON, checks it, and derives its verdicts again.
+func Report(data []byte) (*result.Result, error) {
+	var stored report.Report
+	if err := decode(data, &stored); err != nil {
+		return nil, err
+	}
+	return checked(stored)
+}
+
+// decode reads the version first, since a newer format may have retyped anything.
+func decode[T any](data []byte, into *T) error {
+	var head struct {
+		SchemaVersion int             `json:"schemaVersion"`
+		Findings      json.RawMessage `json:"findings"`
+	}
+	switch err := json.Unmarshal(data, &head); {
+	case err != nil, head.SchemaVersion < 1:
+		return errNoReport
+	case head.SchemaVersion > report.SchemaVersion:
+		return fmt.Errorf("the report has schema version %d, and this driftaudit reads up to %d; upgrade it", head.SchemaVersion, report.SchemaVersion)
+	case head.Findings == nil, json.Unmarshal(data, into) != nil:
+		return errors.New("the report does not fit its schema")
+	}
+	return nil
+}
+
+var gravity = []report.Verdict{report.Clean, report.Drift, report.Refused}
+
+// checked derives the verdicts from the lists. A report that claims worse than its lists show has
+// lost something, and must not come out clean.
+func checked(stored report.Report) (*result.Result, error) {
+	r := result.New(stored.Command, stored.AuditedAt)
+	r.Report = stored
+	if lost := stored.FindingCount - len(stored.Findings); lost > 0 && stored.Truncated && len(stored.Findings) > 0 {
+		r.Omitted[stored.Findings[len(stored.Findings)-1].Target] = lost
+	} else if lost > 0 {
+		return nil, errors.New("the report lists fewer findings than it counts")
+	}
+	for _, f := range stored.Findings {
+		if r.Target(f.Target) == nil {
+			return nil, errors.New("the report has a finding for a target that it does not list")
+		}
+	}
+	r.Finish()
+	if slices.Index(gravity, stored.Verdict) > slices.Index(gravity, r.Verdict) || len(r.Targets)+len(r.Refusals) == 0 {
+		return nil, errors.New("the report's verdict is not borne out by its targets, findings and refusals")
+	}
+	return r, nil
+}
