@@ -21,6 +21,7 @@ lint: ## Run go vet and golangci-lint
 generate: tools ## Write the generated files again
 	go generate ./...
 	CGO_ENABLED=0 go run ./cmd/driftaudit schema > report/schema.json
+	{ echo '# Generated from ../chart by make generate. Do not edit.'; .tools/bin/helm3 template driftaudit deploy/chart -n driftaudit; } > deploy/manifests/driftaudit.yaml
 
 fixtures: tools ## Record the demo's dumps from a real API server
 	go run ./fixtures/record

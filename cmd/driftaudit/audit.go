@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,17 +22,20 @@ import (
 // auditor holds the flags that all audits share, and is their pipeline: read, audit, report, publish.
 type auditor struct {
 	*connection
-	out *output
+	out       *output
+	publisher *publisher
 
 	from       []string
 	kinds      string
 	configFile string
 	limits     cluster.Limits
 	options    run.Options
+	settings   *config.Config
 }
 
 func (a *app) newAuditor(cmd *cobra.Command) *auditor {
 	u := &auditor{connection: a.newConnection(cmd), out: a.newOutput(cmd)}
+	u.publisher = u.newPublisher(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&u.from, "from", nil, "Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")
 	flags.StringVar(&u.kinds, "kinds", "all", "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
@@ -43,9 +47,11 @@ func (a *app) newAuditor(cmd *cobra.Command) *auditor {
 	return u
 }
 
-// plan is one command's part in the pipeline.
-type plan struct {
+// job is one command's part in the pipeline.
+type job struct {
 	command string
+	// name is the one target that was asked for, if one was.
+	name string
 	// prepare checks names and sets the namespace, before any request. A refusal is reported as one.
 	prepare func(*run.Options) error
 	// keep says what to hold in memory of a dump. Nil keeps the audited namespace and cluster scope.
@@ -74,21 +80,22 @@ func (u *auditor) check() (err error) {
 	}
 	u.options.StandardKinds, u.options.Now = u.kinds == "standard", u.now()
 	u.limits.RequestTimeout, err = u.timeoutPerRequest()
-	return errors.Join(err, u.fromHelm(), u.out.check())
+	u.out.knowsNew = u.publisher.record
+	return cmp.Or(err, u.fromHelm(), u.out.check(), u.publisher.check(len(u.from) > 0))
 }
 
-func (u *auditor) run(ctx context.Context, p plan) error {
+func (u *auditor) run(ctx context.Context, p job) error {
 	if err := u.check(); err != nil {
 		return err
 	}
-	settings := &config.Config{}
+	u.settings = &config.Config{}
 	if u.configFile != "" {
 		var err error
-		if settings, err = config.Load(u.configFile, u.stdin); err != nil {
+		if u.settings, err = config.Load(u.configFile, u.stdin); err != nil {
 			return err
 		}
 	}
-	u.options.Dead = append(u.options.Dead, settings.DeadManagers...)
+	u.options.Dead = append(u.options.Dead, u.settings.DeadManagers...)
 
 	started := time.Now()
 	r, err := u.measure(ctx, p)
@@ -99,29 +106,35 @@ func (u *auditor) run(ctx context.Context, p plan) error {
 		r.Refuse("", err)
 	}
 	r.Duration = time.Since(started)
-	settings.Apply(r, u.options.Now)
-	var failed error
+	u.settings.Apply(r, u.options.Now)
+	var failures []error
 	if p.finish != nil {
-		failed = p.finish(r)
+		failures = append(failures, p.finish(r))
 	}
-	return u.out.deliver(ctx, r, failed)
+
+	// Whatever fails from here on, the report is still written in full.
+	ctx, cancel := u.publisher.afterAudit(ctx)
+	defer cancel()
+	failures = append(failures, u.publisher.markNew(ctx, r))
+	u.out.complete(r)
+	failures = append(failures, u.out.write(r)...)
+	scope := strings.Trim(cmp.Or(u.options.Namespace, "*")+"/"+p.name, "/")
+	failures = append(failures, u.publisher.publish(ctx, r, scope, u.options.Now)...)
+	return u.out.exit(r, append(failures, u.publisher.terminate(r, failures)))
 }
 
 // grace is how long an audit that was told to stop has to hand in what it measured.
 const grace = 250 * time.Millisecond
 
-func (u *auditor) measure(ctx context.Context, p plan) (_ *result.Result, err error) {
+func (u *auditor) measure(ctx context.Context, p job) (_ *result.Result, err error) {
 	if err := p.prepare(&u.options); err != nil {
 		return nil, err
 	}
 	if u.options.Reader, err = u.reader(p.keep); err != nil {
 		return nil, err
 	}
-	if u.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, u.timeout)
-		defer cancel()
-	}
+	ctx, cancel := u.withTimeout(ctx)
+	defer cancel()
 	clearProgress := u.showProgress()
 	defer clearProgress()
 

@@ -57,8 +57,8 @@ func (c call) run(t *testing.T) *outcome {
 	o := &outcome{t: t, code: a.execute(c.ctx, append(slices.Clone(c.args), "--log-level=debug"))}
 	o.stdout, o.stderr = stdout.String(), stderr.String()
 	checkNoLeak(t, o.stdout+o.stderr)
-	for _, arg := range c.args {
-		if _, file, ok := strings.Cut(arg, "=/"); ok && !strings.HasPrefix(arg, "--") {
+	for i, arg := range c.args {
+		if _, file, ok := strings.Cut(arg, "=/"); ok && c.args[max(i-1, 0)] == "-o" {
 			data, _ := os.ReadFile("/" + file)
 			checkNoLeak(t, string(data))
 		}
@@ -112,7 +112,7 @@ func leaks(text string) bool {
 func checkNoLeak(t *testing.T, text string) {
 	t.Helper()
 	if leaks(text) {
-		t.Errorf("a value was printed:\n%.4000s", text)
+		t.Errorf("a value was printed, plain or in base64:\n%.1000s", text[max(0, strings.Index(text, marker)-200):])
 	}
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -90,9 +89,8 @@ func (o *output) check() error {
 	return nil
 }
 
-// deliver writes the report everywhere, and gives the run's exit code. failed is an earlier
-// failure that must not keep the report from being written.
-func (o *output) deliver(_ context.Context, r *result.Result, failed error) error {
+// complete adds the labels and marks what the baseline lacks.
+func (o *output) complete(r *result.Result) {
 	r.Finish()
 	for _, label := range o.labels {
 		key, value, _ := strings.Cut(label, "=")
@@ -101,32 +99,43 @@ func (o *output) deliver(_ context.Context, r *result.Result, failed error) erro
 	if o.baseline != nil {
 		r.MarkNew(result.SeenIn(o.baseline.Report))
 	}
+}
+
+// write writes the report to each destination, and goes on past one that fails.
+func (o *output) write(r *result.Result) (failures []error) {
 	if readsIt := o.outTerminal && slices.Contains(o.destinations, destination{format: "text"}); !readsIt {
 		for _, message := range format.Refusals(r.Report) {
 			o.logError(strings.ReplaceAll(message, "\n", " "))
 		}
 	}
-	failures := []error{failed}
 	for _, d := range o.destinations {
-		failures = append(failures, o.write(d, r))
+		failures = append(failures, o.writeTo(d, r))
 	}
+	return failures
+}
+
+// exit logs what could not be delivered, and gives the run's exit code.
+func (o *output) exit(r *result.Result, failures []error) error {
 	code := exitMeasured
-	if o.gate.Trips(r) {
-		code = exitMatched
-	}
-	for _, err := range failures {
-		if err != nil {
-			o.logError(refusal.Of(err).Advice)
-			code = exitFailed
-		}
-	}
 	if r.Verdict == report.Refused {
 		code = exitFailed
+	} else if o.gate.Trips(r) {
+		code = exitMatched
+	}
+	said := map[string]bool{}
+	for _, err := range failures {
+		if err == nil {
+			continue
+		}
+		if advice := refusal.Of(err).Advice; !said[advice] {
+			o.logError(advice)
+			said[advice], code = true, exitFailed
+		}
 	}
 	return exitCode(code)
 }
 
-func (o *output) write(d destination, r *result.Result) error {
+func (o *output) writeTo(d destination, r *result.Result) error {
 	var data bytes.Buffer
 	write, _ := format.Lookup(d.format)
 	if err := write(&data, r, format.Options{Color: d.file == "" && o.outTerminal && o.getenv("NO_COLOR") == "" && o.getenv("TERM") != "dumb"}); err != nil {

@@ -61,9 +61,10 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	flags.StringArrayVar(&c.local.Values, "values", nil, "Values file for --chart (repeatable)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c.releaseGiven = flags.Changed("release")
-		p := plan{command: "release", prepare: c.prepare, audit: func(ctx context.Context, o run.Options) *result.Result { return run.Releases(ctx, o, c.release) }}
+		p := job{command: "release", name: c.release, prepare: c.prepare, audit: func(ctx context.Context, o run.Options) *result.Result { return run.Releases(ctx, o, c.release) }}
 		if c.local.Given() {
-			p.command, p.audit = "manifests", func(ctx context.Context, o run.Options) *result.Result {
+			p.command, p.name = "manifests", c.name()
+			p.audit = func(ctx context.Context, o run.Options) *result.Result {
 				return run.Manifests(ctx, o, c.local, c.name())
 			}
 		}

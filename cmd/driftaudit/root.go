@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -43,7 +44,7 @@ func (a *app) newRoot() *cobra.Command {
 		a.log = a.newLogger(parsed, *format)
 		return nil
 	}
-	root.AddCommand(a.newExemptions(), a.newSchema(), a.newVersion())
+	root.AddCommand(a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newSchema(), a.newVersion())
 	return root
 }
 
@@ -77,6 +78,14 @@ func (a *app) newLogger(level zerolog.Level, format string) zerolog.Logger {
 		out = zerolog.ConsoleWriter{Out: out, NoColor: !a.errTerminal || a.getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
 	}
 	return zerolog.New(out).Level(level).With().Timestamp().Logger()
+}
+
+// withTimeout applies --timeout.
+func (a *app) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if a.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, a.timeout)
 }
 
 // logError logs an error of ours, whose text may hold names.

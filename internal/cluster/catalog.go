@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -47,6 +48,8 @@ type Catalog struct {
 	Broken []string
 	// Dump is set for a cluster read from dumps, where a kind that is absent may yet be served.
 	Dump bool
+	// Taken is the time of a dump's newest write, which stands for the present in it.
+	Taken time.Time
 
 	index      map[object.Kind]int
 	unlistable map[object.Kind]bool

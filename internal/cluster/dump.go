@@ -86,6 +86,11 @@ func (d *Dump) take(it *item) {
 	plural, _ := meta.UnsafeGuessKindToResource(it.gvk)
 	d.catalog.add(Resource{GroupVersionKind: it.gvk, Plural: plural.Resource, Namespaced: it.meta.Namespace != ""})
 	d.catalog.namespaces[it.meta.Namespace] = true
+	for _, e := range it.meta.Entries {
+		if e.Time.After(d.catalog.Taken) {
+			d.catalog.Taken = e.Time
+		}
+	}
 	if it.gvk.GroupKind() != object.CRD && !d.Keep(it.gvk.GroupKind(), it.meta.Namespace) {
 		d.partial[it.gvk.GroupKind()] = true
 		return

@@ -18,7 +18,8 @@ type Options struct {
 type Writer func(io.Writer, *result.Result, Options) error
 
 var writers = map[string]Writer{
-	"text": writeText, "hosting": writeHosting, "json": writeJSON,
+	"text": writeText, "hosting": writeHosting, "json": writeJSON, "yaml": writeYAML, "markdown": writeMarkdown, "html": writeHTML,
+	"junit": writeJUnit, "openreports": writeOpenReports, "prometheus": writePrometheus,
 }
 
 // Lookup finds a format by name.

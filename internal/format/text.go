@@ -50,7 +50,9 @@ func (p *page) rows(indent string, rows ...[]cell) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], min(utf8.RuneCountInString(row[i].text), maxColumn))
+			if i < len(row)-1 {
+				widths[i] = max(widths[i], min(utf8.RuneCountInString(row[i].text), maxColumn))
+			}
 		}
 	}
 	for _, row := range rows {
@@ -60,7 +62,7 @@ func (p *page) rows(indent string, rows ...[]cell) {
 			if p.color && c.style != plain && c.text != "" {
 				c.text = "\x1b[" + c.style + "m" + c.text + "\x1b[0m"
 			}
-			if widths[i] > 0 {
+			if widths[i] > 0 || i == len(row)-1 {
 				line += c.text + gap
 			}
 		}
@@ -105,6 +107,10 @@ func writeText(w io.Writer, r *result.Result, o Options) error {
 				p.line("  ", plain, line)
 			}
 		}
+	}
+	if r.Trace != nil && r.Verdict == report.Clean {
+		_, err := io.WriteString(w, p.String())
+		return err
 	}
 	p.WriteString("\n")
 	for _, line := range coverage(r.Coverage) {
@@ -155,7 +161,16 @@ func (p *page) target(b hosting.Block) {
 	p.notes(b.Notes, t.Namespace)
 }
 
+// ownWords are the types whose advice is about the one case, and is what the line has to say.
+var ownWords = []report.Type{
+	report.DeliveryBlocked, report.ReleaseStuck, report.OwnerConflict, report.DependencyUndeclared, report.PruneHazard, report.ExemptionUnmatched,
+}
+
 func (p *page) finding(f report.Finding) []cell {
+	if slices.Contains(ownWords, f.Type) {
+		words := slices.DeleteFunc([]string{f.Path, f.Advice, strings.TrimSpace(newMark(f))}, func(s string) bool { return s == "" })
+		return []cell{{severityStyles[f.Severity], string(f.Severity)}, {plain, kindOf(f)}, {plain, strings.Join(words, "  ")}}
+	}
 	n := slices.Index(p.advice, f.Advice)
 	if n < 0 {
 		n, p.advice = len(p.advice), append(p.advice, f.Advice)

@@ -35,6 +35,9 @@ func what(f report.Finding) string {
 	container := hosting.ContainerOf(f.Path)
 	whole := strings.HasSuffix(f.Path, "]") || strings.HasSuffix(f.Path, f.Name) || strings.HasSuffix(f.Path, ".value") || f.Subject == report.SubjectEnvFrom
 	switch {
+	case f.Subject == report.SubjectField && f.Name == "" && container != "" && strings.Contains(f.Path, "[name="+container+"]."):
+		_, field, _ := strings.Cut(f.Path, "[name="+container+"].")
+		return fmt.Sprintf("%s (container %s)", field, container)
 	case f.Subject == report.SubjectObject || f.Subject == report.SubjectField && f.Name == "" || f.Path != "" && (!whole || f.Name == ""):
 		return f.Path
 	case f.Subject == report.SubjectField:

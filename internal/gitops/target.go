@@ -111,6 +111,17 @@ func (t *Target) Revisions() []string {
 	return revisions
 }
 
+// Applied reports whether the target has applied a revision, given whole or as the start of a commit's hash.
+func (t *Target) Applied(revision string) bool {
+	if t.IsArgo() && t.Status("sync", "status") != "Synced" {
+		return false
+	}
+	return slices.ContainsFunc(t.Revisions(), func(r string) bool {
+		name, _, _ := strings.Cut(r, "@")
+		return r == revision || name == revision || strings.HasPrefix(r[strings.LastIndex(r, ":")+1:], strings.ToLower(revision))
+	})
+}
+
 // Condition is one of an object's status conditions.
 type Condition struct {
 	Type, Status, Reason string

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/driftaudit/driftaudit/internal/wildcard"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -74,6 +75,18 @@ func (m *Meta) Report() report.Object {
 	o := m.Ref.Report()
 	o.UID = m.UID
 	return o
+}
+
+// HasMark reports whether a label's or an annotation's key matches one of the patterns.
+func (m *Meta) HasMark(patterns []string) bool {
+	for _, marks := range []map[string]string{m.Labels, m.Annotations} {
+		for key := range marks {
+			if wildcard.Any(patterns, key) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Object is a whole live object.

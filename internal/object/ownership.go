@@ -55,6 +55,12 @@ func foldStringData(set *fieldpath.Set) {
 // Has reports whether the entry owns exactly that path.
 func (h Holding) Has(p Path) bool { return h.Set.Has(fieldpath.Path(p)) }
 
+// NewSet makes an empty set of paths.
+func NewSet() *fieldpath.Set { return &fieldpath.Set{} }
+
+// Insert adds a path to what the entry owns.
+func (h Holding) Insert(p Path) { h.Set.Insert(fieldpath.Path(p)) }
+
 // Below is what the entry owns below the path, or nil.
 func (h Holding) Below(p Path) *fieldpath.Set {
 	set := h.Set

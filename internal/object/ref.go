@@ -4,6 +4,7 @@ package object
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -72,3 +73,9 @@ var StandardKinds = []Kind{
 	{Kind: "ServiceAccount"}, {Group: "rbac.authorization.k8s.io", Kind: "Role"}, {Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"},
 	{Group: "policy", Kind: "PodDisruptionBudget"}, ScaledObject, HPA, Claim, {Group: "networking.k8s.io", Kind: "NetworkPolicy"},
 }
+
+// PreciousKinds lose data when they are deleted. The costliest is first.
+var PreciousKinds = []Kind{Namespace, CRD, Claim, {Kind: "PersistentVolume"}, Secret}
+
+// Precious reports whether the kind is one of those.
+func Precious(kind Kind) bool { return slices.Contains(PreciousKinds, kind) }

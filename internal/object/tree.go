@@ -52,23 +52,21 @@ func With(t Tree, value any, fields ...string) Tree {
 	return out
 }
 
-// MapStrings is a copy of the value in which f has replaced each string.
-func MapStrings(v any, f func(string) any) any {
+// MapLeaves is a copy of the value in which f has replaced everything but objects and lists.
+func MapLeaves(v any, f func(any) any) any {
 	switch v := v.(type) {
-	case string:
-		return f(v)
 	case Tree:
 		out := make(Tree, len(v))
 		for k, item := range v {
-			out[k] = MapStrings(item, f)
+			out[k] = MapLeaves(item, f)
 		}
 		return out
 	case []any:
 		out := make([]any, len(v))
 		for i, item := range v {
-			out[i] = MapStrings(item, f)
+			out[i] = MapLeaves(item, f)
 		}
 		return out
 	}
-	return v
+	return f(v)
 }

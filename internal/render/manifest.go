@@ -63,11 +63,11 @@ func (c *collector) addTree(doc document.Document, tree object.Tree) error {
 // withoutCiphertext leaves of a SOPS document's encrypted values only the keys.
 func withoutCiphertext(tree object.Tree) object.Tree {
 	delete(tree, "sops")
-	return object.Map(object.MapStrings(tree, func(s string) any {
-		if strings.HasPrefix(s, "ENC[") {
+	return object.Map(object.MapLeaves(tree, func(v any) any {
+		if strings.HasPrefix(object.String(v), "ENC[") {
 			return object.Opaque{}
 		}
-		return s
+		return v
 	}))
 }
 

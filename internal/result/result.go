@@ -137,20 +137,15 @@ func ID(f report.Finding) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-// What a prune would cost most comes first.
-var precious = []object.Kind{object.Namespace, object.CRD, object.Claim, {Kind: "PersistentVolume"}, object.Secret}
-
-// Precious reports whether deleting an object of that kind loses data.
-func Precious(kind object.Kind) bool { return slices.Contains(precious, kind) }
-
+// rank puts first what blocks a deploy, then what a prune would cost most.
 func rank(f report.Finding) int {
 	if f.Type == report.DeliveryBlocked || f.Type == report.ReleaseStuck {
 		return -1
 	}
-	if i := slices.Index(precious, object.RefOf(f.Object).GroupKind()); i >= 0 && f.Type == report.PruneHazard {
+	if i := slices.Index(object.PreciousKinds, object.RefOf(f.Object).GroupKind()); i >= 0 && f.Type == report.PruneHazard {
 		return i
 	}
-	return len(precious)
+	return len(object.PreciousKinds)
 }
 
 func tidyFindings(findings []report.Finding) []report.Finding {

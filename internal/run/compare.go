@@ -64,6 +64,8 @@ type audited struct {
 	release source.ReleaseID
 	// inventoryOnly means that only identities were declared, so what the source says of Secrets is not known.
 	inventoryOnly bool
+	// accounted are objects that it no longer declares, and that it has already been judged on.
+	accounted []object.Ref
 }
 
 type use struct {

@@ -15,6 +15,8 @@ import (
 type engines struct {
 	*gitops.Index
 	judge *dead.Judge
+	// forbidden is why the index is not whole, if it is not.
+	forbidden error
 }
 
 // engines reads the Kustomizations and Applications, if it may. A failure is filed as a refusal.
@@ -22,10 +24,20 @@ func (s *session) engines() *engines {
 	type key struct{}
 	e, _ := once(s, key{}, func() (*engines, error) {
 		var targets []*gitops.Target
+		var forbidden error
 		known := map[object.Kind]bool{}
 		for _, kind := range []object.Kind{gitops.Kustomization, gitops.Application} {
-			objects, permitted, err := optional(s, kind, func() ([]*object.Object, error) { return s.listAfresh(kind, "", "") })
-			s.refuse("", err)
+			var last error
+			objects, permitted, err := optional(s, kind, func() (all []*object.Object, err error) {
+				all, last = s.listAfresh(kind, "", "")
+				return all, last
+			})
+			if !s.refuse("", err) && !permitted {
+				// Those beside the audit still say what they deliver, though not that nobody does.
+				forbidden = last
+				objects, _, err = optional(s, kind, func() ([]*object.Object, error) { return s.listAfresh(kind, s.Namespace, "") })
+				s.refuse("", err)
+			}
 			known[kind] = permitted && !s.excluded(kind)
 			for _, o := range objects {
 				targets = append(targets, gitops.NewTarget(o))
@@ -40,7 +52,7 @@ func (s *session) engines() *engines {
 				Disowned: func(m *object.Meta) bool { return index.Tracking(kind, m) != nil },
 			}
 		}
-		return &engines{index, &dead.Judge{Named: s.Dead, Flux: engine(gitops.Kustomization), Argo: engine(gitops.Application)}}, nil
+		return &engines{index, &dead.Judge{Named: s.Dead, Flux: engine(gitops.Kustomization), Argo: engine(gitops.Application)}, forbidden}, nil
 	})
 	return e
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	"helm.sh/helm/v3/pkg/chartutil"
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/driftaudit/driftaudit/internal/audit/actor"
 	"github.com/driftaudit/driftaudit/internal/audit/diff"
 	"github.com/driftaudit/driftaudit/internal/audit/release"
@@ -33,6 +36,21 @@ func (h histories) sorted() histories {
 		history.Sort()
 	}
 	return h
+}
+
+// checkReleaseID keeps a name that came from the cluster out of a label selector.
+func checkReleaseID(id source.ReleaseID) error {
+	if len(validation.IsDNS1123Label(id.Namespace)) > 0 || chartutil.ValidateReleaseName(id.Name) != nil {
+		return refusal.New(report.ReasonInvalidName, "Helm would not accept release %q in namespace %q.", id.Name, id.Namespace)
+	}
+	return nil
+}
+
+func checkRevision(history release.History, expected int) error {
+	if deployed := history.Baseline().Revision; deployed != expected {
+		return refusal.New(report.ReasonWrongRevision, "Revision %d is deployed, and --expect-revision asks for %d.", deployed, expected)
+	}
+	return nil
 }
 
 // records lists the metadata of Helm's records, of one release or of all.
@@ -172,9 +190,7 @@ func (r *revisions) originOf(j *job, p *pair, d diff.Difference) (string, error)
 		if !ok || d.Change == diff.Missing && failed.Revision < r.history.Baseline().Revision {
 			return false
 		}
-		return !slices.ContainsFunc(diff.Compare(j.input(p, declared)), func(other diff.Difference) bool {
-			return other.Change.IsDrift() && other.Member == d.Member && (other.Path.HasPrefix(d.Path) || d.Path.HasPrefix(other.Path))
-		})
+		return !slices.ContainsFunc(diff.Compare(j.input(p, declared)), d.Overlaps)
 	})
 }
 

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 
@@ -24,9 +23,6 @@ func Releases(ctx context.Context, o Options, name string) *result.Result {
 		sole = new(helmTarget(source.ReleaseID{Namespace: o.Namespace, Name: name}))
 	}
 	return start(ctx, o, "release", sole, func(s *session) error {
-		if name == "" {
-			s.result.Coverage.Scope = cmp.Or(s.Namespace, "*")
-		}
 		stock := s.startStock(s.Namespace)
 		before, err := s.records(s.Namespace, name)
 		var all []*audited
@@ -84,11 +80,11 @@ func (s *session) changedMeanwhile(a *audited) {
 
 func (s *session) auditRelease(history release.History, a *audited) error {
 	j, err := s.helmJob(history, a)
+	if expected, _ := strconv.Atoi(s.ExpectRevision); err == nil && expected > 0 {
+		err = checkRevision(history, expected)
+	}
 	if err != nil {
 		return err
-	}
-	if expected, _ := strconv.Atoi(s.ExpectRevision); s.ExpectRevision != "" && expected != history.Baseline().Revision {
-		return refusal.New(report.ReasonWrongRevision, "Revision %s is deployed, and --expect-revision asks for %s.", a.target.Revision, s.ExpectRevision)
 	}
 	s.compare(j, a)
 	claimedByAnother(a)

@@ -3,7 +3,9 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -57,7 +59,9 @@ func start(ctx context.Context, o Options, command string, sole *report.Target, 
 		Options: o, ctx: ctx, result: result.New(command, o.Now), issued: unmanaged.NewIssued(),
 		compared: map[object.Ref]bool{}, swept: map[object.Ref]bool{},
 	}
-	s.result.Framed = sole == nil
+	if s.result.Framed = sole == nil; s.result.Framed || command == "managers" {
+		s.result.Coverage.Scope = cmp.Or(o.Namespace, "*")
+	}
 	s.refuse("", refusal.Guard(func() (err error) {
 		if s.catalog, err = o.Reader.Discover(ctx); err != nil {
 			return err
@@ -101,13 +105,15 @@ func (s *session) locked(f func()) {
 	f()
 }
 
+// errFiled ends a run whose refusals are already recorded.
+var errFiled = errors.New("refused")
+
 // refuse records the errors that are not nil, and reports whether there was one.
 func (s *session) refuse(target string, errs ...error) (refused bool) {
 	s.locked(func() {
 		for _, err := range errs {
-			if err != nil {
+			if refused = refused || err != nil; err != nil && !errors.Is(err, errFiled) {
 				s.result.Refuse(target, err)
-				refused = true
 			}
 		}
 	})

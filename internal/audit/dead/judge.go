@@ -29,6 +29,8 @@ type Standing struct {
 	Evidence string
 	// Named means that the user said so.
 	Named bool
+	// FromMarks means that the object's tracking marks are what shows it.
+	FromMarks bool
 }
 
 // Advice says what the standing means for a field that only that manager owns.
@@ -68,14 +70,15 @@ type Judge struct {
 	Named      []string
 	Flux, Argo Engine
 	// Recorded reports whether Helm has a record of the release, if that could be seen.
-	Recorded func(source.ReleaseID) (exists, known bool)
+	// With anywhere, a record of that name counts in whichever namespace it is.
+	Recorded func(id source.ReleaseID, anywhere bool) (exists, known bool)
 }
 
 // Of judges one entry of an object. deployer is the deployer known to deliver it, if any.
 func (j *Judge) Of(m *object.Meta, e object.Entry, deployer actor.Group) Standing {
 	switch {
 	case wildcard.Any(j.Named, e.Name):
-		return Standing{Dead, "named as dead", true}
+		return Standing{Status: Dead, Evidence: "named as dead", Named: true}
 	case e.Subresource != "":
 	case e.Name == actor.BeforeFirstApply:
 		return Standing{Status: Dead, Evidence: "the server's placeholder for an unknown author"}
@@ -97,13 +100,13 @@ func (j *Judge) helm(m *object.Meta, e object.Entry) Standing {
 	if !stamped || j.Recorded == nil {
 		return Standing{}
 	}
-	switch exists, known := j.Recorded(release); {
+	switch exists, known := j.Recorded(release, e.Name == "helm-controller"); {
 	case exists, !known:
 		return Standing{}
 	case e.Name == "helm-controller" && !j.succeeded(actor.Helm, m, e, nil):
 		return Standing{Status: Suspected, Evidence: "no Helm release record was found, but helm-controller may keep it elsewhere"}
 	}
-	return Standing{Status: Dead, Evidence: "Helm has no record of the release"}
+	return Standing{Status: Dead, Evidence: "Helm has no record of the release", FromMarks: true}
 }
 
 func (j *Judge) engine(engine Engine, self actor.Group, m *object.Meta, e object.Entry, deployer actor.Group) Standing {
@@ -121,7 +124,7 @@ func (j *Judge) engine(engine Engine, self actor.Group, m *object.Meta, e object
 		}
 		return Standing{}
 	case engine.Disowned(m):
-		return Standing{Status: Dead, Evidence: "the object has left its inventory"}
+		return Standing{Status: Dead, Evidence: "the object has left its inventory", FromMarks: !j.succeeded(self, m, e, deployer)}
 	case engine.ControllerGone:
 		evidence = "its controller is gone and no inventory lists the object"
 	default:
@@ -142,10 +145,14 @@ func (j *Judge) succeeded(self actor.Group, m *object.Meta, e object.Entry, depl
 		claims := deployer.Has(other) ||
 			actor.Flux.Has(other) && j.Flux.Served && j.Flux.Claims(m) || actor.Argo.Has(other) && j.Argo.Served && j.Argo.Claims(m)
 		// Times have whole seconds. In a tie Argo CD lives, since it so often runs in another cluster.
-		later := other.Time.After(e.Time) || other.Time.Equal(e.Time) && !actor.Argo.Has(e)
+		later := !adopted(e) && (adopted(other) || other.Time.After(e.Time)) || other.Time.Equal(e.Time) && !actor.Argo.Has(e)
 		return claims || actor.Deployers.Has(other) && later
 	})
 }
+
+// adopted reports whether a manager applied only values that were there already. The server gives
+// such an entry no time, and it shows that the manager came after another.
+func adopted(e object.Entry) bool { return e.IsApply() && e.Time.IsZero() }
 
 // replacedByApplier reports whether a server-side apply came after a client-side one and took on
 // its job. An update takes the fields that it changes, so sharing one proves that the apply was later.
@@ -159,7 +166,7 @@ func replacedByApplier(m *object.Meta, e object.Entry) bool {
 		return false
 	}
 	return slices.ContainsFunc(own, func(h object.Holding) bool {
-		if !h.IsApply() || h.Subresource != "" || h.Time.Before(e.Time) || !actor.Deployers.Has(h.Entry) && !ownsMost(h, own[i]) {
+		if !h.IsApply() || h.Subresource != "" || h.Time.Before(e.Time) && !adopted(h.Entry) || !actor.Deployers.Has(h.Entry) && !ownsMost(h, own[i]) {
 			return false
 		}
 		return !h.Set.Intersection(own[i].Set).Empty() || h.Time.After(e.Time) && e.Time.Equal(m.Created)

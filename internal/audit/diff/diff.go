@@ -43,6 +43,11 @@ type Difference struct {
 	Desired, Live any
 }
 
+// Overlaps reports whether another difference is drift at, above or below this one.
+func (d Difference) Overlaps(other Difference) bool {
+	return other.Change.IsDrift() && other.Member == d.Member && (other.Path.HasPrefix(d.Path) || d.Path.HasPrefix(other.Path))
+}
+
 // Input is one object to compare.
 type Input struct {
 	Desired object.Tree

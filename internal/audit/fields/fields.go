@@ -43,6 +43,12 @@ var types = map[diff.Change]report.Type{
 func Audit(in Input) audit.Sheet {
 	var sheet audit.Sheet
 	var held []report.Finding
+	for i, d := range in.Differences {
+		// A container must have an image, and a variable that the deployer owns had some value.
+		if last := d.Path.FieldAt(-1); in.Guessed && d.Change == diff.LiveOnly && (last == "image" && d.Path.FieldAt(-2) == "" || last == "value" && d.Path.FieldAt(-3) == "env") {
+			in.Differences[i].Change, in.Differences[i].Applied = diff.Changed, true
+		}
+	}
 	outcomes := upgrade.Predict(in.Method, in.Input, in.Differences, in.Guessed)
 	for i, d := range in.Differences {
 		f := in.finding(d, outcomes[i])
@@ -70,10 +76,6 @@ func (in *Input) finding(d diff.Difference, outcome upgrade.Outcome) report.Find
 	}
 	if f.Subject, f.Name = audit.SubjectOf(kind, d.Path); d.Member != "" {
 		f.Name = d.Member
-	}
-	// A container must have an image, and a variable that the deployer owns had some value.
-	if in.Guessed && d.Change == diff.LiveOnly && (d.Path.FieldAt(-1) == "image" || f.Subject == report.SubjectEnv && d.Path.FieldAt(-1) != "") {
-		f.Type = report.FieldChanged
 	}
 	return f
 }

@@ -4,6 +4,7 @@
 package message
 
 import (
+	"cmp"
 	"regexp"
 	"sync"
 
@@ -15,8 +16,8 @@ type Diagnosis struct {
 	Cause report.Cause
 	// Says is a clause in our words, such as "the API server refuses a change to an immutable field".
 	Says string
-	// Path is the field at fault, Webhook the webhook and Policy the ValidatingAdmissionPolicy, where named.
-	Path, Webhook, Policy string
+	// Path is the field at fault, and Name the policy, constraint, webhook or quota, where the message names one.
+	Path, Name string
 }
 
 const (
@@ -114,7 +115,6 @@ func Classify(text string) (Diagnosis, bool) {
 	expand := func(template string) string {
 		return string(compiled()[best].ExpandString(nil, template, text, bestMatch))
 	}
-	return Diagnosis{
-		Cause: rules[best].cause, Says: expand(rules[best].says), Path: expand("${path}"), Webhook: expand("${webhook}"), Policy: expand("${policy}"),
-	}, true
+	named := cmp.Or(expand("${rule}"), expand("${policy}${webhook}${quota}"))
+	return Diagnosis{Cause: rules[best].cause, Says: expand(rules[best].says), Path: expand("${path}"), Name: named}, true
 }

@@ -68,22 +68,11 @@ func MakerOf(m *object.Meta) (Maker, bool) {
 	kind := m.GroupKind().String()
 	i := slices.IndexFunc(makers, func(k Maker) bool {
 		return (k.kinds == nil || wildcard.Any(k.kinds, kind)) && (k.names == nil || wildcard.Any(k.names, m.Name)) &&
-			(k.managers == nil || k.managers.Any(actor.Writers(m.Entries))) && (k.marks == nil || marked(m, k.marks))
+			(k.managers == nil || k.managers.Any(actor.Writers(m.Entries))) && (k.marks == nil || m.HasMark(k.marks))
 	})
 	// Add-on managers apply with kubectl, and only to the platform's own namespace.
 	if i < 0 || MadeByPerson(m) && (m.Namespace != "kube-system" && m.Namespace != "" || m.Labels["addonmanager.kubernetes.io/mode"] == "") {
 		return Maker{}, false
 	}
 	return makers[i], true
-}
-
-func marked(m *object.Meta, patterns []string) bool {
-	for _, marks := range []map[string]string{m.Labels, m.Annotations} {
-		for key := range marks {
-			if wildcard.Any(patterns, key) {
-				return true
-			}
-		}
-	}
-	return false
 }

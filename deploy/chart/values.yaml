@@ -1,0 +1,77 @@
+# What to audit: release, managers or gitops.
+command: release
+# The namespace to audit. Empty means all of them or, with rbac.namespaces, each of those in a CronJob of its own.
+namespace: ""
+# One Helm release or GitOps target in that namespace. Empty means each.
+name: ""
+
+schedule: "17 3 * * *"
+timeZone: ""
+cronJob:
+  enabled: true
+  suspend: false
+job:
+  # Also run once, at every install and upgrade of this chart.
+  enabled: false
+
+# One attempt ends as a refusal after this long. The Job's deadline allows for each attempt, and two minutes more.
+timeoutSeconds: 600
+# Retries after a refusal, such as a deploy in progress. A match of failOn is never retried.
+backoffLimit: 1
+# any, new, a severity or a finding type.
+failOn: []
+excludeKinds: []
+# Copied to the report, such as cluster: eu-1.
+labels: {}
+# The configuration file: deadManagers and exemptions.
+config: {}
+# secret or configmap.
+helmDriver: secret
+extraArgs: []
+extraEnv: []
+
+record:
+  # Keep each report in a ConfigMap in this chart's namespace. It is the only write.
+  enabled: false
+  history: 10
+post:
+  url: ""
+  # A Secret in this chart's namespace, and the key in it that holds the bearer token.
+  tokenSecret: ""
+  tokenKey: token
+pushgateway: ""
+
+rbac:
+  # Every rule has the verb list alone. To list Secrets is to read them, and Helm's records are Secrets.
+  create: true
+  # all or standard. It also sets --kinds.
+  kinds: all
+  # Roles in these namespaces in place of a ClusterRole.
+  namespaces: []
+  # Further kinds, as {apiGroups, resources}: wherever the other rules are, and across the cluster.
+  extraRules: []
+  extraClusterRules: []
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+image:
+  repository: ghcr.io/driftaudit/driftaudit
+  # Defaults to the chart's appVersion. A digest wins over it.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+memoryLimitMiB: 512
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+# null lets OpenShift choose.
+runAsUser: 65532
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""

@@ -1,0 +1,115 @@
+package dead
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/driftaudit/driftaudit/internal/audit"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Tally is a sweep's table of managers.
+type Tally map[string]*row
+
+type row struct {
+	report.ManagerSummary
+	status Status
+	// suspected counts the objects on which it may be dead, and example is the first of them.
+	suspected int
+	example   report.Finding
+}
+
+// Count takes in the entries of one object.
+func (t Tally) Count(m *object.Meta, standing func(object.Entry) Standing) {
+	for i, e := range m.Entries {
+		r := t[e.Name]
+		if r == nil {
+			r = &row{ManagerSummary: report.ManagerSummary{Name: e.Name}}
+			t[e.Name] = r
+		}
+		if !slices.ContainsFunc(m.Entries[:i], func(other object.Entry) bool { return other.Name == e.Name }) {
+			r.Objects++
+		}
+		if e.Time.After(r.LastWrite) {
+			r.LastWrite = e.Time
+		}
+		s := standing(e)
+		if r.status = max(r.status, s.Status); s.Status != Living && !slices.Contains(r.Evidence, s.Evidence) {
+			r.Evidence = append(r.Evidence, s.Evidence)
+		}
+		if s.Status != Suspected {
+			continue
+		}
+		if r.suspected++; r.suspected == 1 || object.CompareRefs(m.Ref, object.RefOf(r.example.Object)) < 0 {
+			r.example = report.Finding{Object: m.Report(), Managers: []report.Manager{e.Manager}, Advice: s.Evidence}
+		}
+	}
+}
+
+// CountFields takes in an examined object.
+func (t Tally) CountFields(o Object) {
+	sole, beyond := map[string]bool{}, map[string]bool{}
+	for _, f := range o.Fields {
+		for _, e := range f.Owners {
+			sole[e.Name], beyond[e.Name] = sole[e.Name] || f.Class != Phantom, beyond[e.Name] || f.Class != Phantom && f.Class != Tracking
+		}
+	}
+	for name, r := range t {
+		if sole[name] {
+			r.SoleOwnerObjects++
+		}
+		if beyond[name] {
+			r.SoleOwnerBeyondTracking++
+		}
+	}
+}
+
+// Table lists the managers by name.
+func (t Tally) Table() []report.ManagerSummary {
+	var table []report.ManagerSummary
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		r := t[name]
+		r.Status = r.status.String()
+		slices.Sort(r.Evidence)
+		table = append(table, r.ManagerSummary)
+	}
+	return table
+}
+
+// Notes says which managers may be dead, and which of those named as dead are nowhere.
+func (t Tally) Notes(named []string) audit.Sheet {
+	var sheet audit.Sheet
+	names := slices.Sorted(maps.Keys(t))
+	for _, name := range names {
+		if r := t[name]; r.suspected > 0 {
+			n := r.example
+			n.Type, n.Name = report.ManagerSuspected, name
+			n.Advice = fmt.Sprintf("%s may be gone from %d object(s) such as this: %s. If you know that it is, name it with --dead.", name, r.suspected, n.Advice)
+			sheet.Note(n)
+		}
+	}
+	for _, wanted := range named {
+		if slices.ContainsFunc(names, func(name string) bool { return wildcard.Match(wanted, name) }) {
+			continue
+		}
+		distance := func(name string) int {
+			if strings.Contains(name, wanted) {
+				return 0
+			}
+			return levenshtein.ComputeDistance(wanted, name)
+		}
+		nearest := slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+		sheet.Note(report.Finding{
+			Type: report.ManagerNotFound, Object: report.Object{Kind: "Manager", Name: wanted}, Name: wanted,
+			Advice: fmt.Sprintf("No object has an entry of %s; the nearest names are %s.", wanted, strings.Join(nearest[:min(3, len(nearest))], ", ")),
+		})
+	}
+	return sheet
+}

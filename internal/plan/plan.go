@@ -1,0 +1,76 @@
+// Package plan writes the shell script that clears what dead managers hold. driftaudit never runs it.
+package plan
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/audit/dead"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// steps is the narrowest thing to do about one object.
+type steps struct {
+	dead.Object
+	// remove are the tracking marks to delete.
+	remove []dead.Field
+	// strip are the entries that hold nothing alone but what the server puts back.
+	strip []object.Entry
+	// decide is configuration, and undecided the entries that hold it.
+	decide    []dead.Field
+	undecided []object.Entry
+	// residue is what a sweep will still report, with the reason.
+	residue []residue
+}
+
+type residue struct{ why, path string }
+
+func sameEntry(a object.Entry) func(object.Entry) bool {
+	return func(b object.Entry) bool { return a.Manager == b.Manager && a.APIVersion == b.APIVersion }
+}
+
+func with(entries []object.Entry, more []object.Entry) []object.Entry {
+	for _, e := range more {
+		if !slices.ContainsFunc(entries, sameEntry(e)) {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+func decide(o dead.Object, exempt func(report.Finding) bool) steps {
+	s := steps{Object: o}
+	isExempt := func(f dead.Field) bool {
+		f.Type = report.DeadManagerField // An exemption protects an object from the plan, phantoms and all.
+		return exempt(f.Finding)
+	}
+	var held, strippable []object.Entry
+	for _, f := range o.Fields {
+		switch {
+		case isExempt(f):
+			held = with(held, f.Owners)
+		case f.Class == dead.Configuration:
+			s.decide, s.undecided, held = append(s.decide, f), with(s.undecided, f.Owners), with(held, f.Owners)
+		case f.Class != dead.Tracking:
+			strippable = with(strippable, f.Owners)
+		}
+	}
+	// Without its marks the manager would pass for living, and the open questions would be hidden.
+	keepMarks := o.KeepMarks && len(held) > 0
+	s.strip = slices.DeleteFunc(strippable, func(e object.Entry) bool { return slices.ContainsFunc(held, sameEntry(e)) })
+	for _, f := range o.Fields {
+		stays := slices.ContainsFunc(f.Owners, func(e object.Entry) bool { return !slices.ContainsFunc(s.strip, sameEntry(e)) })
+		switch {
+		case f.Class == dead.Phantom:
+		case isExempt(f):
+			s.residue = append(s.residue, residue{"exempt", f.Finding.Path})
+		case f.Class == dead.Tracking && !keepMarks:
+			s.remove = append(s.remove, f)
+		case f.Class == dead.Configuration:
+			s.residue = append(s.residue, residue{"decide", f.Finding.Path})
+		case stays:
+			s.residue = append(s.residue, residue{"waits", f.Finding.Path})
+		}
+	}
+	return s
+}

@@ -1,0 +1,223 @@
+// Package publish attaches a report to deployment records: ConfigMaps, a URL and a Pushgateway.
+// The recorder is the only code that writes to a cluster, and has a client of its own.
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/driftaudit/driftaudit/internal/audit/unmanaged"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Recorder keeps reports in ConfigMaps, one for each target and revision.
+type Recorder struct {
+	// Namespace gives the namespace that holds a target's records.
+	Namespace func(report.Target) string
+	// History is how many revisions of a target are kept.
+	History int
+
+	client typedcorev1.ConfigMapsGetter
+}
+
+// NewRecorder makes a recorder.
+func NewRecorder(config *rest.Config, namespace func(report.Target) string, history int) (*Recorder, error) {
+	config = rest.CopyConfig(config)
+	config.QPS = -1
+	client, err := typedcorev1.NewForConfig(config)
+	if err != nil {
+		return nil, refusal.New(report.ReasonUnreadable, "The kubeconfig cannot be used for records.")
+	}
+	return &Recorder{Namespace: namespace, History: history, client: client}, nil
+}
+
+// explain words a failure without the server's text.
+func explain(namespace string, err error) error {
+	if _, ours := errors.AsType[*refusal.Error](err); ours || err == nil {
+		return err
+	}
+	why := "the API server did not answer in time"
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		why = fmt.Sprintf("the API server answered %d %s", status.ErrStatus.Code, http.StatusText(int(status.ErrStatus.Code)))
+	}
+	if apierrors.IsForbidden(err) {
+		why += `; records need {apiGroups: [""], resources: ["configmaps"], verbs: ["list", "create", "update", "delete"]} in a Role there`
+	}
+	return refusal.New(report.ReasonUnreadable, "Cannot use the records in namespace %s: %s.", namespace, why)
+}
+
+func (r *Recorder) list(ctx context.Context, namespace, selector string) ([]corev1.ConfigMap, error) {
+	list, err := r.client.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: unmanaged.RecordLabel + "=true," + selector})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(list.Items, newestFirst)
+	return list.Items, nil
+}
+
+func (r *Recorder) recordsOf(ctx context.Context, command string, t report.Target) ([]corev1.ConfigMap, error) {
+	return r.list(ctx, r.Namespace(t), labelTarget+"="+targetKey(command, t))
+}
+
+// Read gives a target's record of that revision or, for "", its newest.
+func (r *Recorder) Read(ctx context.Context, command string, t report.Target, revision string) (*result.Result, error) {
+	records, err := r.recordsOf(ctx, command, t)
+	if err != nil {
+		return nil, explain(r.Namespace(t), err)
+	}
+	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return revision == "" || c.Annotations[annotationRevision] == revision })
+	if i < 0 {
+		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no such record of %s; check --record-namespace and --revision.", r.Namespace(t), t.ID())
+	}
+	stored, _, err := DecodeRecord(&records[i])
+	return stored, err
+}
+
+// each runs f on a few targets at a time, and goes on past a failure.
+func (r *Recorder) each(targets []report.Target, f func(int, report.Target) error) error {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, t := range targets {
+		group.Go(func() error { return explain(r.Namespace(t), refusal.Guard(func() error { return f(i, t) })) })
+	}
+	return group.Wait()
+}
+
+// Seen gives the findings of each target's newest record, whatever its revision.
+func (r *Recorder) Seen(ctx context.Context, res *result.Result) (result.Seen, error) {
+	var mu sync.Mutex
+	all := result.Seen{}
+	return all, r.each(res.Targets, func(_ int, t report.Target) error {
+		records, err := r.recordsOf(ctx, res.Command, t)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		_, seen, err := DecodeRecord(&records[0])
+		mu.Lock()
+		defer mu.Unlock()
+		maps.Copy(all, seen)
+		return err
+	})
+}
+
+var contended = wait.Backoff{Steps: 8, Duration: 20 * time.Millisecond, Factor: 1.7, Jitter: 1}
+
+// untilSettled starts f again when another run got there first.
+func untilSettled(f func() error) error {
+	return retry.OnError(contended, func(err error) bool {
+		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+	}, f)
+}
+
+// Write records each measured target, and marks the record of each refused one as out of date.
+func (r *Recorder) Write(ctx context.Context, res *result.Result, started time.Time) error {
+	if len(res.Targets) == 0 {
+		return r.markAll(ctx, res, started)
+	}
+	blocks := res.Blocks()
+	return r.each(res.Targets, func(i int, t report.Target) error {
+		return untilSettled(func() error {
+			records, err := r.recordsOf(ctx, res.Command, t)
+			switch {
+			case err != nil:
+				return err
+			case t.Verdict != report.Refused:
+				return r.write(ctx, blocks[i].Report, started, records)
+			case len(records) > 0:
+				return r.mark(ctx, &records[0], started, blocks[i].Refusals[0].Reason)
+			}
+			return nil
+		})
+	})
+}
+
+func (r *Recorder) write(ctx context.Context, block report.Report, started time.Time, records []corev1.ConfigMap) error {
+	t := block.Targets[0]
+	client := r.client.ConfigMaps(r.Namespace(t))
+	if len(records) > 0 {
+		// Another run may have written since this one read its baseline. A record that cannot be
+		// read, such as a later release's, is not overwritten.
+		_, seen, err := DecodeRecord(&records[0])
+		if err != nil {
+			return err
+		}
+		block.Findings = slices.Clone(block.Findings)
+		for i, f := range block.Findings {
+			if first, ok := seen[f.ID]; ok && first.Before(f.FirstSeen) {
+				block.Findings[i].FirstSeen = first
+			}
+		}
+	}
+	record, err := encodeRecord(block, started)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return c.Name == record.Name })
+	switch {
+	case i < 0:
+		_, err = client.Create(ctx, record, metav1.CreateOptions{})
+		records = append(records, *record)
+	case auditedAt(&records[i]).Before(started):
+		record.ResourceVersion = records[i].ResourceVersion
+		_, err = client.Update(ctx, record, metav1.UpdateOptions{})
+		records[i] = *record
+	}
+	slices.SortFunc(records, newestFirst)
+	for _, old := range records[min(len(records), r.History):] {
+		if err == nil {
+			err = client.Delete(ctx, old.Name, metav1.DeleteOptions{})
+		}
+	}
+	return err
+}
+
+func (r *Recorder) mark(ctx context.Context, record *corev1.ConfigMap, started time.Time, reason report.Reason) error {
+	if record.Annotations[annotationOutOfDate] != "" || auditedAt(record).After(started) {
+		return nil
+	}
+	metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationOutOfDate, started.UTC().Format(time.RFC3339))
+	metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationRefused, string(reason))
+	_, err := r.client.ConfigMaps(record.Namespace).Update(ctx, record, metav1.UpdateOptions{})
+	return err
+}
+
+// markAll is for a run that was refused before it knew its targets: it marks every record in its scope.
+func (r *Recorder) markAll(ctx context.Context, res *result.Result, started time.Time) error {
+	scope := report.Target{Namespace: res.Coverage.Scope}
+	selector := labelCommand + "=" + res.Command
+	switch scope.Namespace {
+	case "":
+		return nil
+	case "*":
+		scope.Namespace = ""
+	default:
+		selector += "," + labelNamespace + "=" + scope.Namespace
+	}
+	return explain(r.Namespace(scope), untilSettled(func() error {
+		records, err := r.list(ctx, r.Namespace(scope), selector)
+		marked := map[string]bool{}
+		for i, record := range records {
+			if key := record.Labels[labelTarget]; err == nil && !marked[key] {
+				marked[key], err = true, r.mark(ctx, &records[i], started, res.Refusals[0].Reason)
+			}
+		}
+		return err
+	}))
+}
