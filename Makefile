@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build test lint generate fixtures tools
+.PHONY: help demo build test bench lint generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -13,6 +13,9 @@ build: ## Build bin/driftaudit
 test: tools ## Run every test, on a real control plane with Helm 3 and 4
 	go test -race -parallel 4 -timeout 20m ./...
 
+bench: tools build ## Time driftaudit beside its baselines on a large cluster
+	go run ./bench
+
 lint: ## Run go vet and golangci-lint
 	scripts/tools.sh lint
 	go vet ./...
@@ -20,8 +23,10 @@ lint: ## Run go vet and golangci-lint
 
 generate: tools ## Write the generated files again
 	go generate ./...
-	CGO_ENABLED=0 go run ./cmd/driftaudit schema > report/schema.json
 	{ echo '# Generated from ../chart by make generate. Do not edit.'; .tools/bin/helm3 template driftaudit deploy/chart -n driftaudit; } > deploy/manifests/driftaudit.yaml
+	$(MAKE) --no-print-directory build
+	bin/driftaudit schema > report/schema.json
+	scripts/reference.sh bin/driftaudit > docs/commands.md
 
 fixtures: tools ## Record the demo's dumps from a real API server
 	go run ./fixtures/record

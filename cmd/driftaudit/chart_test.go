@@ -66,7 +66,6 @@ func (s *space) runPod(cronJob string) (o *outcome, termination string) {
 		cmd.SysProcAttr.UidMappings, cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}, []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
 	o = runProgram(t, cmd)
-	t.Log(o.stderr)
 	return o, readFile(t, filepath.Join(root, container.TerminationMessagePath))
 }
 
@@ -149,8 +148,9 @@ func TestChart(t *testing.T) {
 		}
 	}
 	manifests := filepath.Join(ownChart, "..", "manifests")
-	got(s.Run("kubectl", "apply", "--server-side", "--force-conflicts", "-k", manifests))(t)
-	s.command("-n", s.ns, "-k", manifests).report(t).wantFindings(`field-live-only Namespace/driftaudit metadata.labels["pod-security.kubernetes.io/warn"]`)
+	s.patch("bootstrap", "Namespace/driftaudit", "metadata: {labels: null}")
+	got(s.Run("kubectl", "apply", "-k", manifests))(t)
+	s.command("-n", s.ns, "-k", manifests).report(t).wantFindings()
 }
 
 // No container engine is at hand, so this checks what the Dockerfile says, and the binary that its settings give.

@@ -2,10 +2,10 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,7 +32,8 @@ type call struct {
 	terminal bool
 	// later moves the clock on.
 	later time.Duration
-	ctx   context.Context
+	// input is standard input, where a string will not do.
+	input io.Reader
 }
 
 // outcome is what a call did.
@@ -51,10 +52,10 @@ func (c call) run(t *testing.T) *outcome {
 		name: "driftaudit", stdin: strings.NewReader(c.stdin), stdout: &stdout, stderr: &stderr, outTerminal: c.terminal,
 		getenv: func(name string) string { return c.env[name] }, now: func() time.Time { return time.Now().Add(c.later) },
 	}
-	if c.ctx == nil {
-		c.ctx = t.Context()
+	if c.input != nil {
+		a.stdin = c.input
 	}
-	o := &outcome{t: t, code: a.execute(c.ctx, append(slices.Clone(c.args), "--log-level=debug"))}
+	o := &outcome{t: t, code: a.execute(t.Context(), append(slices.Clone(c.args), "--log-level=debug"))}
 	o.stdout, o.stderr = stdout.String(), stderr.String()
 	checkNoLeak(t, o.stdout+o.stderr)
 	for i, arg := range c.args {

@@ -80,7 +80,7 @@ func TestRecords(t *testing.T) {
 	// Far more findings than a ConfigMap or a log line can hold.
 	keys := make([]string, 3000)
 	for i := range keys {
-		keys[i] = fmt.Sprintf("key-%04d-%s: a", i, strings.Repeat("x", 60))
+		keys[i] = fmt.Sprintf("entry-%04d-%s: a", i, strings.Repeat("x", 60))
 	}
 	s.patch("k9s", "ConfigMap/c", "data: {"+strings.Join(keys, ", ")+"}")
 	big := at(10 * time.Hour).report(t)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,9 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
+// client-go takes any other JSON for a cluster that serves nothing.
+var discoveryDocument = regexp.MustCompile(`"(?:APIGroupDiscoveryList|APIGroupList|APIVersions|APIResourceList|groupVersion)"`)
+
 // finalErrors hides the cause of a failure from client-go, which would retry what the transport
 // has already retried, and take a 404 for an empty group.
 type finalErrors struct {
@@ -33,6 +37,9 @@ type finalErrors struct {
 
 func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := f.next.RoundTrip(req.WithContext(f.ctx))
+	if err == nil && !discoveryDocument.Match(resp.Body.(body).Bytes()) {
+		err = errNotAList
+	}
 	if err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()

@@ -30,9 +30,14 @@ func Each(name string, text io.Reader, visit func(Document) error) error {
 
 // EachOfDump is Each for the output of kubectl get. As JSON it may be of any size, and is never held whole.
 func EachOfDump(name string, text io.Reader, visit func(Document) error) error {
-	text, _, isJSON := kyaml.GuessJSONStream(text, 4096)
-	s := newStream(name, text, MaxDump, visit)
-	if isJSON {
+	// apimachinery's GuessJSONStream would keep all that passes through it.
+	buffered := bufio.NewReaderSize(text, 64<<10)
+	start, err := buffered.Peek(4096)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return ReadError(name, err, MaxDump)
+	}
+	s := newStream(name, buffered, MaxDump, visit)
+	if kyaml.IsJSONBuffer(start) {
 		return s.json(s.budget, 0)
 	}
 	return s.yaml()

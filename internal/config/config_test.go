@@ -1,0 +1,69 @@
+package config
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/driftaudit/driftaudit/report"
+)
+
+var mistakes = map[string]string{
+	"exemptions:\n- reason: a\n  knd: b":              `line 3: unknown key "knd"`,
+	"\ndeadmanagers: [a]":                             `line 2: unknown key "deadmanagers"`,
+	"exemptions:\n- kind: a":                          "line 2: an exemption needs a reason",
+	"exemptions:\n-\n":                                "line 2: an exemption needs a reason",
+	"exemptions:\n- {reason: a, expires: 01/02/2027}": "line 2: expires is not a date",
+	"exemptions:\n- {reason: a, type: field-changd}":  "line 2: type is not one of",
+	"exemptions:\n- reason: a\n  required: maybe":     "line 3: a key is repeated, or its value is of the wrong type",
+	"exemptions: []\nexemptions: []":                  "line 2: a key is repeated",
+	"exemptions:\n- reason: a\n  name: *-tls":         "not valid YAML",
+}
+
+func TestMistakesGiveTheirLine(t *testing.T) {
+	for text, want := range mistakes {
+		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestWhatAnExemptionCovers(t *testing.T) {
+	f := report.Finding{
+		Type: report.DeadManagerField, Underlying: report.FieldLiveOnly, Path: "spec.env[name=A]", Managers: []report.Manager{{Name: "a"}, {Name: "k9s"}},
+		Object: report.Object{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"},
+	}
+	for fields, want := range map[string]bool{
+		"": true, "kind: deployment, group: apps, namespace: sh*, name: web": true, "path: spec.env": true, "manager: k9s": true, "type: field-live-only": true, "expires: 2027-03-02": true,
+		"group: ''": false, "namespace: ''": false, "path: spec.en": false, "manager: helm": false, "type: object-*": false, "expires: 2027-03-01": false,
+	} {
+		c, err := Parse([]byte("# a comment\n---\n---\nexemptions: [{reason: r, " + fields + "}]"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := c.Exempts(f, time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC)); got != want {
+			t.Errorf("{%s}: got %v", fields, got)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for text := range mistakes {
+		f.Add(text)
+	}
+	f.Add("exemptions: [&a {reason: a}, *a, {<<: *a, name: b}]\n---\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		c, err := Parse([]byte(text))
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "line ") {
+				t.Errorf("an error with no line: %v", err)
+			}
+			return
+		}
+		for _, e := range c.Exemptions {
+			if e.Reason == "" {
+				t.Error("an exemption with no reason")
+			}
+		}
+	})
+}
