@@ -331,14 +331,14 @@ spec:
 }
 
 // definition is a CRD that keeps any content.
-func definition(group, kind, version, scope string) string {
+func definition(group, kind, version string) string {
 	return fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: %[5]ss.%[1]s, annotations: {api-approved.kubernetes.io: "unapproved, for tests"}}
+metadata: {name: %[4]ss.%[1]s, annotations: {api-approved.kubernetes.io: "unapproved, for tests"}}
 spec:
   group: %[1]s
-  scope: %[4]s
-  names: {kind: %[2]s, plural: %[5]ss}
+  scope: Namespaced
+  names: {kind: %[2]s, plural: %[4]ss}
   versions: [{name: %[3]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`,
-		group, kind, version, scope, strings.ToLower(kind))
+		group, kind, version, strings.ToLower(kind))
 }

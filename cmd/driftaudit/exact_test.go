@@ -255,7 +255,7 @@ func TestComparesAsTheServerStores(t *testing.T) {
 }
 
 func TestAggregatedRole(t *testing.T) {
-	eachHelm(t, func(t *testing.T, s *space, helm string) {
+	eachHelm(t, func(_ *testing.T, s *space, helm string) {
 		s.create("bootstrap", "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAMESPACE-part, labels: {into: NAMESPACE}}, rules: [{apiGroups: [a], resources: [b], verbs: [get]}]}")
 		s.deploy(helm, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: NAMESPACE}, aggregationRule: {clusterRoleSelectors: [{matchLabels: {into: NAMESPACE}}]}, rules: []}")
 		s.do("kubectl", "wait", "clusterrole/"+s.ns, "--for=jsonpath={.rules[0].verbs[0]}=get")
@@ -336,7 +336,7 @@ spec:
 func TestAVersionThatIsNoLongerServed(t *testing.T) {
 	t.Parallel()
 	s := ownPlane(t, testcluster.Options{}).space(t, "shop")
-	s.create("bootstrap", definition("example.org", "Gadget", "v1beta1", "Namespaced"))
+	s.create("bootstrap", definition("example.org", "Gadget", "v1beta1"))
 	got(s.Resource(testcluster.Ref("example.org/v1beta1", "Gadget", "", "")))(t)
 	s.deploy("helm3", "apiVersion: example.org/v1beta1\nkind: Gadget\nmetadata: {name: g}\nspec: {old: must-not-print}")
 	s.patch("bootstrap", "CustomResourceDefinition/gadgets.example.org", `[{op: replace, path: /spec/versions/0/served, value: false},

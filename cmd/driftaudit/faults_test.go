@@ -78,7 +78,7 @@ func requestKey(r *http.Request) string {
 func TestAFaultChangesNothingOrIsARefusal(t *testing.T) {
 	t.Parallel()
 	s := ownPlane(t, testcluster.Options{}).space(t, "shop")
-	s.create("bootstrap", definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1", "Namespaced"))
+	s.create("bootstrap", definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"))
 	s.deploy("helm4", yamlList(deployment("", "envFrom: [{configMapRef: {name: c}}]"), configMap("c", "data: {a: must-not-print}"), widget("{backends: [{name: must-not-print}]}")))
 	s.patch("k9s", "Deployment/web", "spec: {replicas: 2, template: {spec: {containers: [{name: app, env: [{name: A, value: must-not-print}]}]}}}")
 	s.create("kubectl-create", secret("stray"))
@@ -234,7 +234,7 @@ func TestABrokenCluster(t *testing.T) {
 		}))
 	}
 
-	s.create("bootstrap", definition("example.org", "Gadget", "v1", "Namespaced"))
+	s.create("bootstrap", definition("example.org", "Gadget", "v1"))
 	s.create("bootstrap", "{apiVersion: example.org/v1, kind: Gadget, metadata: {name: g}}")
 	var removal sync.Once
 	refusedFor("Gadget.example.org", s.proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -251,7 +251,7 @@ func TestABrokenCluster(t *testing.T) {
 	s.audit("--kinds", "standard").wantFindings(edit)
 	s.delete("APIService/v1.broken.example.com")
 
-	s.create("bootstrap", definition("example.net", "Relic", "v1", "Namespaced"))
+	s.create("bootstrap", definition("example.net", "Relic", "v1"))
 	s.create("bootstrap", "{apiVersion: example.net/v1, kind: Relic, metadata: {name: r}}")
 	s.patch("bootstrap", "CustomResourceDefinition/relics.example.net", `[
 		{op: add, path: /spec/versions/-, value: {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}},

@@ -21,9 +21,9 @@ import (
 
 // installGitOpsKinds installs the real definitions if they are at hand, and otherwise ones that keep any content.
 func (s *space) installGitOpsKinds() {
-	kinds := yamlList(definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1", "Namespaced"), definition("helm.toolkit.fluxcd.io", "HelmRelease", "v2", "Namespaced"),
-		strings.ReplaceAll(definition("source.toolkit.fluxcd.io", "GitRepository", "v1", "Namespaced"), "gitrepositorys", "gitrepositories"),
-		definition("argoproj.io", "Application", "v1alpha1", "Namespaced"))
+	kinds := yamlList(definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"), definition("helm.toolkit.fluxcd.io", "HelmRelease", "v2"),
+		strings.ReplaceAll(definition("source.toolkit.fluxcd.io", "GitRepository", "v1"), "gitrepositorys", "gitrepositories"),
+		definition("argoproj.io", "Application", "v1alpha1"))
 	if dir := os.Getenv("DRIFTAUDIT_TEST_DATA"); dir != "" {
 		kinds = ""
 		for _, file := range got(filepath.Glob(filepath.Join(dir, "crds", "*.yaml")))(s.t) {
@@ -37,8 +37,8 @@ func (s *space) installGitOpsKinds() {
 
 const commit = "main@sha1:0123456789abcdef0123456789abcdef01234567"
 
-func condition(conditionType, status, reason, message string) string {
-	return fmt.Sprintf("{type: %s, status: %q, reason: %s, message: %q, lastTransitionTime: %q}", conditionType, status, reason, message, time.Now().UTC().Format(time.RFC3339))
+func readyCondition(status, reason, message string) string {
+	return fmt.Sprintf("{type: Ready, status: %q, reason: %s, message: %q, lastTransitionTime: %q}", status, reason, message, time.Now().UTC().Format(time.RFC3339))
 }
 
 func inventory(ids ...string) string {
@@ -50,11 +50,11 @@ func inventory(ids ...string) string {
 }
 
 func readyStatus(ids ...string) string {
-	return inventory(ids...) + ", lastAppliedRevision: '" + commit + "', conditions: [" + condition("Ready", "True", "ReconciliationSucceeded", marker) + "]"
+	return inventory(ids...) + ", lastAppliedRevision: '" + commit + "', conditions: [" + readyCondition("True", "ReconciliationSucceeded", marker) + "]"
 }
 
 func failedStatus(reason, message string, ids ...string) string {
-	return inventory(ids...) + ", conditions: [" + condition("Ready", "False", reason, message) + "]"
+	return inventory(ids...) + ", conditions: [" + readyCondition("False", reason, message) + "]"
 }
 
 // withStatus creates an object, and writes its status whether or not that is a subresource.
@@ -84,7 +84,7 @@ func (s *space) kustomization(name, spec, status string) {
 
 func (s *space) gitRepository(name, ready, reason string) {
 	s.withStatus("GitRepository", name, "interval: 1m, url: 'https://bot:must-not-print@example.com/a.git'", fmt.Sprintf(
-		"artifact: {revision: %q, digest: 'sha256:0', path: a, url: a, lastUpdateTime: '2026-01-01T00:00:00Z'}, conditions: [%s]", commit, condition("Ready", ready, reason, "https://bot:must-not-print@example.com")))
+		"artifact: {revision: %q, digest: 'sha256:0', path: a, url: a, lastUpdateTime: '2026-01-01T00:00:00Z'}, conditions: [%s]", commit, readyCondition(ready, reason, "https://bot:must-not-print@example.com")))
 }
 
 const synced = "sync: {status: Synced, revision: 0123456789abcdef0123456789abcdef01234567}, health: {status: Healthy}, "
@@ -243,7 +243,7 @@ func testHelmRelease(t *testing.T, home, s *space) {
 	labelled := strings.Replace(deployment("", "env: [{name: A, value: a}]"), "name: web", "name: web, labels: {helm.toolkit.fluxcd.io/name: shop, helm.toolkit.fluxcd.io/namespace: gitops}", 1)
 	s.do("helm4", "install", "helm-release-shop", s.chart(labelled))
 	spec := "interval: 10m, chartRef: {kind: HelmChart, name: c}, targetNamespace: helm-release, storageNamespace: helm-release, driftDetection: {ignore: [{paths: [/spec/replicas]}]}"
-	home.withStatus("HelmRelease", "shop", spec, "conditions: ["+condition("Ready", "True", "InstallSucceeded", marker)+"]")
+	home.withStatus("HelmRelease", "shop", spec, "conditions: ["+readyCondition("True", "InstallSucceeded", marker)+"]")
 	home.kustomization("releases", "", readyStatus("gitops_shop_helm.toolkit.fluxcd.io_HelmRelease"))
 	s.patch("k9s", "Deployment/web", "spec: {replicas: 2, template: {spec: {containers: [{name: app, env: [{name: A, value: must-not-print}]}]}}}")
 	o := home.gitops("helmrelease/shop").wantNotes("exempted Deployment/web spec.replicas")
@@ -262,9 +262,9 @@ func testHelmRelease(t *testing.T, home, s *space) {
 	contains(t, s.command("trace", "deployment/web", "-n", s.ns).run(t).stdout, "Update by k9s", "  spec.template.spec.containers[name=app].env[name=A].value\n")
 	s.command("trace", "deployment/nope", "-n", s.ns).report(t).wantRefusal(report.ReasonNoTarget)
 
-	home.withStatus("HelmRelease", "never-installed", spec, "conditions: ["+condition("Ready", "False", "InstallFailed", "values don't meet the schema: "+marker)+"]")
+	home.withStatus("HelmRelease", "never-installed", spec, "conditions: ["+readyCondition("False", "InstallFailed", "values don't meet the schema: "+marker)+"]")
 	home.gitops("never-installed").wantFindings("delivery-blocked HelmRelease/never-installed")
-	home.withStatus("HelmRelease", "lost", spec, "conditions: ["+condition("Ready", "True", "InstallSucceeded", marker)+"]")
+	home.withStatus("HelmRelease", "lost", spec, "conditions: ["+readyCondition("True", "InstallSucceeded", marker)+"]")
 	home.gitops("lost").wantRefusal(report.ReasonNoRelease)
 }
 
@@ -328,7 +328,7 @@ webhooks:
 	home.kustomization("flux-policy", "", failedStatus("ReconciliationFailed", realError(denied)))
 	home.kustomization("flux-webhook", "", failedStatus("ReconciliationFailed", realError(noBackend)))
 	home.kustomization("flux-novel", "", failedStatus("SomethingNew", marker))
-	home.kustomization("flux-starting", "", "conditions: ["+condition("Ready", "Unknown", "Progressing", marker)+"]")
+	home.kustomization("flux-starting", "", "conditions: ["+readyCondition("Unknown", "Progressing", marker)+"]")
 	home.kustomization("flux-fine", "", readyStatus())
 	syncFailed := func(message string) string {
 		return fmt.Sprintf(`sync: {status: OutOfSync}, resources: [], operationState: {phase: Failed, startedAt: '2026-01-01T00:00:00Z', operation: {}, message: must-not-print,

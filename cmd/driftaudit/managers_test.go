@@ -152,6 +152,7 @@ func TestManagersAfterAMigration(t *testing.T) {
 	dead = append(dead, "--config", writeTemp(t, "c.yaml", "exemptions: [{reason: decided, name: protected, required: true}]"))
 	s.command(append(dead, "--plan", script)...).report(t)
 	text := readFile(t, script)
+	prelude, _, _ := strings.Cut(text, "\n\n# ClusterRole")
 	checkNoLeak(t, text)
 	contains(t, text, `#patch_object 'Widget.v1.example.com' 'shop' 'w'`, `#strip_entry 'Widget.v1.example.com'`, "no removal is offered")
 	if strings.Contains(text, "/data/key") || strings.Contains(text, "co-owned") {
@@ -170,7 +171,7 @@ func TestManagersAfterAMigration(t *testing.T) {
 	stale := writeTemp(t, "kubectl", "#!/bin/sh\nif [ \"$1\" = get ]; then printf 0; else exec "+testcluster.Tool("kubectl")+" \"$@\"; fi\n")
 	must(t, os.Chmod(stale, 0o755))
 	oneStrip := regexp.MustCompile(`(?m)^strip_entry 'Deployment.*\n`).FindString(text)
-	o := sh(filepath.Dir(stale)+":", writeTemp(t, "one.sh", text[:strings.Index(text, "\n\n# ClusterRole")]+"\n"+oneStrip+`[ "$failures" = 0 ]`), "--apply")
+	o := sh(filepath.Dir(stale)+":", writeTemp(t, "one.sh", prelude+"\n"+oneStrip+`[ "$failures" = 0 ]`), "--apply")
 	equal(t, "a stale strip's exit code", 1, o.code)
 	contains(t, o.stderr, "FAILED Deployment")
 	unchanged("the cluster after a stale strip")
@@ -198,7 +199,7 @@ func TestManagersAfterAMigration(t *testing.T) {
 
 	// Each removal that was left to a person works when they enable it.
 	enabled := regexp.MustCompile(`(?m)^#(patch_object '(Widget|Deployment|ConfigMap).*\n)`).FindAllStringSubmatch(text, -1)
-	decided := text[:strings.Index(text, "\n\n# ClusterRole")] + "\n"
+	decided := prelude + "\n"
 	for _, m := range enabled {
 		decided += m[1]
 	}

@@ -133,7 +133,7 @@ const maxTermination = 4096
 // terminate leaves the verdict where kubectl describe shows it.
 func (p *publisher) terminate(r *result.Result, failures []error) error {
 	if _, err := os.Stat(p.terminationLog); p.terminationLog == "" || err != nil && p.terminationLog == terminationLog {
-		return nil //nolint:nilerr // This is no pod.
+		return nil // This is no pod.
 	}
 	lines := []string{format.Summary(r.Report)}
 	for _, err := range failures {

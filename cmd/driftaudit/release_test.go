@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -333,7 +334,7 @@ var binary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	cleanups.Store("binary", func() error { return os.RemoveAll(dir) })
-	install := exec.Command("go", "install", "./cmd/driftaudit") //nolint:noctx // It outlives the test that first asks for it.
+	install := exec.CommandContext(context.Background(), "go", "install", "./cmd/driftaudit")
 	install.Dir, install.Env = testcluster.Root(), append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")
 	_, err = testcluster.Output(install)
 	return filepath.Join(dir, "driftaudit"), err

@@ -17,9 +17,9 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-func showOf(t *testing.T, input string, args ...string) *outcome {
+func showOf(t *testing.T, input string) *outcome {
 	t.Helper()
-	return call{args: append([]string{"show"}, args...), stdin: input}.report(t)
+	return call{args: []string{"show"}, stdin: input}.report(t)
 }
 
 func mapLines(log string, f func(string) string) string {

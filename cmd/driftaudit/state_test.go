@@ -52,7 +52,7 @@ func TestADeployerThatMayNotUpdateItsRecord(t *testing.T) {
 
 func TestAHookThatNeedsTheReleasesOwnCRD(t *testing.T) {
 	s := newSpace(t)
-	manifest := yamlList(definition("NAMESPACE.example.com", "Task", "v1", "Namespaced"),
+	manifest := yamlList(definition("NAMESPACE.example.com", "Task", "v1"),
 		"{apiVersion: NAMESPACE.example.com/v1, kind: Task, metadata: {name: t, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: before-hook-creation}}}")
 	if _, err := s.tryDeploy("helm3", manifest); err == nil {
 		t.Fatal("the install should have failed")

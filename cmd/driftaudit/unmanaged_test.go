@@ -45,9 +45,9 @@ func TestFurnitureIsNotUnmanaged(t *testing.T) {
 func TestWhatControllersAndPlatformsMakeIsNotUnmanaged(t *testing.T) {
 	t.Parallel()
 	s := ownPlane(t, testcluster.Options{}).space(t, "shop")
-	s.create("bootstrap", yamlList(definition("cert-manager.io", "Certificate", "v1", "Namespaced"), definition("cert-manager.io", "Issuer", "v1", "Namespaced"),
-		definition("external-secrets.io", "ExternalSecret", "v1", "Namespaced"), definition("wgpolicyk8s.io", "PolicyReport", "v1alpha2", "Namespaced"),
-		definition("longhorn.io", "Snapshot", "v1beta2", "Namespaced"), definition("keda.sh", "ScaledObject", "v1alpha1", "Namespaced")))
+	s.create("bootstrap", yamlList(definition("cert-manager.io", "Certificate", "v1"), definition("cert-manager.io", "Issuer", "v1"),
+		definition("external-secrets.io", "ExternalSecret", "v1"), definition("wgpolicyk8s.io", "PolicyReport", "v1alpha2"),
+		definition("longhorn.io", "Snapshot", "v1beta2"), definition("keda.sh", "ScaledObject", "v1alpha1")))
 	s.create("bootstrap", "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {name: web}\nspec: {scaleTargetRef: {name: web}}")
 	mounts := []string{"tls", "account", "external", "pending", "admission", "webhook-ca", "absent"}
 	for i, name := range mounts {
@@ -120,7 +120,7 @@ func TestAllNamespaces(t *testing.T) {
 		t.Error("Kubernetes' own roles were not counted")
 	}
 
-	bare.create("bootstrap", definition("argoproj.io", "Application", "v1alpha1", "Namespaced"))
+	bare.create("bootstrap", definition("argoproj.io", "Application", "v1alpha1"))
 	bare.create("some-operator", yamlList(configMap("made-by-a-program", "data: {a: b}"), "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: app}, spec: {}}"))
 	bare.do("kubectl", "label", "configmap", "made-by-a-program", "seen=yes")
 	bare.do("kubectl", "label", "clusterrole", "view", "seen=yes")

@@ -46,7 +46,7 @@ func (t *Target) Ignores(live *object.Object, declared, settings object.Tree) []
 	var ignores []Ignore
 	for _, rule := range object.List(rules) {
 		if paths := texts(object.Get(rule, "paths")); selects(object.Get(rule, "target"), live) {
-			ignores = append(ignores, Ignore{Why: why + " of " + t.Ref.String(), All: slices.Contains(paths, ""), Pointers: paths})
+			ignores = append(ignores, Ignore{Why: why + " of " + t.String(), All: slices.Contains(paths, ""), Pointers: paths})
 		}
 	}
 	return ignores
@@ -102,7 +102,7 @@ func (t *Target) argoIgnores(live *object.Object, settings object.Tree) []Ignore
 		name, namespace := object.String(rule, "name"), object.String(rule, "namespace")
 		if wildcard.Match(object.String(rule, "group"), live.Group) && wildcard.Match(object.String(rule, "kind"), live.Kind) &&
 			(name == "" || name == live.Name) && (namespace == "" || namespace == live.Namespace) {
-			add("spec.ignoreDifferences of "+t.Ref.String(), rule)
+			add("spec.ignoreDifferences of "+t.String(), rule)
 		}
 	}
 	for _, key := range []string{"all", live.Group + "_" + live.Kind, strings.TrimPrefix(live.Group+"_"+live.Kind, "_")} {

@@ -29,13 +29,13 @@ func (s *session) engines() *engines {
 		for _, kind := range []object.Kind{gitops.Kustomization, gitops.Application} {
 			var last error
 			objects, permitted, err := optional(s, kind, func() (all []*object.Object, err error) {
-				all, last = s.listAfresh(kind, "", "")
+				all, last = s.listAfresh(kind, "")
 				return all, last
 			})
 			if !s.refuse("", err) && !permitted {
 				// Those beside the audit still say what they deliver, though not that nobody does.
 				forbidden = last
-				objects, _, err = optional(s, kind, func() ([]*object.Object, error) { return s.listAfresh(kind, s.Namespace, "") })
+				objects, _, err = optional(s, kind, func() ([]*object.Object, error) { return s.listAfresh(kind, s.Namespace) })
 				s.refuse("", err)
 			}
 			known[kind] = permitted && !s.excluded(kind)

@@ -88,7 +88,7 @@ func (s *session) findTargets(name string) ([]*gitops.Target, error) {
 		if !served || !r.Is(kindName) {
 			continue
 		}
-		objects, err := s.listAfresh(kind, s.Namespace, "")
+		objects, err := s.listAfresh(kind, s.Namespace)
 		failed = s.refuse("", err) || failed
 		for _, o := range objects {
 			if t := gitops.NewTarget(o); name != "" && o.Name != name {
@@ -160,8 +160,8 @@ func (s *session) auditTarget(d *delivered, manifests []source.Object) error {
 func (s *session) helmReleaseJob(d *delivered) (*job, error) {
 	id, storage := d.Release()
 	d.release, d.stored = id, source.ReleaseID{Namespace: storage, Name: id.Name}
-	if err := checkReleaseID(d.stored); err != nil {
-		return nil, err
+	if !validRelease(d.stored) {
+		return nil, refusal.New(report.ReasonInvalidName, "Helm would not accept release %q in namespace %q.", id.Name, storage)
 	}
 	records, err := s.records(storage, id.Name)
 	if err != nil {

@@ -38,12 +38,9 @@ func (h histories) sorted() histories {
 	return h
 }
 
-// checkReleaseID keeps a name that came from the cluster out of a label selector.
-func checkReleaseID(id source.ReleaseID) error {
-	if len(validation.IsDNS1123Label(id.Namespace)) > 0 || chartutil.ValidateReleaseName(id.Name) != nil {
-		return refusal.New(report.ReasonInvalidName, "Helm would not accept release %q in namespace %q.", id.Name, id.Namespace)
-	}
-	return nil
+// validRelease keeps a name that came from the cluster out of a label selector.
+func validRelease(id source.ReleaseID) bool {
+	return len(validation.IsDNS1123Label(id.Namespace)) == 0 && chartutil.ValidateReleaseName(id.Name) == nil
 }
 
 func checkRevision(history release.History, expected int) error {

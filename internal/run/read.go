@@ -87,15 +87,15 @@ func (s *session) get(ref object.Ref) (*object.Object, error) {
 // There are none if the kind is absent or excluded.
 func (s *session) list(kind object.Kind, namespace string) ([]*object.Object, error) {
 	type key object.Ref
-	return once(s, key(object.NewRef(kind, namespace, "")), func() ([]*object.Object, error) { return s.listAfresh(kind, namespace, "") })
+	return once(s, key(object.NewRef(kind, namespace, "")), func() ([]*object.Object, error) { return s.listAfresh(kind, namespace) })
 }
 
-func (s *session) listAfresh(kind object.Kind, namespace, labels string) (all []*object.Object, err error) {
+func (s *session) listAfresh(kind object.Kind, namespace string) (all []*object.Object, err error) {
 	r, served := s.catalog.Find(kind)
 	if !served || s.excluded(kind) {
 		return nil, nil
 	}
-	errs := s.Reader.Objects(s.ctx, []cluster.Query{{Resource: r, Namespace: namespace, Labels: labels}}, func(o *object.Object) { all = append(all, o) })
+	errs := s.Reader.Objects(s.ctx, []cluster.Query{{Resource: r, Namespace: namespace}}, func(o *object.Object) { all = append(all, o) })
 	slices.SortFunc(all, func(a, b *object.Object) int { return object.CompareRefs(a.Ref, b.Ref) })
 	return all, errs[0]
 }

@@ -139,7 +139,7 @@ func (s *session) releaseOf(o *object.Object) (none source.ReleaseID, err error)
 	switch {
 	case !stamped && o.Annotations[source.HelmHook] != "":
 		stored.Namespace = o.Namespace // A hook has no stamps, so every release beside it is asked.
-	case !stamped, checkReleaseID(stored) != nil:
+	case !stamped, !validRelease(stored):
 		return none, nil
 	}
 	records, err := s.records(stored.Namespace, stored.Name)

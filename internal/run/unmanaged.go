@@ -183,7 +183,7 @@ func (x *search) readIssuers(ref object.Ref) error {
 		}
 		type key object.Ref
 		if _, err := once(x.session, key(here), func() (bool, error) {
-			issuers, _, err := optional(x.session, kind, func() ([]*object.Object, error) { return x.listAfresh(kind, ref.Namespace, "") })
+			issuers, _, err := optional(x.session, kind, func() ([]*object.Object, error) { return x.listAfresh(kind, ref.Namespace) })
 			for _, o := range issuers {
 				x.issued.Add(o.Ref, o.Tree)
 			}
@@ -245,11 +245,12 @@ func (x *search) judgeSecrets(a *audited) error {
 		live := x.loose[ref]
 		if !x.wasSwept(ref) {
 			o, err := x.get(ref)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if o != nil && unmanaged.Furniture(o.Meta) {
+			case o != nil && unmanaged.Furniture(o.Meta):
 				continue
-			} else if o != nil {
+			case o != nil:
 				live = o.Meta
 			}
 		}

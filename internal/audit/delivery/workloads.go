@@ -38,7 +38,7 @@ func (in Input) workloads(objects []object.Ref) (vague state) {
 				if !known {
 					s.says = "it cannot create pods"
 				}
-				s.says, s.evidence, s.path = "at "+o.Ref.String()+", "+s.says, o.Report(), ""
+				s.says, s.evidence, s.path = "at "+o.String()+", "+s.says, o.Report(), ""
 				return s
 			}
 		}
@@ -73,12 +73,12 @@ func ownedBy(all, owners []*object.Object) (owned []*object.Object) {
 func podState(pod *object.Object) state {
 	for _, c := range slices.Concat(object.List(pod.Tree, "status", "initContainerStatuses"), object.List(pod.Tree, "status", "containerStatuses")) {
 		if why := object.String(c, "state", "waiting", "reason"); waitReasons[why] != "" {
-			says := "container " + object.String(c, "name") + " of " + pod.Ref.String() + " " + waitReasons[why] + " (" + why + ")"
+			says := "container " + object.String(c, "name") + " of " + pod.String() + " " + waitReasons[why] + " (" + why + ")"
 			return state{cause: source, says: says, evidence: pod.Report()}
 		}
 	}
 	if gitops.ConditionOf(pod.Tree, "PodScheduled").Reason == "Unschedulable" {
-		return state{cause: source, says: "no node fits " + pod.Ref.String(), evidence: pod.Report()}
+		return state{cause: source, says: "no node fits " + pod.String(), evidence: pod.Report()}
 	}
 	return state{}
 }

@@ -40,7 +40,7 @@ func Undeclared(t *gitops.Target, index *gitops.Index, crdOf func(object.Kind) s
 		}
 		sheet.Add(report.Finding{
 			Type: report.DependencyUndeclared, Object: ref.Report(), Name: providers[0].Name,
-			Advice: "It needs this " + ref.Kind + " from " + providers[0].Ref.String() + ", which it does not depend on; add that to dependsOn.",
+			Advice: "It needs this " + ref.Kind + " from " + providers[0].String() + ", which it does not depend on; add that to dependsOn.",
 		})
 	}
 	return sheet

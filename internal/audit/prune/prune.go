@@ -22,24 +22,22 @@ func finding(m *object.Meta) report.Finding {
 	return report.Finding{Type: report.PruneHazard, Object: m.Report(), Name: m.Name}
 }
 
-func spared(sheet *audit.Sheet, m *object.Meta, why string) {
+func spared(m *object.Meta, why string) (sheet audit.Sheet) {
 	n := finding(m)
 	n.Type, n.Advice = report.PruneSkipped, "It is not deleted: "+why+"."
 	sheet.Note(n)
+	return sheet
 }
 
 // Dropped judges a live object of the target's inventory that a new rendering lacks.
 // movesTo is the target that renders it now, or "".
-func Dropped(t *gitops.Target, m *object.Meta, movesTo string) audit.Sheet {
-	var sheet audit.Sheet
+func Dropped(t *gitops.Target, m *object.Meta, movesTo string) (sheet audit.Sheet) {
 	f := finding(m)
 	switch why := t.Spares(m); {
 	case why != "":
-		spared(&sheet, m, why)
-		return sheet
+		return spared(m, why)
 	case !t.Prunes():
-		spared(&sheet, m, "automatic pruning is off, so it would be left behind")
-		return sheet
+		return spared(m, "automatic pruning is off, so it would be left behind")
 	case movesTo != "":
 		f.Advice = fmt.Sprintf("It moves to %s, and would be deleted%s if %s reconciles first; follow the safe order.", movesTo, losses[m.GroupKind()], t.Ref)
 	case t.NeedsConfirmation(m):
@@ -55,13 +53,11 @@ func Dropped(t *gitops.Target, m *object.Meta, movesTo string) audit.Sheet {
 }
 
 // Behind judges a live object that has left the target's source and is still there.
-func Behind(t *gitops.Target, m *object.Meta) audit.Sheet {
-	var sheet audit.Sheet
+func Behind(t *gitops.Target, m *object.Meta) (sheet audit.Sheet) {
 	f := finding(m)
 	switch why := t.Spares(m); {
 	case why != "":
-		spared(&sheet, m, why)
-		return sheet
+		return spared(m, why)
 	case !t.Prunes():
 		f.OnUpgrade, f.Advice = report.Survives, "Pruning is off, and it was left behind when it left the source; declare it again, or delete it."
 	case t.IsArgo() || t.Declares(m.Ref):

@@ -96,7 +96,7 @@ func (c *Context) Of(m *object.Meta) Verdict {
 // Without one, it takes an entry of the engine's that is not dead along with its marks: marks alone get copied.
 func (c *Context) deliverer(m *object.Meta) string {
 	if targets := c.Declaring(m.Ref); len(targets) > 0 {
-		return targets[0].Ref.String()
+		return targets[0].String()
 	}
 	living := func(engine actor.Group) bool {
 		return slices.ContainsFunc(m.Entries, func(e object.Entry) bool { return engine.Has(e) && c.Judge.Of(m, e, nil).Status != dead.Dead })

@@ -25,7 +25,7 @@ func envSourceOf(namespace string, member any) envSource {
 // rivals gives, for a live-only variable or envFrom source, the declared sources of its container,
 // and the source that it is itself, if it is one.
 func rivals(in diff.Input, d diff.Difference) (declared []envSource, self *envSource) {
-	container := d.Path
+	var container object.Path
 	switch {
 	case d.Change != diff.LiveOnly:
 		return nil, nil
