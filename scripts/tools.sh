@@ -15,7 +15,7 @@ lint=2.12.2
 have() { [ -x "$bin/$1" ]; }
 
 # link NAME FILE
-link() { if [ -x "$2" ]; then ln -sf "$2" "$bin/$1"; fi; }
+link() { if [ -x "$2" ] && ! [ "$2" -ef "$bin/$1" ]; then ln -sf "$2" "$bin/$1"; fi; }
 
 # conda PREFIX PACKAGE...
 conda() {

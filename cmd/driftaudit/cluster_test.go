@@ -230,6 +230,16 @@ func (s *space) await(kindAndName string) {
 	}))
 }
 
+// somePod waits for a controller to create a pod, and gives its name.
+func (s *space) somePod() (name string) {
+	s.t.Helper()
+	must(s.t, testcluster.Eventually(func() (err error) {
+		name, err = s.try("kubectl", "get", "pods", "-o", "jsonpath={.items[0].metadata.name}")
+		return err
+	}))
+	return name
+}
+
 // inPod and inApp wrap a patch for the pod spec, and for the container "app".
 func inPod(fields string) string { return "{spec: {template: {spec: {" + fields + "}}}}" }
 

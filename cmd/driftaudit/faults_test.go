@@ -86,7 +86,7 @@ func TestAFaultChangesNothingOrIsARefusal(t *testing.T) {
 	s.withStatus("Kustomization", "apps", "prune: true", readyStatus("shop_flux__ConfigMap"))
 
 	// Kinds with no objects all take one path through the code, so most are left out to keep this quick.
-	narrow := []string{"-n", s.ns, "--kinds", "standard", "--request-timeout", "2s", "--exclude-kind", "*.batch,*.networking.k8s.io,*.rbac.authorization.k8s.io,*.policy,ds,sts,svc,sa,pvc"}
+	narrow := []string{"-n", s.ns, "--kinds", "standard", "--request-timeout", "4s", "--exclude-kind", "*.batch,*.networking.k8s.io,*.rbac.authorization.k8s.io,*.policy,ds,sts,svc,sa,pvc"}
 	for _, command := range [][]string{{"--release", "shop"}, {"managers", "--dead", "k9s"}, {"gitops"}} {
 		// The proxy answers from what the real server said in a run without faults, which spares it hundreds more.
 		var replies sync.Map
@@ -99,6 +99,9 @@ func TestAFaultChangesNothingOrIsARefusal(t *testing.T) {
 					return reply
 				}))
 				reply := fetch.(func() *httptest.ResponseRecorder)()
+				if reply.Code != http.StatusOK {
+					replies.Delete(requestKey(r)) // The real server was not ready yet.
+				}
 				maps.Copy(w.Header(), reply.Header())
 				w.WriteHeader(reply.Code)
 				_, _ = w.Write(reply.Body.Bytes())
@@ -112,7 +115,13 @@ func TestAFaultChangesNothingOrIsARefusal(t *testing.T) {
 			mu.Unlock()
 			replay(server).ServeHTTP(w, r)
 		})
-		sound := reportOf(t, slices.Concat(command, narrow, []string{"--kubeconfig", recording})...)
+		var sound *outcome
+		for range 2 { // The first run may have had to try a request again.
+			mu.Lock()
+			clear(counts)
+			mu.Unlock()
+			sound = reportOf(t, slices.Concat(command, narrow, []string{"--kubeconfig", recording})...)
+		}
 		equal(t, "the run without faults", report.Drift, sound.Verdict)
 
 		var runs sync.WaitGroup
@@ -217,6 +226,20 @@ func TestConcurrencyIsBounded(t *testing.T) {
 	s.audit("--qps", "0.1", "--timeout", "1s").wantRefusal(report.ReasonInterrupted)
 }
 
+// withEmptyGroup adds to discovery what an aggregated API with no resources would.
+func withEmptyGroup(w http.ResponseWriter, r *http.Request, server http.Handler) {
+	r.Header.Del("Accept-Encoding")
+	reply := httptest.NewRecorder()
+	server.ServeHTTP(reply, r)
+	body := reply.Body.String()
+	if r.URL.Path == "/apis" {
+		body = strings.Replace(body, `"items":[`, `"items":[{"metadata":{"name":"empty.example.com"},"versions":[{"version":"v1","freshness":"Current"}]},`, 1)
+	}
+	w.Header().Set("Content-Type", reply.Header().Get("Content-Type"))
+	w.WriteHeader(reply.Code)
+	_, _ = w.Write([]byte(body))
+}
+
 func TestABrokenCluster(t *testing.T) {
 	t.Parallel()
 	s := ownPlane(t, testcluster.Options{}).space(t, "shop")
@@ -250,6 +273,13 @@ func TestABrokenCluster(t *testing.T) {
 	s.audit("--exclude-kind", "*.broken.example.com").wantFindings(edit)
 	s.audit("--kinds", "standard").wantFindings(edit)
 	s.delete("APIService/v1.broken.example.com")
+	// A group that answers and has no kinds is no fault.
+	must(t, testcluster.Eventually(func() error {
+		if o := s.auditAs(s.proxy(withEmptyGroup)); o.Verdict != report.Drift {
+			return fmt.Errorf("with an empty group: %v", o.Refusals)
+		}
+		return nil
+	}))
 
 	s.create("bootstrap", definition("example.net", "Relic", "v1"))
 	s.create("bootstrap", "{apiVersion: example.net/v1, kind: Relic, metadata: {name: r}}")

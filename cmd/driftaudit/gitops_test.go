@@ -251,12 +251,11 @@ func testHelmRelease(t *testing.T, home, s *space) {
 	equal(t, "outcomes", map[string]report.OnUpgrade{"field-changed Deployment/web containers[name=app].env[name=A].value": report.Reverted}, upgradeOutcomes(o.Findings))
 	equal(t, "release", []any{"helm-release-shop", 1}, []any{o.payloads()[0].Release, o.payloads()[0].HelmRevision})
 
-	var pod string
-	must(t, testcluster.Eventually(func() (err error) {
-		pod, err = s.try("kubectl", "get", "pods", "-o", "jsonpath={.items[0].metadata.name}")
-		return err
-	}))
-	trace := s.command("trace", "po/"+pod, "-n", s.ns).report(t).Trace
+	// A Kustomization that still runs, and has let go of the object, keeps a field alive in it.
+	must(t, s.asFlux("releases", "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {minReadySeconds: 5}"))
+	contains(t, home.gitops("helmrelease/shop").find("dead-manager-field Deployment/web spec.minReadySeconds").Advice, "left its inventory")
+
+	trace := s.command("trace", "po/"+s.somePod(), "-n", s.ns).report(t).Trace
 	equal(t, "chain", []string{"Pod", "ReplicaSet", "Deployment"}, []string{trace.Chain[0].Kind, trace.Chain[1].Kind, trace.Chain[2].Kind})
 	equal(t, "deliverers", []string{"helm/helm-release/helm-release-shop", "helmrelease/gitops/shop", "kustomization/gitops/releases"}, trace.DeliveredBy)
 	contains(t, s.command("trace", "deployment/web", "-n", s.ns).run(t).stdout, "Update by k9s", "  spec.template.spec.containers[name=app].env[name=A].value\n")
@@ -282,12 +281,7 @@ func testCauses(t *testing.T, home, s *space) {
 	s.do("kubectl", "wait", "deployment/web", "--for=condition=ReplicaFailure")
 	pull := s.space(t, "argo-source")
 	pull.asArgo(true, false, deployment("", ""))
-	var pod string
-	must(t, testcluster.Eventually(func() (err error) {
-		pod, err = pull.try("kubectl", "get", "pods", "-o", "jsonpath={.items[0].metadata.name}")
-		return err
-	}))
-	pull.patch("kubelet", "Pod/"+pod, "status: {containerStatuses: [{name: app, image: a, imageID: '', ready: false, restartCount: 0, state: {waiting: {reason: ImagePullBackOff, message: must-not-print}}}]}", "status")
+	pull.patch("kubelet", "Pod/"+pull.somePod(), "status: {containerStatuses: [{name: app, image: a, imageID: '', ready: false, restartCount: 0, state: {waiting: {reason: ImagePullBackOff, message: must-not-print}}}]}", "status")
 
 	immutable := realError(s.asFlux("flux-source", strings.ReplaceAll(deployment("", ""), "app: web", "app: must-not-print")))
 	_, forbidden := s.try("kubectl", "--as", "system:serviceaccount:gitops:tenant", "create", "configmap", "c")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/rs/zerolog"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
 	"github.com/driftaudit/driftaudit/report"
@@ -49,7 +50,7 @@ func (c call) run(t *testing.T) *outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	a := &app{
-		name: "driftaudit", stdin: strings.NewReader(c.stdin), stdout: &stdout, stderr: &stderr, outTerminal: c.terminal,
+		name: "driftaudit", stdin: strings.NewReader(c.stdin), stdout: &stdout, stderr: zerolog.SyncWriter(&stderr), outTerminal: c.terminal, errTerminal: c.terminal,
 		getenv: func(name string) string { return c.env[name] }, now: func() time.Time { return time.Now().Add(c.later) },
 	}
 	if c.input != nil {

@@ -104,8 +104,12 @@ func TestBrokenFilesGiveANameAndALine(t *testing.T) {
 	}
 	dump := readFile(t, fixture("dumps", "shop.json"))
 	reportOf(t, "-n", "shop", "--from", writeTemp(t, "cut", dump[:len(dump)/2])).wantRefusal(report.ReasonUnreadable, "cut short")
+	reportOf(t, append(demoArgs(), "--from", writeTemp(t, "failed", ""))...).wantRefusal(report.ReasonUnreadable, "failed is empty")
+	reportOf(t, "--from", writeTemp(t, "d", strings.Replace(dump, `"generation": 1`, `"generation": "must-not-print"`, 1))).wantRefusal(report.ReasonUnreadable, "a time or a type")
 	offline := []string{"-n", "shop", "--release", "shop", "--from", fixture("dumps", "shop.json")}
 	reportOf(t, append(offline, "-f", writeTemp(t, "empty", "# nothing"))...).wantRefusal(report.ReasonEmptyManifest)
+	invalid := "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\ndata: {password: 5, salt: 'must-not-print!'}"
+	reportOf(t, append(offline, "-f", writeTemp(t, "m", invalid))...).find("field-changed Secret/web data.salt")
 	reportOf(t, append(offline, "-f", "absent.yaml")...).wantRefusal(report.ReasonUnreadable, "absent.yaml: no such file")
 	reportOf(t, append(offline, "-k", writeTree(t, map[string]string{"kustomization.yaml": "resources: must-not-print"}))...).wantRefusal(report.ReasonUnreadable, "does not build")
 	chart := writeTree(t, map[string]string{"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/a.yaml": "\n{{ fail \"must-not-print\" }}"})

@@ -4,12 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
 	"github.com/driftaudit/driftaudit/report"
@@ -269,4 +271,19 @@ func TestManagersRefusals(t *testing.T) {
 		t.Error("a refused sweep wrote a plan")
 	}
 	s.command("managers", "-n", "no-such-namespace").report(t).wantRefusal(report.ReasonNoManagedFields)
+}
+
+func TestProgressShowsOnlyOnATerminal(t *testing.T) {
+	s := newSpace(t)
+	s.create("someone", configMap("c", "data: {a: b}"))
+	slow := s.proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/services") {
+			time.Sleep(2 * progressEvery)
+		}
+		server.ServeHTTP(w, r)
+	})
+	for _, terminal := range []bool{true, false} {
+		o := call{args: []string{"managers", "-n", s.ns, "--kubeconfig", slow}, terminal: terminal}.run(t)
+		equal(t, "progress", terminal, strings.Contains(o.stderr, "objects so far"))
+	}
 }

@@ -226,7 +226,8 @@ func TestForbiddenKinds(t *testing.T) {
 
 	noServices := core("secrets, configmaps, serviceaccounts, persistentvolumeclaims")
 	s.auditAs(noServices, "--kinds", "standard").wantRefusal(report.ReasonForbidden, `"services"`)
-	o = s.auditAs(noServices, "--kinds", "standard", "--exclude-kind", "service").wantFindings()
+	o = s.auditAs(noServices, "--kinds", "standard", "--exclude-kind", "service", "--exclude-kind", "Absent.example.com,pods").wantFindings()
+	contains(t, o.stdout, "Excluded: Absent.example.com, Pod, Service.")
 	if !slices.Contains(o.Coverage.Skipped, report.Skipped{Kind: "Service", Reason: report.SkipExcluded}) {
 		t.Errorf("the excluded kind is not recorded: %v", o.Coverage.Skipped)
 	}
@@ -259,12 +260,14 @@ func TestOnlyListsAndFetchesLittle(t *testing.T) {
 	kubeconfig, requests := s.watch()
 	s.auditAs(kubeconfig).wantFindings("object-unmanaged Secret/bystander")
 
-	var secrets []string
+	var secrets, discovery []string
 	for _, r := range requests() {
 		parts, name := strings.Split(r.URL.Path, "/"), strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")
 		isList, asMetadata := r.URL.Query().Has("limit"), strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata")
 		switch {
-		case r.Method != http.MethodGet, !isList && len(parts) > 2 && parts[1] != "openapi":
+		case r.Method == http.MethodGet && len(parts) == 2:
+			discovery = append(discovery, r.URL.Path)
+		case r.Method != http.MethodGet, !isList && parts[1] != "openapi":
 			t.Errorf("not a list, discovery or a schema: %s %s", r.Method, r.URL)
 		case isList && !asMetadata && name == "":
 			t.Errorf("whole objects were listed: %s", r.URL)
@@ -272,6 +275,7 @@ func TestOnlyListsAndFetchesLittle(t *testing.T) {
 			secrets = append(secrets, name)
 		}
 	}
+	equal(t, "discovery", []string{"/api", "/apis"}, sortedCopy(discovery))
 	equal(t, "Secrets fetched whole", []string{"sh.helm.release.v1.shop.v4", "web"}, sortedCopy(secrets))
 }
 

@@ -70,6 +70,7 @@ func TestWhatControllersAndPlatformsMakeIsNotUnmanaged(t *testing.T) {
 		{"pilot-discovery", configMap("istio-ca-root-cert", "")}, {"service-ca-operator", configMap("openshift-service-ca.crt", "")},
 		{"openshift-controller-manager", secret("builder-dockercfg-x7k2p")}, {"eks", configMap("amazon-vpc-cni", "data: {a: b}")},
 		{"addons", configMap("aks, labels: {kubernetes.azure.com/managedby: aks}", "")}, {"addons", configMap("gke, labels: {addonmanager.kubernetes.io/mode: Reconcile}", "")},
+		{"strimzi-cluster-operator", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-kafka-0, labels: {strimzi.io/cluster: kafka}}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"},
 		{"deploy@node-1", configMap("k3s, labels: {objectset.rio.cattle.io/hash: x}", "")},
 	} {
 		s.create(made[0], made[1])

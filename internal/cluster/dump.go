@@ -66,6 +66,8 @@ func (d *Dump) Discover(ctx context.Context) (*Catalog, error) {
 		// A pipe cannot be read twice.
 		if info, err := os.Stat(name); name == "-" || err == nil && !info.Mode().IsRegular() {
 			d.Keep = func(object.Kind, string) bool { return true }
+		} else if err == nil && info.Size() == 0 {
+			return nil, refusal.New(report.ReasonUnreadable, "%s is empty, as a kubectl that failed leaves it; dump again.", name)
 		}
 	}
 	if err := d.scan(ctx, d.take); err != nil {
@@ -111,9 +113,9 @@ func (d *Dump) scan(ctx context.Context, visit func(*item)) error {
 	for _, name := range d.Files {
 		objects, tracked := 0, 0
 		err := document.InFile(document.EachOfDump, name, d.Stdin, func(doc document.Document) error {
-			it, ok := decodeItem(doc.JSON)
-			if !ok {
-				return refusal.New(report.ReasonUnreadable, "%s, line %d: not a Kubernetes object with an apiVersion, a kind and a name.", name, doc.Line)
+			it, flaw := decodeItem(doc.JSON)
+			if flaw != "" {
+				return refusal.New(report.ReasonUnreadable, "%s, line %d: %s.", name, doc.Line, flaw)
 			}
 			objects, tracked = objects+1, tracked+len(it.meta.Entries)
 			id := [2]uint64{maphash.Comparable(seeds[0], it.meta.Ref), maphash.Comparable(seeds[1], it.meta.Ref)}
@@ -133,13 +135,16 @@ func (d *Dump) scan(ctx context.Context, visit func(*item)) error {
 	return nil
 }
 
-func decodeItem(data []byte) (*item, bool) {
+func decodeItem(data []byte) (_ *item, flaw string) {
 	var head metav1.PartialObjectMetadata
-	if json.Unmarshal(data, &head) != nil || head.APIVersion == "" || head.Kind == "" || head.Name == "" {
-		return nil, false
+	if json.Unmarshal(data, &head) != nil && data[0] == '{' {
+		return nil, "the metadata of the object here has a time or a type that kubectl would not write"
 	}
 	gvk := head.GroupVersionKind()
-	return &item{gvk, object.NewMeta(gvk.GroupKind(), &head.ObjectMeta), data}, gvk.Version != ""
+	if gvk.Version == "" || gvk.Kind == "" || head.Name == "" {
+		return nil, "not a Kubernetes object with an apiVersion, a kind and a name"
+	}
+	return &item{gvk, object.NewMeta(gvk.GroupKind(), &head.ObjectMeta), data}, ""
 }
 
 // each answers all the queries with at most one pass over the files.

@@ -134,6 +134,7 @@ func (s *session) comparePair(j *job, p *pair, a *audited) (err error) {
 		return nil
 	}
 	if !p.guessed && p.declared.Version != p.live.Version {
+		p.declared.Method = source.UnknownMethod // A deploy of a version that is gone does not get as far as the fields.
 		a.sheet.Note(report.Finding{
 			Type: report.VersionRemoved, Object: p.live.Report(), Name: p.live.Name,
 			Advice: "Declared as " + p.declared.Version + " and read as " + p.live.Version + ", so only fields that someone else wrote count; update the manifest if its version is gone.",

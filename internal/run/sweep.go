@@ -33,13 +33,18 @@ func (s *session) queries(in scope) []cluster.Query {
 	var queries []cluster.Query
 	for _, r := range s.catalog.Resources {
 		switch kind := r.GroupKind(); {
-		case !r.Namespaced && in.namespace != "", !wanted(kind):
 		case s.excluded(kind):
 			s.skip(r.KindName(), report.SkipExcluded, "")
+		case !r.Namespaced && in.namespace != "", !wanted(kind):
 		case wildcard.Any(in.leaveOut, r.KindName()):
 			s.skip(r.KindName(), report.SkipNoConfiguration, "")
 		default:
 			queries = append(queries, cluster.Query{Resource: r, Namespace: in.namespace})
+		}
+	}
+	for _, pattern := range s.Exclude {
+		if !slices.ContainsFunc(s.catalog.Resources, func(r cluster.Resource) bool { return r.Is(pattern) }) {
+			s.skip(pattern, report.SkipExcluded, "")
 		}
 	}
 	for _, kind := range object.StandardKinds {
