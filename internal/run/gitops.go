@@ -194,7 +194,6 @@ func (s *session) confirmUnchanged(d *delivered) error {
 	}
 	now, err := s.get(d.Ref)
 	if err == nil && (now == nil || !slices.Equal(gitops.NewTarget(now).Revisions(), d.Revisions())) {
-		d.release.Name = d.Name
 		s.changedMeanwhile(d.audited)
 	}
 	return err

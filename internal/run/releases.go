@@ -75,7 +75,7 @@ func noRelease(s *session, name string) error {
 // changedMeanwhile drops what was found in a release that a deploy overtook.
 func (s *session) changedMeanwhile(a *audited) {
 	a.sheet, a.measured = audit.Sheet{}, false
-	s.refuse(a.target.ID(), release.InProgress(a.release.Name))
+	s.refuse(a.target.ID(), release.InProgress(a.target.Name))
 }
 
 func (s *session) auditRelease(history release.History, a *audited) error {

@@ -63,5 +63,5 @@ const Patience = 15 * time.Minute
 
 // InProgress is the refusal for a release that is being deployed.
 func InProgress(name string) error {
-	return refusal.New(report.ReasonInProgress, "Release %s is being deployed; audit it again when Helm has finished.", name)
+	return refusal.New(report.ReasonInProgress, "%s is being deployed; audit it again when that has finished.", name)
 }

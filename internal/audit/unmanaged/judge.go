@@ -65,7 +65,7 @@ func (c *Context) Of(m *object.Meta) Verdict {
 		case revision != "":
 			f.Revision, advice = revision, fmt.Sprintf("Left behind by revision %s of release %s, which failed; declare it or delete it.", revision, release.Name)
 		case membership == Former:
-			advice = "Release " + release.Name + " created it and no longer renders it; declare it or delete it."
+			advice = "Release " + release.Name + " created it, and the source no longer renders it; declare it or delete it."
 		}
 	}
 	if who := c.deliverer(m); who != "" {
