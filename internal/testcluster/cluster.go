@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -54,12 +55,15 @@ type Options struct {
 	Flags map[string]string
 }
 
+// Setting envtest's logger is not safe from two goroutines.
+var quiet = sync.OnceFunc(func() { ctrllog.SetLogger(logr.Discard()) })
+
 // Start starts a control plane.
 func Start(o Options) (*Cluster, error) {
 	if _, err := os.Stat(Tool("kube-apiserver")); err != nil {
 		return nil, fmt.Errorf("no control plane; run make test or scripts/tools.sh to fetch one: %w", err)
 	}
-	ctrllog.SetLogger(logr.Discard())
+	quiet()
 	dir, err := os.MkdirTemp("", "driftaudit-cluster-")
 	if err != nil {
 		return nil, err
