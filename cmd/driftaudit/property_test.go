@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -11,6 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
@@ -95,9 +98,13 @@ func spots(field string, v any, set func(any), remove func()) []spot {
 	return all
 }
 
+// rolloutRevision is the Deployment controller's, and changes in its own time.
+const rolloutRevision = "deployment.kubernetes.io/revision"
+
 // editable is the part of an object that is not the server's.
 func editable(o *testcluster.Object) map[string]any {
 	tree := o.DeepCopy().Object
+	unstructured.RemoveNestedField(tree, "metadata", "annotations", rolloutRevision)
 	maps.DeleteFunc(tree, func(key string, _ any) bool { return key == "status" || key == "apiVersion" || key == "kind" })
 	maps.DeleteFunc(tree["metadata"].(map[string]any), func(key string, _ any) bool { return key != "labels" && key != "annotations" })
 	return tree
@@ -183,8 +190,7 @@ func fieldsOf(path string) (fields []string) {
 
 func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 	t.Parallel()
-	// With no controllers, nothing but the edits changes the objects.
-	p := ownPlane(t, testcluster.Options{})
+	p := ownPlane(t, testcluster.Options{Controllers: true})
 	var extra map[string]map[string]any
 	must(t, yaml.Unmarshal([]byte(additions), &extra))
 	managers := []string{"helm", "kubectl-edit", "node-fetch", "manager", "Go-http-client", "argocd-server", "some script"}
@@ -193,16 +199,16 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 	for seed, helm := range helms {
 		s, rng := p.space(t, helm), rand.New(rand.NewPCG(2026, uint64(seed)))
 		s.installShop(helm)
+		s.do("kubectl", "wait", "deployment/web", "--for=jsonpath={.status.observedGeneration}=1")
 		for round := range rounds {
 			changed, originals := map[string][][]string{}, map[string]*testcluster.Object{}
 			for _, name := range objects {
 				originals[name] = s.get(name)
 				for changed[name] == nil {
-					edited, tree := originals[name].DeepCopy(), editable(originals[name])
+					tree := editable(originals[name])
 					mutate(rng, tree, extra)
-					if stored, err := s.Update(managers[rng.IntN(len(managers))], withContent(edited, tree)); err == nil {
+					if stored, err := s.rewrite(managers[rng.IntN(len(managers))], name, tree, nil); err == nil {
 						changed[name] = changes(nil, editable(originals[name]), editable(stored))
-						originals[name].SetResourceVersion(stored.GetResourceVersion())
 					}
 				}
 			}
@@ -224,7 +230,7 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 				if !found[name] {
 					t.Errorf("%s, round %d: missed an edit to %s at %v; notes: %v", helm, round, name, changed[name], briefs(o.Notes))
 				}
-				s.restore(originals[name])
+				s.restore(name, originals[name])
 			}
 		}
 		s.audit().wantFindings().wantNotes()
@@ -232,23 +238,32 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 	t.Logf("%d edits", rounds*len(objects)*len(helms))
 }
 
-// withContent replaces the editable part of an object.
-func withContent(o *testcluster.Object, tree map[string]any) *testcluster.Object {
-	metadata := o.Object["metadata"].(map[string]any)
-	for _, key := range []string{"labels", "annotations"} {
-		metadata[key] = tree["metadata"].(map[string]any)[key]
+// rewrite replaces the editable part of an object and, if any are given, its managedFields.
+// It starts again when a controller writes in between, so the seed alone decides the edits.
+func (s *space) rewrite(manager, name string, content map[string]any, entries []metav1.ManagedFieldsEntry) (stored *testcluster.Object, err error) {
+	for {
+		live, tree := s.get(name), maps.Clone(content)
+		revision, metadata := live.GetAnnotations()[rolloutRevision], live.Object["metadata"].(map[string]any)
+		for _, key := range []string{"labels", "annotations"} {
+			metadata[key] = content["metadata"].(map[string]any)[key]
+		}
+		tree["metadata"], tree["apiVersion"], tree["kind"] = metadata, live.GetAPIVersion(), live.GetKind()
+		edited := &testcluster.Object{Object: tree}
+		if revision != "" {
+			edited.SetAnnotations(labels.Merge(edited.GetAnnotations(), labels.Set{rolloutRevision: revision}))
+		}
+		if entries != nil {
+			edited.SetManagedFields(entries)
+		}
+		if stored, err = s.Update(manager, edited); !apierrors.IsConflict(err) {
+			return stored, err
+		}
 	}
-	tree["metadata"], tree["apiVersion"], tree["kind"] = metadata, o.GetAPIVersion(), o.GetKind()
-	return &testcluster.Object{Object: tree}
 }
 
 // restore puts an object back, and then its ownership, which the first write disturbs.
-func (s *space) restore(original *testcluster.Object) {
+func (s *space) restore(name string, original *testcluster.Object) {
 	for range 2 {
-		stored, err := s.Update("restore", original)
-		if err != nil {
-			s.t.Fatal(fmt.Errorf("restoring %s: %w", original.GetName(), err))
-		}
-		original.SetResourceVersion(stored.GetResourceVersion())
+		got(s.rewrite("restore", name, editable(original), original.GetManagedFields()))(s.t)
 	}
 }
