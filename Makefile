@@ -11,7 +11,7 @@ build: ## Build bin/driftaudit
 	CGO_ENABLED=0 go build -o bin/driftaudit ./cmd/driftaudit
 
 test: tools ## Run every test, on a real control plane with Helm 3 and 4
-	go test -race -vet=off -parallel 4 -timeout 20m ./...
+	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m ./...
 
 bench: tools build ## Time driftaudit beside its baselines on a large cluster
 	go run ./bench

@@ -11,6 +11,7 @@ kubernetes=1.34.3
 helm3=3.19.0
 helm4=4.2.0
 lint=2.12.2
+gotestsum=1.13.0
 
 have() { [ -x "$bin/$1" ]; }
 
@@ -77,3 +78,6 @@ fi
 
 go_tool helm3 helm "kubernetes-helm=$helm3" "helm.sh/helm/v3/cmd/helm@v$helm3"
 go_tool helm4 helm "kubernetes-helm=$helm4" "helm.sh/helm/v4/cmd/helm@v$helm4"
+
+# It ends a test run with the list of what was skipped, and why.
+have gotestsum || GOBIN=$bin go install "gotest.tools/gotestsum@v$gotestsum"

@@ -1,0 +1,48 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+)
+
+// With DRIFTAUDIT_SCREENSHOTS set to a folder, it also saves a picture of each page.
+func TestThePageInABrowser(t *testing.T) {
+	t.Parallel()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(systemProgram(t, "chromium", "chromium-browser", "google-chrome")),
+		chromedp.WindowSize(1300, 1000), chromedp.WSURLReadTimeout(2*time.Minute), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox)
+	}
+	ctx, stop := context.WithTimeout(t.Context(), 3*time.Minute)
+	defer stop()
+	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
+	defer closeBrowser()
+	ctx, closeTab := chromedp.NewContext(ctx)
+	defer closeTab()
+
+	evaluate := func(script string) int { return got(chromedp.Run(ctx, chromedp.Evaluate[int](script)))(t) }
+	const visible = `[...document.querySelectorAll("#findings tbody tr")].filter((row) => row.checkVisibility()).length`
+	for _, findings := range []int{0, 20, 2000} {
+		page := filepath.Join(t.TempDir(), "page.html")
+		cli(t, "show", synthetic(t, findings), "-o", "html="+page)
+		must(t, chromedp.Do(ctx, chromedp.Navigate("file://"+page)))
+		verdict := got(chromedp.Run(ctx, chromedp.Text(chromedp.CSS("#verdict"))))(t)
+		equal(t, "verdict, rows, images and requests", []any{map[bool]string{true: "clean", false: "drift"}[findings == 0], findings, 0, 0},
+			[]any{verdict, evaluate(visible), evaluate("document.images.length"), evaluate(`performance.getEntriesByType("resource").length`)})
+		if dir := os.Getenv("DRIFTAUDIT_SCREENSHOTS"); dir != "" {
+			picture := got(chromedp.Run(ctx, chromedp.CaptureScreenshot()))(t)
+			must(t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("findings-%d.png", findings)), picture, 0o644))
+		}
+	}
+	must(t, chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("#search"), "variable_199")))
+	equal(t, "rows after typing", 11, evaluate(visible))
+	must(t, chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("#severity"), "high")))
+	equal(t, "rows after choosing a severity", 2, evaluate(visible))
+}

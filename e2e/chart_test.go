@@ -1,0 +1,178 @@
+//go:build linux
+
+package e2e
+
+import (
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+var ownChart = filepath.Join(testcluster.Root(), "deploy", "chart")
+
+// runPod runs a CronJob's container as a kubelet would: its command, environment and mounts, in a
+// root that holds the static binary and nothing else, with its service account's token.
+func (s *space) runPod(cronJob string) (o *outcome, termination string) {
+	t := s.t
+	var job batchv1.CronJob
+	must(t, json.Unmarshal(got(s.get("CronJob/"+cronJob).MarshalJSON())(t), &job))
+	pod := job.Spec.JobTemplate.Spec.Template.Spec
+	container := pod.Containers[0]
+	account := "var/run/secrets/kubernetes.io/serviceaccount/"
+	files := map[string]string{
+		account + "token": s.do("kubectl", "create", "token", pod.ServiceAccountName), account + "ca.crt": string(s.Config.CAData), account + "namespace": s.ns,
+		container.TerminationMessagePath: "",
+	}
+	for i, mount := range container.VolumeMounts {
+		if volume := pod.Volumes[i]; volume.ConfigMap != nil {
+			for key, content := range got(s.Client.CoreV1().ConfigMaps(s.ns).Get(t.Context(), volume.ConfigMap.Name, metav1.GetOptions{}))(t).Data {
+				files[mount.MountPath+"/"+key] = content
+			}
+		} else {
+			data := got(s.Client.CoreV1().Secrets(s.ns).Get(t.Context(), volume.Secret.SecretName, metav1.GetOptions{}))(t).Data
+			files[mount.MountPath+"/"+volume.Secret.Items[0].Path] = string(data[volume.Secret.Items[0].Key])
+		}
+	}
+	root := writeTree(t, files)
+	must(t, os.Link(got(binary())(t), filepath.Join(root, container.Command[0])))
+
+	server := got(url.Parse(s.Config.Host))(t)
+	cmd := exec.CommandContext(t.Context(), container.Command[0], container.Args...)
+	cmd.Dir, cmd.Env = "/", []string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+	for _, env := range container.Env {
+		cmd.Env = append(cmd.Env, env.Name+"="+env.Value)
+	}
+	cmd.Stdin, cmd.SysProcAttr = strings.NewReader(""), &syscall.SysProcAttr{Chroot: root}
+	if os.Geteuid() != 0 {
+		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+		cmd.SysProcAttr.UidMappings, cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}, []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	o = runProgram(t, cmd)
+	return o, readFile(t, filepath.Join(root, container.TerminationMessagePath))
+}
+
+// allowed lists which of the requests, given as "verb resource[/subresource] [namespace]", the chart's account may make.
+func (s *space) allowed(requests ...string) []string {
+	return slices.DeleteFunc(requests, func(request string) bool {
+		words := append(strings.Fields(request), "")
+		resource, subresource, _ := strings.Cut(words[1], "/")
+		resource, group, _ := strings.Cut(resource, ".")
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			User: "system:serviceaccount:" + s.ns + ":driftaudit", Groups: []string{"system:authenticated", "system:serviceaccounts"},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: words[0], Group: group, Resource: resource, Subresource: subresource, Namespace: words[2]},
+		}}
+		return !got(s.Client.AuthorizationV1().SubjectAccessReviews().Create(s.t.Context(), review, metav1.CreateOptions{}))(s.t).Status.Allowed
+	})
+}
+
+func TestChart(t *testing.T) {
+	t.Parallel()
+	p := ownPlane(t, testcluster.Options{})
+	shop, s := p.space(t, "shop"), p.space(t, "driftaudit")
+	s.patch("bootstrap", "Namespace/driftaudit", "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}}")
+	shop.deploy("helm4", deployment("", ""))
+	shop.patch("k9s", "Deployment/web", inApp("env: [{name: ADDED, value: must-not-print}]"))
+	shop.installGitOpsKinds()
+	p.space(t, "gitops").kustomization("apps", "", readyStatus())
+	posted := make(chan string, 10)
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { posted <- r.Header.Get("Authorization") }))
+	defer receiver.Close()
+	s.create("external-secrets", "apiVersion: v1\nkind: Secret\nmetadata: {name: receiver}\nstringData: {token: \"must-not-print\\n\"}")
+
+	var dangerous []string
+	for _, verb := range []string{"get", "create", "update", "patch", "delete", "deletecollection", "watch", "escalate", "bind", "impersonate"} {
+		for _, what := range []string{"pods/exec shop", "nodes/proxy", "secrets shop", "configmaps shop", "configmaps driftaudit", "deployments.apps shop", "clusterroles.rbac.authorization.k8s.io", "serviceaccounts/token driftaudit"} {
+			dangerous = append(dangerous, verb+" "+what)
+		}
+	}
+	everything := "record.enabled=true,failOn={medium},labels.cluster=eu,job.enabled=true,post.tokenSecret=receiver,post.url=" + receiver.URL + ",config.exemptions[0].reason=r,config.exemptions[0].kind=Nothing"
+	for i, mode := range []struct {
+		values, cronJob string
+		code            int
+		verdict         string
+		writes          []string
+	}{
+		{"", "driftaudit", exitMeasured, "drift: 1 finding", nil},
+		{"rbac.kinds=standard", "driftaudit", exitMeasured, "drift: 1 finding", nil},
+		{"rbac.namespaces={shop,gitops}", "driftaudit-shop", exitMeasured, "drift: 1 finding", nil},
+		{"rbac.namespaces={shop},rbac.kinds=standard,namespace=shop,name=shop," + everything, "driftaudit", exitMatched, "drift: 1 finding",
+			[]string{"create configmaps driftaudit", "update configmaps driftaudit", "delete configmaps driftaudit"}},
+		{"command=managers,rbac.kinds=standard", "driftaudit", exitMeasured, "clean", nil},
+		{"command=gitops,rbac.kinds=standard", "driftaudit", exitMeasured, "clean", nil},
+		{"rbac.namespaces={gitops},namespace=shop", "driftaudit", exitFailed, "refused", nil},
+	} {
+		t.Log(mode.values)
+		install := s.Command(testcluster.Tool(helms[i%2]), "install", "driftaudit", ownChart, "-n", s.ns, "--set", mode.values)
+		if said := string(got(install.CombinedOutput())(t)); strings.Contains(strings.ToLower(said), "warn") {
+			t.Errorf("the install warns:\n%s", said)
+		}
+		s.command("-n", s.ns, "--release", "driftaudit").report(t).wantFindings()
+		equal(t, "what else the account may do", mode.writes, s.allowed(slices.Clone(dangerous)...))
+
+		o, termination := s.runPod(mode.cronJob)
+		equal(t, "exit code", mode.code, o.code)
+		contains(t, o.stdout, "Verdict: "+mode.verdict)
+		contains(t, termination, mode.verdict)
+		if mode.writes != nil {
+			equal(t, "token", "Bearer "+marker, <-posted)
+			record := s.command("show", "-n", "shop", "--release", "shop", "--record-namespace", s.ns).report(t)
+			equal(t, "the record", []any{report.Drift, "eu"}, []any{record.Verdict, record.Labels["cluster"]})
+		}
+		s.do(helms[i%2], "uninstall", "driftaudit")
+	}
+
+	if said := string(got(s.Command(testcluster.Tool("kubectl"), "create", "deployment", "lax", "--image=a", "-n", s.ns, "--dry-run=server").CombinedOutput())(t)); !strings.Contains(said, "Warning") {
+		t.Errorf("Pod Security does not warn here, so its silence on the chart means nothing:\n%s", said)
+	}
+	for _, values := range []string{"command=other", "shedule=x", "rbac.extraRules[0].apiGroups={a},rbac.extraRules[0].resources={a},rbac.extraRules[0].verbs={get}"} {
+		if _, err := s.try("helm3", "template", ownChart, "--set", values); err == nil {
+			t.Errorf("the values schema accepts %s", values)
+		}
+	}
+	manifests := filepath.Join(ownChart, "..", "manifests")
+	s.patch("bootstrap", "Namespace/driftaudit", "metadata: {labels: null}")
+	got(s.Run("kubectl", "apply", "-k", manifests))(t)
+	s.command("-n", s.ns, "-k", manifests).report(t).wantFindings()
+}
+
+// No container engine is at hand, so this checks what the Dockerfile says, and the binary that its settings give.
+func TestDockerfile(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	text := readFile(t, filepath.Join(testcluster.Root(), "Dockerfile"))
+	build, final, _ := strings.Cut(text, "\nFROM ")
+	if !strings.HasPrefix(final, "scratch\n") || strings.Contains(final, "RUN ") {
+		t.Errorf("the last stage is not an empty image:\n%s", final)
+	}
+	contains(t, final, "USER 65532:65532\n", `ENTRYPOINT ["/driftaudit"]`, "/etc/ssl/certs/ca-certificates.crt")
+	contains(t, build, "CGO_ENABLED=0 ", "./cmd/driftaudit")
+
+	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "./cmd/driftaudit")
+	list.Dir = testcluster.Root()
+	allowed := readFile(t, filepath.Join(testcluster.Root(), ".dockerignore"))
+	for _, m := range regexp.MustCompile(`(?m)^github.com/driftaudit/driftaudit/(\w+)`).FindAllStringSubmatch(got(testcluster.Output(list))(t), -1) {
+		contains(t, build, fmt.Sprintf("COPY %s %[1]s\n", m[1]))
+		contains(t, allowed, "!"+m[1]+"\n")
+	}
+	program := got(elf.Open(got(binary())(t)))(t)
+	defer func() { must(t, program.Close()) }()
+	equal(t, "shared libraries", nil, got(program.ImportedLibraries())(t))
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftaudit/driftaudit/internal/format"
+	"github.com/driftaudit/driftaudit/internal/printable"
+	"github.com/driftaudit/driftaudit/internal/publish"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// publisher holds the flags that attach a report to deployment records.
+type publisher struct {
+	*connection
+	record                        bool
+	recordNamespace               string
+	history                       int
+	postURL, tokenFile, gateway   string
+	terminationLog                string
+	attemptTimeout, totalDeadline time.Duration
+
+	recorder *publish.Recorder
+}
+
+const terminationLog = "/dev/termination-log"
+
+func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
+	p := &publisher{connection: c}
+	flags := cmd.Flags()
+	flags.BoolVar(&p.record, "record", false, "Keep the report in a ConfigMap for each target and revision; the only write to the cluster")
+	flags.IntVar(&p.history, "record-history", 10, "How many revisions of each target to keep records of")
+	addRecordNamespace(cmd, &p.recordNamespace)
+	flags.StringVar(&p.postURL, "post-url", "", "Post the JSON report to this URL")
+	flags.StringVar(&p.tokenFile, "post-token-file", "", "File that holds the bearer token for --post-url")
+	flags.StringVar(&p.gateway, "pushgateway", "", "Push the metrics to the Pushgateway at this URL")
+	flags.DurationVar(&p.attemptTimeout, "post-timeout", 5*time.Second, "Give up on one attempt to post or push after this long")
+	flags.DurationVar(&p.totalDeadline, "delivery-timeout", 25*time.Second, "Give up on recording, posting and pushing after this long; it starts when the audit ends")
+	flags.StringVar(&p.terminationLog, "termination-log", terminationLog, "Write a short verdict to this file; the default is used only where it exists")
+	return p
+}
+
+func addRecordNamespace(cmd *cobra.Command, into *string) {
+	cmd.Flags().StringVar(into, "record-namespace", "", "Where records are kept (default: the pod's own namespace or, outside a pod, the audited one)")
+}
+
+func (p *publisher) check(fromDump bool) error {
+	var errs []error
+	for flag, address := range map[string]string{"--post-url": p.postURL, "--pushgateway": p.gateway} {
+		if address != "" {
+			errs = append(errs, publish.CheckURL(flag, address))
+		}
+	}
+	if p.recordNamespace != "" {
+		errs = append(errs, checkNamespace(p.recordNamespace))
+	}
+	switch {
+	case p.record && fromDump:
+		return errors.New("--record needs a connection, so it does not go with --from")
+	case p.tokenFile != "" && p.postURL == "":
+		return errors.New("--post-token-file needs --post-url")
+	case p.history < 1 || p.attemptTimeout <= 0 || p.totalDeadline <= 0:
+		return errors.New("--record-history, --post-timeout and --delivery-timeout must be above 0")
+	}
+	return cmp.Or(errs...)
+}
+
+// newRecorder makes the one client that writes. fixed is --record-namespace.
+func (c *connection) newRecorder(fixed string, history int) (*publish.Recorder, error) {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	// A pod that was given a kubeconfig may be looking at another cluster than its own.
+	if own, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil && config.BearerTokenFile != "" && c.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+		fixed = cmp.Or(fixed, strings.TrimSpace(string(own)))
+	}
+	fallback := c.contextNamespace()
+	return publish.NewRecorder(config, func(t report.Target) string { return cmp.Or(fixed, t.Namespace, fallback) }, history)
+}
+
+// afterAudit is a context that outlives the audit's, so that a run that was stopped can still say so.
+func (p *publisher) afterAudit(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), p.totalDeadline)
+}
+
+// markNew takes the last records for the baseline.
+func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
+	if !p.record {
+		return nil
+	}
+	if p.recorder, err = p.newRecorder(p.recordNamespace, p.history); err != nil {
+		return err
+	}
+	seen, err := p.recorder.Seen(ctx, r)
+	r.MarkNew(seen)
+	return err
+}
+
+// publish sends the report everywhere at once, so that one slow address does not starve the rest.
+func (p *publisher) publish(ctx context.Context, r *result.Result, scope string, started time.Time) []error {
+	var sends []func() error
+	if p.recorder != nil {
+		sends = append(sends, func() error { return p.recorder.Write(ctx, r, started) })
+	}
+	if p.postURL != "" {
+		sends = append(sends, func() error { return publish.Post(ctx, p.postURL, p.tokenFile, p.attemptTimeout, r.Report) })
+	}
+	if p.gateway != "" {
+		sends = append(sends, func() error { return publish.Push(ctx, p.gateway, scope, p.attemptTimeout, r) })
+	}
+	errs := make([]error, len(sends))
+	var group sync.WaitGroup
+	for i, send := range sends {
+		group.Go(func() { errs[i] = refusal.Guard(send) })
+	}
+	group.Wait()
+	return errs
+}
+
+// maxTermination is the most that Kubernetes keeps of a termination message.
+const maxTermination = 4096
+
+// terminate leaves the verdict where kubectl describe shows it.
+func (p *publisher) terminate(r *result.Result, failures []error) error {
+	if _, err := os.Stat(p.terminationLog); p.terminationLog == "" || err != nil && p.terminationLog == terminationLog {
+		return nil // This is no pod.
+	}
+	lines := []string{format.Summary(r.Report)}
+	for _, err := range failures {
+		if err != nil {
+			lines = append(lines, refusal.Of(err).Advice)
+		}
+	}
+	lines = append(lines, format.Refusals(r.Report)...)
+	for _, t := range r.Targets {
+		if t.Verdict != report.Clean {
+			lines = append(lines, t.ID()+": "+string(t.Verdict))
+		}
+	}
+	message := ""
+	for _, line := range lines {
+		message += printable.Line(strings.ReplaceAll(line, "\n", " ")) + "\n"
+	}
+	if len(message) > maxTermination {
+		message = strings.ToValidUTF8(message[:maxTermination-len("…\n")], "") + "…\n"
+	}
+	// The kubelet mounts this one file, so it cannot be replaced.
+	if err := os.WriteFile(p.terminationLog, []byte(message), 0o644); err != nil {
+		return refusal.File("write", p.terminationLog, err)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/driftaudit/driftaudit/internal/printable"
+)
+
+func (a *app) newRoot() *cobra.Command {
+	root := a.newRelease()
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, a.buildVersion()
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	if strings.HasPrefix(filepath.Base(a.Name), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl driftaudit"}
+	} else if a.Getenv("HELM_PLUGIN_NAME") != "" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "helm driftaudit"}
+	}
+
+	flags := root.PersistentFlags()
+	flags.DurationVar(&a.timeout, "timeout", 10*time.Minute, "End the audit as a refusal after this long; 0 for no limit")
+	level := flags.String("log-level", "warn", "Least level to log on standard error: debug, info, warn or error")
+	format := flags.String("log-format", "console", "Log format: console or json")
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := a.flagsFromEnv(cmd.Flags()); err != nil {
+			return err
+		}
+		parsed, err := zerolog.ParseLevel(*level)
+		if err != nil || *level == "" {
+			return fmt.Errorf("--log-level %q is not debug, info, warn or error", *level)
+		}
+		if *format != "console" && *format != "text" && *format != "json" {
+			return fmt.Errorf("--log-format %q is not console or json", *format)
+		}
+		a.log = a.newLogger(parsed, *format)
+		return nil
+	}
+	root.AddCommand(a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newSchema(), a.newVersion())
+	return root
+}
+
+// connectionFlag marks kubectl's flags, which are not ours to read from DRIFTAUDIT_ variables.
+const connectionFlag = "driftaudit/connection"
+
+// flagsFromEnv sets each of our flags that was not given from DRIFTAUDIT_<FLAG>.
+// Commas separate the values of a flag that may be repeated.
+func (a *app) flagsFromEnv(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "DRIFTAUDIT_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		values := []string{a.Getenv(name)}
+		if f.Changed || values[0] == "" || f.Annotations[connectionFlag] != nil || f.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+			return
+		}
+		if f.Value.Type() == "stringArray" {
+			values = strings.Split(values[0], ",")
+		}
+		for _, value := range values {
+			if flags.Set(f.Name, value) != nil {
+				err = fmt.Errorf("%s is not a valid %s", name, f.Value.Type())
+			}
+		}
+	})
+	return err
+}
+
+func (a *app) newLogger(level zerolog.Level, format string) zerolog.Logger {
+	out := zerolog.SyncWriter(a.Stderr)
+	if format != "json" {
+		out = zerolog.ConsoleWriter{Out: out, NoColor: !a.ErrTerminal || a.Getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
+	}
+	return zerolog.New(out).Level(level).With().Timestamp().Logger()
+}
+
+// withTimeout applies --timeout.
+func (a *app) withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if a.timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, a.timeout)
+}
+
+// logError logs an error of ours, whose text may hold names.
+func (a *app) logError(text string) { a.log.Error().Msg(printable.Line(text)) }
