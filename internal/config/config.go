@@ -111,8 +111,8 @@ func parseExemption(node *yaml.Node) (Exemption, error) {
 	if strings.TrimSpace(e.Reason) == "" {
 		return e, fmt.Errorf("line %d: an exemption needs a reason", node.Line)
 	}
-	if e.Type != "" && !slices.ContainsFunc(result.FindingTypes, func(t report.Type) bool { return wildcard.Match(e.Type, string(t)) }) {
-		return e, fmt.Errorf("line %d: type is not one of %v", node.Line, result.FindingTypes)
+	if e.Type != "" && !slices.ContainsFunc(result.FindingTypes(), func(t report.Type) bool { return wildcard.Match(e.Type, string(t)) }) {
+		return e, fmt.Errorf("line %d: type is not one of %v", node.Line, result.FindingTypes())
 	}
 	if e.Expires != "" && yaml.Unmarshal([]byte(e.Expires), &e.expires) != nil {
 		return e, fmt.Errorf("line %d: expires is not a date in the form 2027-03-01", node.Line)

@@ -88,7 +88,7 @@ func segments(findings []report.Finding) []htmlSegment {
 	for _, f := range findings {
 		i := slices.IndexFunc(all, func(s htmlSegment) bool { return s.Type == f.Type })
 		if i < 0 {
-			i, all = len(all), append(all, htmlSegment{Type: f.Type, Colour: slices.Index(result.FindingTypes, f.Type) + 1})
+			i, all = len(all), append(all, htmlSegment{Type: f.Type, Colour: slices.Index(result.FindingTypes(), f.Type) + 1})
 		}
 		all[i].Size++
 	}

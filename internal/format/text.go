@@ -161,13 +161,8 @@ func (p *page) target(b hosting.Block) {
 	p.notes(b.Notes, t.Namespace)
 }
 
-// ownWords are the types whose advice is about the one case, and is what the line has to say.
-var ownWords = []report.Type{
-	report.DeliveryBlocked, report.ReleaseStuck, report.OwnerConflict, report.DependencyUndeclared, report.PruneHazard, report.ExemptionUnmatched,
-}
-
 func (p *page) finding(f report.Finding) []cell {
-	if slices.Contains(ownWords, f.Type) {
+	if f.Type.Info().OwnAdvice {
 		words := slices.DeleteFunc([]string{f.Path, f.Advice, strings.TrimSpace(newMark(f))}, func(s string) bool { return s == "" })
 		return []cell{{severityStyles[f.Severity], string(f.Severity)}, {plain, kindOf(f)}, {plain, strings.Join(words, "  ")}}
 	}

@@ -90,7 +90,7 @@ func (b builder) place(f report.Finding) bool {
 			report.FieldLiveOnly: &configMap.LiveOnlyKeys, report.FieldMissing: &configMap.ManifestOnlyKeys, report.FieldChanged: &configMap.DifferingKeys,
 		}[change]
 		return keys != nil && add(keys, f.Name)
-	case ref == b.primary() && strings.HasPrefix(string(change), "field-"):
+	case ref == b.primary() && change.Info().OfField:
 		return b.placePrimary(f, change)
 	}
 	return false

@@ -65,7 +65,8 @@ func (r *Result) overlooked(f report.Finding, earlier *Result) string {
 	kind := object.RefOf(f.Object).GroupKind().String()
 	// A namespace is a target only while it has findings.
 	swept := then != nil && then.Type == report.TargetNamespace && (r.Coverage.Scope == "*" || r.Coverage.Scope == then.Namespace)
-	aboutKind := !slices.Contains([]report.Type{report.ReleaseStuck, report.DeliveryBlocked, report.ExemptionUnmatched, report.DependencyUndeclared}, f.Type)
+	aboutKind := !f.Type.Info().OfTarget
+
 	switch {
 	case r.Command != earlier.Command && earlier.Command != "":
 		return "the later report is from another command"
@@ -80,7 +81,7 @@ func (r *Result) overlooked(f report.Finding, earlier *Result) string {
 			return s.Kind == kind && s.Target == "" && s.Reason != report.SkipNotServed && s.Reason != report.SkipNoConfiguration
 		}):
 		return "the later audit did not list its kind"
-	case now != nil && then != nil && strings.HasPrefix(string(f.Type), "field-") && strength(now) < strength(then):
+	case now != nil && then != nil && f.Type.Info().OfField && strength(now) < strength(then):
 		return "the later audit had weaker evidence"
 	case f.Type == report.DeadManagerField && r.takenForLiving(f):
 		return "the later audit does not take its manager for dead"

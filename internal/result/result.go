@@ -139,7 +139,7 @@ func ID(f report.Finding) string {
 
 // rank puts first what blocks a deploy, then what a prune would cost most.
 func rank(f report.Finding) int {
-	if f.Type == report.DeliveryBlocked || f.Type == report.ReleaseStuck {
+	if f.Type.Info().BlocksDeploy {
 		return -1
 	}
 	if i := slices.Index(object.PreciousKinds, object.RefOf(f.Object).GroupKind()); i >= 0 && f.Type == report.PruneHazard {
