@@ -1,11 +1,9 @@
 package object
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
@@ -15,16 +13,22 @@ import (
 type Path []fieldpath.PathElement
 
 // NewPath makes a path of field names.
-func NewPath(fields ...string) Path {
-	var p Path
-	for _, f := range fields {
-		p = p.Field(f)
-	}
-	return p
-}
+func NewPath(fields ...string) Path { return Path(nil).Field(fields...) }
+
+// Label is the path to one of an object's own labels.
+func Label(key string) Path { return NewPath("metadata", "labels", key) }
+
+// Annotation is the path to one of an object's own annotations.
+func Annotation(key string) Path { return NewPath("metadata", "annotations", key) }
 
 // Field is the path to a field or map key below p.
-func (p Path) Field(name string) Path { return p.with(fieldpath.PathElement{FieldName: &name}) }
+func (p Path) Field(names ...string) Path {
+	for _, name := range names {
+		p = p.with(fieldpath.PathElement{FieldName: &name})
+	}
+
+	return p
+}
 
 // Item is the path to the item with those keys in the list at p.
 func (p Path) Item(keys Tree) Path {
@@ -33,6 +37,7 @@ func (p Path) Item(keys Tree) Path {
 		fields = append(fields, value.Field{Name: name, Value: value.NewValueInterface(v)})
 	}
 	fields.Sort()
+
 	return p.with(fieldpath.PathElement{Key: &fields})
 }
 
@@ -44,111 +49,137 @@ func (p Path) Member(v any) Path {
 
 func (p Path) with(e fieldpath.PathElement) Path { return append(slices.Clip(p), e) }
 
+// Parent is the path without its last element.
+func (p Path) Parent() Path { return p[:max(len(p)-1, 0)] }
+
+// Named is the part of the path that can be written: it ends before a member of a set or of an
+// atomic list, which only its value identifies.
+func (p Path) Named() Path {
+	for i, e := range p {
+		if e.FieldName == nil && e.Key == nil {
+			return p[:i]
+		}
+	}
+
+	return p
+}
+
+// Root is the top-level field, such as "spec".
+func (p Path) Root() string { return p.FieldAt(0) }
+
+// Last is the name of the field or map key at the end. It is "" for a list item.
+func (p Path) Last() string { return p.FieldAt(len(p) - 1) }
+
+// IsListItem reports whether the path ends at an item of a list or a member of a set.
+func (p Path) IsListItem() bool { return len(p) > 0 && p[len(p)-1].FieldName == nil }
+
+// IsItemOf reports whether the path ends at an item of a list of that name.
+func (p Path) IsItemOf(list string) bool { return p.IsListItem() && p.Parent().Last() == list }
+
+// Key is the first key of the list item at the end, or "".
+func (p Path) Key() string {
+	if len(p) == 0 {
+		return ""
+	}
+
+	keys := p[len(p)-1].Key
+	if keys == nil || len(*keys) == 0 {
+		return ""
+	}
+
+	return keyText((*keys)[0].Value)
+}
+
+// ItemOf is the path up to the first keyed item of a list with one of those names, or nil.
+func (p Path) ItemOf(lists ...string) Path {
+	for i := 1; i < len(p); i++ {
+		if item := p[:i+1]; slices.Contains(lists, p.FieldAt(i-1)) && item.Key() != "" {
+			return item
+		}
+	}
+
+	return nil
+}
+
+// Container is the path to the container in which p lies, or nil.
+func (p Path) Container() Path {
+	return p.ItemOf("containers", "initContainers", "ephemeralContainers")
+}
+
 // FieldAt is the field name at index i, counted from the end if negative. It is "" for a list item.
 func (p Path) FieldAt(i int) string {
 	if i < 0 {
 		i += len(p)
 	}
+
 	if i < 0 || i >= len(p) || p[i].FieldName == nil {
 		return ""
 	}
+
 	return *p[i].FieldName
 }
 
 // KeyAt is the first key of the list item at index i, or "".
 func (p Path) KeyAt(i int) string {
-	if i < 0 || i >= len(p) || p[i].Key == nil || len(*p[i].Key) == 0 {
+	if i < 0 || i >= len(p) {
 		return ""
 	}
-	return keyText((*p[i].Key)[0].Value)
+
+	return p[:i+1].Key()
 }
+
+// Equal reports whether two paths lead to the same place.
+func (p Path) Equal(other Path) bool { return fieldpath.Path(p).Equals(fieldpath.Path(other)) }
 
 // HasPrefix reports whether p is at or below the other path.
 func (p Path) HasPrefix(prefix Path) bool {
-	return len(p) >= len(prefix) && fieldpath.Path(p[:len(prefix)]).Equals(fieldpath.Path(prefix))
-}
-
-// String spells the path as reports do. It stops at a member of a set, which is a value.
-func (p Path) String() string {
-	var b strings.Builder
-	for _, e := range p {
-		switch {
-		case e.FieldName != nil && plainField(*e.FieldName):
-			if b.Len() > 0 {
-				b.WriteByte('.')
-			}
-			b.WriteString(*e.FieldName)
-		case e.FieldName != nil:
-			b.WriteString("[" + strconv.Quote(*e.FieldName) + "]")
-		case e.Key != nil:
-			keys := make([]string, len(*e.Key))
-			for i, k := range *e.Key {
-				keys[i] = quoteOdd(k.Name) + "=" + quoteOdd(keyText(k.Value))
-			}
-			b.WriteString("[" + strings.Join(keys, ",") + "]")
-		default:
-			return b.String()
-		}
-	}
-	return b.String()
-}
-
-func keyText(v value.Value) string {
-	switch {
-	case v.IsFloat():
-		return strconv.FormatFloat(v.AsFloat(), 'f', -1, 64)
-	case v.IsMap(), v.IsList():
-		return "…"
-	case v.IsNull():
-		return ""
-	}
-	return fmt.Sprint(v.Unstructured())
-}
-
-func plainField(s string) bool {
-	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '-'
-	})
-}
-
-func quoteOdd(s string) string {
-	if strings.ContainsAny(s, `[],="\`) || strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(s)
-	}
-	return s
+	return len(p) >= len(prefix) && p[:len(prefix)].Equal(prefix)
 }
 
 // Find gives the value at the path, and the same path as the steps of a JSON pointer.
 func (p Path) Find(v any) (found any, steps []string, ok bool) {
 	for _, e := range p {
 		if e.FieldName != nil {
-			m, _ := v.(Tree)
-			if v, ok = m[*e.FieldName]; !ok {
+			fields, _ := v.(Tree)
+			if v, ok = fields[*e.FieldName]; !ok {
 				return nil, nil, false
 			}
+
 			steps = append(steps, *e.FieldName)
 			continue
 		}
+
 		list, _ := v.([]any)
-		i := slices.IndexFunc(list, func(item any) bool { return Selects(e, item) })
+		i := slices.IndexFunc(list, func(item any) bool { return selects(e, item) })
 		if i < 0 {
 			return nil, nil, false
 		}
-		v, steps = list[i], append(steps, strconv.Itoa(i))
+
+		v = list[i]
+		steps = append(steps, strconv.Itoa(i))
 	}
+
 	return v, steps, true
 }
 
-// Selects reports whether a path element names that list item.
-func Selects(e fieldpath.PathElement, item any) bool {
+// In is the value at the path, or nil.
+func (p Path) In(v any) any {
+	found, _, _ := p.Find(v)
+	return found
+}
+
+// selects reports whether a path element names that list item.
+func selects(e fieldpath.PathElement, item any) bool {
 	if e.Value != nil {
 		return value.Equals(*e.Value, value.NewValueInterface(item))
 	}
+
 	return e.Key != nil && !slices.ContainsFunc(*e.Key, func(k value.Field) bool {
 		have := Get(item, k.Name)
 		if have == nil {
 			have = "" // An empty key is not stored.
 		}
+
 		return !value.Equals(k.Value, value.NewValueInterface(have))
 	})
 }
@@ -159,6 +190,7 @@ func Pointer(steps []string) string {
 	for _, s := range steps {
 		b.WriteString("/" + pointerEscaper.Replace(s))
 	}
+
 	return b.String()
 }
 

@@ -34,6 +34,9 @@ func FuzzPath(f *testing.F) {
 		if s := path.String(); strings.ContainsAny(s, "\n\r") || NewPath(list, field).String() == NewPath(list+"."+field).String() {
 			t.Errorf("ambiguous or broken spelling: %q", s)
 		}
+		if back := ParsePath(path.String()); !back.Equal(path) {
+			t.Errorf("%s was read back as %s", path, back)
+		}
 		found, steps, ok := path.Find(Tree{list: []any{Tree{"name": key + "x"}, Tree{"name": key, field: true}}})
 		if !ok || found != true || strings.Count(Pointer(steps), "/") != 3 {
 			t.Errorf("%s found %v at %v", path, found, steps)
