@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/driftaudit/driftaudit/internal/publish"
+	"github.com/driftaudit/driftaudit/internal/output/publish"
 	"github.com/driftaudit/driftaudit/internal/testcluster"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/driftaudit/driftaudit/internal/format"
+	"github.com/driftaudit/driftaudit/internal/output/format"
 	"github.com/driftaudit/driftaudit/report"
 )
 

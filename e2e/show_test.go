@@ -13,7 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/driftaudit/driftaudit/internal/format"
+	"github.com/driftaudit/driftaudit/internal/output/format"
 	"github.com/driftaudit/driftaudit/report"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/driftaudit/driftaudit/internal/saved"
+	"github.com/driftaudit/driftaudit/internal/output/saved"
 )
 
 func (a *app) newCompare() *cobra.Command {

@@ -7,7 +7,7 @@ import (
 	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/driftaudit/driftaudit/internal/config"
-	"github.com/driftaudit/driftaudit/internal/saved"
+	"github.com/driftaudit/driftaudit/internal/output/saved"
 )
 
 func (a *app) newExemptions() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/audit/dead"
 	"github.com/driftaudit/driftaudit/internal/gitops"
 	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/plan"
+	"github.com/driftaudit/driftaudit/internal/output/plan"
 	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"

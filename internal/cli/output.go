@@ -11,10 +11,10 @@ import (
 	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
-	"github.com/driftaudit/driftaudit/internal/format"
+	"github.com/driftaudit/driftaudit/internal/output/format"
+	"github.com/driftaudit/driftaudit/internal/output/saved"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/saved"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -105,7 +105,7 @@ func (o *output) complete(r *result.Result) {
 func (o *output) write(r *result.Result) (failures []error) {
 	if readsIt := o.OutTerminal && slices.Contains(o.destinations, destination{format: "text"}); !readsIt {
 		for _, message := range format.Refusals(r.Report) {
-			o.logError(strings.ReplaceAll(message, "\n", " "))
+			o.logError(message)
 		}
 	}
 	for _, d := range o.destinations {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/driftaudit/driftaudit/internal/format"
+	"github.com/driftaudit/driftaudit/internal/output/format"
+	"github.com/driftaudit/driftaudit/internal/output/publish"
 	"github.com/driftaudit/driftaudit/internal/printable"
-	"github.com/driftaudit/driftaudit/internal/publish"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"

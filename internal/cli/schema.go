@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/driftaudit/driftaudit/internal/format"
+	"github.com/driftaudit/driftaudit/internal/output/format"
 )
 
 func (a *app) newSchema() *cobra.Command {

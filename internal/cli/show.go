@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/driftaudit/driftaudit/internal/output/saved"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/saved"
 	"github.com/driftaudit/driftaudit/report"
 )
 

@@ -27,7 +27,7 @@ func (r *Result) absorb(part *Result) {
 	r.Targets, r.Refusals = append(r.Targets, part.Targets...), append(r.Refusals, part.Refusals...)
 	r.Findings, r.Notes = append(r.Findings, part.Findings...), append(r.Notes, part.Notes...)
 	r.Truncated = r.Truncated || part.Truncated
-	maps.Copy(r.Views, part.Views)
+	maps.Copy(r.Details, part.Details)
 	maps.Copy(r.Omitted, part.Omitted)
 }
 
@@ -88,7 +88,7 @@ func (r *Result) movedTo(cluster string) *Result {
 	ids := map[string]string{}
 	for i, t := range r.Targets {
 		id := moved.Targets[i].ID()
-		ids[t.ID()], moved.Views[id], moved.Omitted[id] = id, r.Views[t.ID()], r.Omitted[t.ID()]
+		ids[t.ID()], moved.Details[id], moved.Omitted[id] = id, r.Details[t.ID()], r.Omitted[t.ID()]
 	}
 	move := func(findings []report.Finding) []report.Finding {
 		findings = slices.Clone(findings)

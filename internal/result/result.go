@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/driftaudit/driftaudit/internal/audit"
-	"github.com/driftaudit/driftaudit/internal/hosting"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
@@ -21,8 +20,8 @@ import (
 // Result is a report and what some formats need beside it.
 type Result struct {
 	report.Report
-	// Views holds the hosting view of each target, by id.
-	Views map[string]hosting.View
+	// Details are by the id of their target.
+	Details map[string]Details
 	// Framed means that the run could have had several targets.
 	Framed bool
 	// Duration stays out of the report, which two runs should leave the same.
@@ -34,8 +33,8 @@ type Result struct {
 // New starts the result of a command.
 func New(command string, now time.Time) *Result {
 	return &Result{
-		Report: report.Report{SchemaVersion: report.SchemaVersion, Command: command, AuditedAt: now.UTC().Truncate(time.Second)},
-		Views:  map[string]hosting.View{}, Omitted: map[string]int{},
+		Report:  report.Report{SchemaVersion: report.SchemaVersion, Command: command, AuditedAt: now.UTC().Truncate(time.Second)},
+		Details: map[string]Details{}, Omitted: map[string]int{},
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/audit/diff"
 	"github.com/driftaudit/driftaudit/internal/audit/fields"
 	"github.com/driftaudit/driftaudit/internal/audit/workload"
-	"github.com/driftaudit/driftaudit/internal/hosting"
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/shape"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
@@ -54,7 +54,7 @@ func (j *job) input(p *pair, declared source.Object) diff.Input {
 type audited struct {
 	target report.Target
 	sheet  audit.Sheet
-	view   hosting.View
+	view   result.Details
 	// measured is false if it is not known what the target declares.
 	measured bool
 	// uses holds the objects that its workloads read.
@@ -196,6 +196,6 @@ func (s *session) checkVolumes(j *job, a *audited) error {
 func (s *session) commit(a *audited) {
 	s.locked(func() {
 		s.result.File(a.target, a.sheet)
-		s.result.Views[a.target.ID()] = a.view
+		s.result.Details[a.target.ID()] = a.view
 	})
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/shape"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -38,9 +37,9 @@ func (s *session) describePrimary(j *job, pairs []*pair, a *audited) error {
 	if containers := object.Containers(object.Deployment, p.declared.Tree); s.Container == "" && len(containers) > 0 {
 		a.target.Container = containers[0].Name
 	}
-	a.view.Describe(p.declared.Tree, live, shape.Builtin(object.Deployment.WithVersion("v1")), a.target.Container)
-	if p.guessed {
-		a.view.PodSpec = nil // What was declared is not known.
+	a.view.ManifestImage, a.view.RunningImage = imageOf(p.declared.Tree, a.target.Container), imageOf(live, a.target.Container)
+	if !p.guessed {
+		a.view.Settings = settingsOf(p.declared.Tree, live)
 	}
 	has := func(t object.Tree) bool {
 		return s.Container == "" || slices.ContainsFunc(object.Containers(object.Deployment, t), func(c object.Container) bool { return c.Name == s.Container })

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/printable"
+	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -18,14 +19,8 @@ const Marker = "::hosting::"
 // MaxLine bounds the audit= line.
 const MaxLine = 1 << 20
 
-// Block is one target's part of a report. A run that was refused before it had a target has none.
-type Block struct {
-	report.Report
-	View View
-}
-
 // Write writes the blocks. framed is for a run that may have several targets.
-func Write(w io.Writer, blocks []Block, framed bool) error {
+func Write(w io.Writer, blocks []result.Block, framed bool) error {
 	var out strings.Builder
 	line := func(key string, value any) {
 		fmt.Fprintf(&out, "%s %s=%s\n", Marker, key, printable.Line(fmt.Sprint(value)))
@@ -40,7 +35,7 @@ func Write(w io.Writer, blocks []Block, framed bool) error {
 			line("audit_refused", b.Refusals[0].Reason)
 			continue
 		}
-		payload := Payload(b.Report, b.View)
+		payload := Payload(b)
 		encoded, err := encode(payload)
 		if err != nil {
 			return err

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/output/hosting"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
 )

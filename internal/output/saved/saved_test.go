@@ -10,7 +10,7 @@ import (
 // Whatever parses has a verdict that its own lists bear out.
 func FuzzParse(f *testing.F) {
 	for _, name := range []string{"hosting.log", "report.json"} {
-		data, err := os.ReadFile("../../fixtures/v1/" + name)
+		data, err := os.ReadFile("../../../fixtures/v1/" + name)
 		if err != nil {
 			f.Fatal(err)
 		}

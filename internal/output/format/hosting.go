@@ -3,7 +3,7 @@ package format
 import (
 	"io"
 
-	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/output/hosting"
 	"github.com/driftaudit/driftaudit/internal/result"
 )
 

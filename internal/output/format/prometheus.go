@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 
-	"github.com/driftaudit/driftaudit/internal/metrics"
+	"github.com/driftaudit/driftaudit/internal/output/metrics"
 	"github.com/driftaudit/driftaudit/internal/result"
 )
 

@@ -19,10 +19,10 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/audit/unmanaged"
 	"github.com/driftaudit/driftaudit/internal/document"
-	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/output/hosting"
+	"github.com/driftaudit/driftaudit/internal/output/saved"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/saved"
 	"github.com/driftaudit/driftaudit/report"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/push"
 
-	"github.com/driftaudit/driftaudit/internal/metrics"
+	"github.com/driftaudit/driftaudit/internal/output/metrics"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )

@@ -8,7 +8,6 @@ import (
 	"html/template"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/result"
@@ -54,13 +53,10 @@ const maxBars = 15
 func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 	hash := sha256.Sum256([]byte(pageJS))
 	page := htmlPage{
-		Report: r.Report, Summary: Summary(r.Report), Covered: coverage(r.Coverage), Timed: r.AuditedAt.Format(minutes), Types: segments(r.Findings),
+		Report: r.Report, Summary: counts(r.Report), Covered: coverage(r.Coverage), Timed: r.AuditedAt.Format(minutes), Types: segments(r.Findings),
 		Style: template.CSS(pageCSS), Script: template.JS(pageJS), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
-	_, page.Summary, _ = strings.Cut(page.Summary, ": ")
-	for _, message := range Refusals(r.Report) {
-		page.Refused = append(page.Refused, refusalLines(message)...)
-	}
+	page.Refused = slices.Concat(refusals(r.Report)...)
 	for _, b := range r.Blocks() {
 		if len(b.Findings) > 0 {
 			page.Bars = append(page.Bars, htmlBar{Target: b.Targets[0].ID(), Total: len(b.Findings), Segments: segments(b.Findings)})

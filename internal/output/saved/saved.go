@@ -13,7 +13,7 @@ import (
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/driftaudit/driftaudit/internal/document"
-	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/output/hosting"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"

@@ -3,10 +3,9 @@ package format
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -32,21 +31,25 @@ func objectName(o report.Object, namespace string) string {
 
 // what names the thing within the object that a finding is about, or gives "".
 func what(f report.Finding) string {
-	container := hosting.ContainerOf(f.Path)
-	whole := strings.HasSuffix(f.Path, "]") || strings.HasSuffix(f.Path, f.Name) || strings.HasSuffix(f.Path, ".value") || f.Subject == report.SubjectEnvFrom
+	path := object.ParsePath(f.Path)
+	container := path.Container()
+	isUnnamedField := f.Subject == report.SubjectField && f.Name == ""
+	endsAtSubject := path.IsListItem() || path.Last() == f.Name || path.Last() == "value" || f.Subject == report.SubjectEnvFrom
+	isMark := f.Subject == report.SubjectLabel || f.Subject == report.SubjectAnnotation
+
 	switch {
-	case f.Subject == report.SubjectField && f.Name == "" && container != "" && strings.Contains(f.Path, "[name="+container+"]."):
-		_, field, _ := strings.Cut(f.Path, "[name="+container+"].")
-		return fmt.Sprintf("%s (container %s)", field, container)
-	case f.Subject == report.SubjectObject || f.Subject == report.SubjectField && f.Name == "" || f.Path != "" && (!whole || f.Name == ""):
+	case isUnnamedField && container != nil && len(path) > len(container):
+		return fmt.Sprintf("%s (container %s)", path[len(container):], container.Key())
+	case f.Subject == report.SubjectObject, isUnnamedField, f.Path != "" && (!endsAtSubject || f.Name == ""):
 		return f.Path
 	case f.Subject == report.SubjectField:
 		return f.Path + " " + f.Name
-	case container != "" && f.Subject != report.SubjectContainer:
-		return fmt.Sprintf("%s %s (container %s)", f.Subject, f.Name, container)
-	case (f.Subject == report.SubjectLabel || f.Subject == report.SubjectAnnotation) && !strings.HasPrefix(f.Path, "metadata."):
+	case container != nil && f.Subject != report.SubjectContainer:
+		return fmt.Sprintf("%s %s (container %s)", f.Subject, f.Name, container.Key())
+	case isMark && path.Root() != "metadata":
 		return fmt.Sprintf("template %s %s", f.Subject, f.Name)
 	}
+
 	return string(f.Subject) + " " + f.Name
 }
 
@@ -94,19 +97,22 @@ func noteText(n report.Finding) string {
 }
 
 // Summary is the verdict in one line.
-func Summary(r report.Report) string {
-	counts := map[report.Severity]int{}
+func Summary(r report.Report) string { return string(r.Verdict) + ": " + counts(r) }
+
+// counts says how many findings and refusals there are.
+func counts(r report.Report) string {
+	bySeverity := map[report.Severity]int{}
 	fresh := 0
 	for _, f := range r.Findings {
-		counts[f.Severity]++
+		bySeverity[f.Severity]++
 		if f.New {
 			fresh++
 		}
 	}
 	var parts []string
 	for _, s := range []report.Severity{report.High, report.Medium, report.Low} {
-		if counts[s] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[s], s))
+		if bySeverity[s] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", bySeverity[s], s))
 		}
 	}
 	if fresh > 0 {
@@ -118,58 +124,12 @@ func Summary(r report.Report) string {
 	}
 	switch r.Verdict {
 	case report.Refused:
-		return fmt.Sprintf("refused: %s; %s in what was measured", plural(len(r.Refusals), "refusal"), findings)
+		return fmt.Sprintf("%s; %s in what was measured", plural(len(r.Refusals), "refusal"), findings)
 	case report.Drift:
-		return "drift: " + findings
+		return findings
 	default:
-		return "clean: no findings"
+		return "no findings"
 	}
-}
-
-// Refusals words the refusals. All forbidden kinds make one message, with the rules to add.
-func Refusals(r report.Report) []string {
-	var lines, kinds []string
-	resources := map[report.Rule][]string{}
-	var rules []report.Rule
-	for _, f := range r.Refusals {
-		if f.Rule == nil {
-			if prefix := f.Target + ": "; f.Target != "" && len(r.Targets) > 1 {
-				f.Advice = prefix + f.Advice
-			}
-			lines = append(lines, string(f.Reason)+": "+f.Advice)
-			continue
-		}
-		key := report.Rule{Group: f.Rule.Group, Namespace: f.Rule.Namespace}
-		if resources[key] == nil {
-			rules = append(rules, key)
-		}
-		resources[key], kinds = append(resources[key], fmt.Sprintf("%q", f.Rule.Resource)), append(kinds, f.Kind)
-	}
-	if len(rules) == 0 {
-		return lines
-	}
-	slices.SortFunc(rules, func(a, b report.Rule) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group))
-	})
-	var message strings.Builder
-	kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
-	fmt.Fprintf(&message, "forbidden: cannot list %s.", strings.Join(kinds, ", "))
-	for i, rule := range rules {
-		switch {
-		case i > 0 && rule.Namespace == rules[i-1].Namespace:
-		case rule.Namespace == "":
-			message.WriteString("\nAdd to a ClusterRole:")
-		default:
-			message.WriteString("\nAdd to a Role in " + rule.Namespace + ":")
-		}
-		names := slices.Compact(slices.Sorted(slices.Values(resources[rule])))
-		fmt.Fprintf(&message, "\n- {apiGroups: [%q], resources: [%s], verbs: [\"list\"]}", rule.Group, strings.Join(names, ", "))
-	}
-	if slices.Contains(kinds, "Secret") {
-		message.WriteString("\nHelm keeps its releases in Secrets, so none can be audited without listing those.")
-	}
-	message.WriteString("\nOr narrow the audit with --kinds standard or --exclude-kind.")
-	return append([]string{message.String()}, lines...)
 }
 
 // coverage says how much was looked at, and what was not.

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/driftaudit/driftaudit/internal/hosting"
 	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
@@ -102,10 +101,8 @@ func writeText(w io.Writer, r *result.Result, o Options) error {
 	p.numbered("What to do", "[%d]", p.advice)
 	if len(r.Refusals) > 0 {
 		p.heading("Could not measure")
-		for _, message := range Refusals(r.Report) {
-			for _, line := range refusalLines(message) {
-				p.line("  ", plain, line)
-			}
+		for _, line := range slices.Concat(refusals(r.Report)...) {
+			p.line("  ", plain, line)
 		}
 	}
 	if r.Trace != nil && r.Verdict == report.Clean {
@@ -127,15 +124,7 @@ func writeText(w io.Writer, r *result.Result, o Options) error {
 	return err
 }
 
-// refusalLines splits our own message on forbidden kinds. A line break in any other came from a name.
-func refusalLines(message string) []string {
-	if strings.HasPrefix(message, "forbidden: cannot list ") {
-		return strings.Split(message, "\n")
-	}
-	return []string{message}
-}
-
-func (p *page) target(b hosting.Block) {
+func (p *page) target(b result.Block) {
 	t := b.Targets[0]
 	title := targetTitle(t)
 	if weak := slices.DeleteFunc(slices.Clone(t.Evidence), func(e string) bool { return e == "release-record" || e == "manifests" }); len(weak) > 0 {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/hosting"
+	"github.com/driftaudit/driftaudit/internal/output/hosting"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
@@ -126,6 +126,6 @@ func (run *logRun) payload(l line) (*result.Result, error) {
 	if len(r.Targets) != 1 || r.Verdict == report.Clean && (hosting.Drifts(h) || run.said["audit_verdict"] == string(report.Drift)) {
 		return nil, fmt.Errorf("line %d: the payload's findings do not bear out its lists and the lines before it", l.number)
 	}
-	r.Views[r.Targets[0].ID()] = hosting.ViewOf(h)
+	r.Details[r.Targets[0].ID()] = hosting.DetailsOf(h)
 	return r, nil
 }

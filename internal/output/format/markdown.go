@@ -38,8 +38,8 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 	fmt.Fprintf(&b, "## driftaudit: %s\n", md(Summary(r.Report)))
 	if len(r.Refusals) > 0 {
 		b.WriteString("\n### Could not measure\n\n")
-		for _, message := range Refusals(r.Report) {
-			b.WriteString("- " + md(strings.Join(refusalLines(message), " ")) + "\n")
+		for _, lines := range refusals(r.Report) {
+			b.WriteString("- " + md(strings.Join(lines, " ")) + "\n")
 		}
 	}
 	left := 0
