@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/gitops"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/result"
@@ -60,7 +60,7 @@ deleted. With the new owner's output too, a move is told from a removal, and the
 // prunerRef reads KIND/NAME for the two kinds that prune.
 func prunerRef(spec, namespace string) (object.Ref, error) {
 	kindName, name, _ := strings.Cut(spec, "/")
-	for _, r := range []cluster.Resource{
+	for _, r := range []catalog.Resource{
 		{GroupVersionKind: gitops.Kustomization.WithVersion(""), Plural: "kustomizations", ShortNames: []string{"ks"}},
 		{GroupVersionKind: gitops.Application.WithVersion(""), Plural: "applications", ShortNames: []string{"app", "apps"}},
 	} {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/document"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
@@ -33,7 +34,7 @@ type API struct {
 	config    *rest.Config
 	base      *url.URL
 	transport *transport
-	catalog   *Catalog
+	catalog   *catalog.Catalog
 	documents sync.Map
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/shape"
@@ -50,7 +51,7 @@ func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // Discover asks what the cluster serves, afresh: a disk cache would hide new kinds for hours.
-func (a *API) Discover(ctx context.Context) (*Catalog, error) {
+func (a *API) Discover(ctx context.Context) (*catalog.Catalog, error) {
 	config := rest.CopyConfig(a.config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	through := &finalErrors{ctx: ctx, next: a.transport}
@@ -60,24 +61,24 @@ func (a *API) Discover(ctx context.Context) (*Catalog, error) {
 	}
 	groups, lists, err := discovery.ServerGroupsAndResources(client)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
-	catalog := newCatalog(groups, lists)
-	if _, hasCore := catalog.Find(object.Secret); err != nil && !partial || !hasCore || ctx.Err() != nil {
+	served := newCatalog(groups, lists)
+	if _, hasCore := served.Find(object.Secret); err != nil && !partial || !hasCore || ctx.Err() != nil {
 		return nil, explain(ctx, "discover the cluster's kinds", through.last)
 	}
 	for gv := range failed {
-		catalog.Broken = append(catalog.Broken, gv.Group)
+		served.Broken = append(served.Broken, gv.Group)
 	}
-	catalog.sort()
-	a.catalog = catalog
-	return catalog, nil
+	served.Sort()
+	a.catalog = served
+	return served, nil
 }
 
-func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *Catalog {
+func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *catalog.Catalog {
 	byVersion := map[string][]metav1.APIResource{}
 	for _, list := range lists {
 		byVersion[list.GroupVersion] = list.APIResources
 	}
-	catalog := &Catalog{unlistable: map[object.Kind]bool{}}
+	served := &catalog.Catalog{Unlistable: map[object.Kind]bool{}}
 	for _, group := range groups {
 		for _, v := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
 			for _, r := range byVersion[v.GroupVersion] {
@@ -85,14 +86,14 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *Cat
 				switch {
 				case strings.Contains(r.Name, "/"):
 				case slices.Contains(r.Verbs, "list"):
-					catalog.add(Resource{GroupVersionKind: gvk, Plural: r.Name, Namespaced: r.Namespaced, ShortNames: r.ShortNames})
+					served.Add(catalog.Resource{GroupVersionKind: gvk, Plural: r.Name, Namespaced: r.Namespaced, ShortNames: r.ShortNames})
 				default:
-					catalog.unlistable[gvk.GroupKind()] = true
+					served.Unlistable[gvk.GroupKind()] = true
 				}
 			}
 		}
 	}
-	return catalog
+	return served
 }
 
 // Version asks for the server's version.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/document"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -29,7 +30,7 @@ type Dump struct {
 	Stdin io.Reader
 	Keep  func(kind object.Kind, namespace string) bool
 
-	catalog *Catalog
+	catalog *catalog.Catalog
 	// kept is indexed by whole identity, by kind and namespace, and by kind.
 	kept    map[object.Ref][]*item
 	partial map[object.Kind]bool
@@ -59,8 +60,8 @@ func (q Query) scope() object.Ref {
 }
 
 // Discover reads the dumps through once, and takes their kinds for the cluster's.
-func (d *Dump) Discover(ctx context.Context) (*Catalog, error) {
-	d.catalog = &Catalog{Dump: true, namespaces: map[string]bool{}}
+func (d *Dump) Discover(ctx context.Context) (*catalog.Catalog, error) {
+	d.catalog = &catalog.Catalog{Dump: true, Namespaces: map[string]bool{}}
 	d.kept, d.partial = map[object.Ref][]*item{}, map[object.Kind]bool{}
 	for _, name := range d.Files {
 		// A pipe cannot be read twice.
@@ -76,7 +77,7 @@ func (d *Dump) Discover(ctx context.Context) (*Catalog, error) {
 	if len(d.catalog.Resources) == 0 {
 		return nil, noManagedFields(d.Files[0])
 	}
-	d.catalog.sort()
+	d.catalog.Sort()
 	return d.catalog, nil
 }
 
@@ -86,8 +87,8 @@ func noManagedFields(name string) error {
 
 func (d *Dump) take(it *item) {
 	plural, _ := meta.UnsafeGuessKindToResource(it.gvk)
-	d.catalog.add(Resource{GroupVersionKind: it.gvk, Plural: plural.Resource, Namespaced: it.meta.Namespace != ""})
-	d.catalog.namespaces[it.meta.Namespace] = true
+	d.catalog.Add(catalog.Resource{GroupVersionKind: it.gvk, Plural: plural.Resource, Namespaced: it.meta.Namespace != ""})
+	d.catalog.Namespaces[it.meta.Namespace] = true
 	for _, e := range it.meta.Entries {
 		if e.Time.After(d.catalog.Taken) {
 			d.catalog.Taken = e.Time
@@ -148,12 +149,12 @@ func decodeItem(data []byte) (_ *item, flaw string) {
 }
 
 // each answers all the queries with at most one pass over the files.
-func (d *Dump) each(ctx context.Context, queries []Query, visit func(*item) error) []error {
+func (d *Dump) each(ctx context.Context, queries []Query, visit func(int, *item) error) []error {
 	errs := make([]error, len(queries))
 	selectors := make([]labels.Selector, len(queries))
 	offer := func(i int, it *item) {
 		if errs[i] == nil && selectors[i].Matches(labels.Set(it.meta.Labels)) {
-			errs[i] = visit(it)
+			errs[i] = visit(i, it)
 		}
 	}
 	waiting := map[object.Ref][]int{}
@@ -188,21 +189,21 @@ func (d *Dump) each(ctx context.Context, queries []Query, visit func(*item) erro
 }
 
 // Metadata lists objects as metadata.
-func (d *Dump) Metadata(ctx context.Context, queries []Query, visit func(*object.Meta)) []error {
-	return d.each(ctx, queries, func(it *item) error {
-		visit(it.meta)
+func (d *Dump) Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error {
+	return d.each(ctx, queries, func(i int, it *item) error {
+		visit(i, it.meta)
 		return nil
 	})
 }
 
 // Objects lists whole objects, in the version in which they were dumped.
-func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(*object.Object)) []error {
-	return d.each(ctx, queries, func(it *item) error {
+func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
+	return d.each(ctx, queries, func(i int, it *item) error {
 		o, err := object.Decode(it.gvk, it.data)
 		if err != nil {
 			return refusal.New(report.ReasonUnreadable, "%s in the dump cannot be decoded.", it.meta.Ref).For(it.gvk.GroupKind().String())
 		}
-		visit(o)
+		visit(i, o)
 		return nil
 	})
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
@@ -33,19 +34,19 @@ const (
 var errNotAList = errors.New("the reply is not a list")
 
 // pager decodes one page into its items and the token of the next.
-type pager[T any] func(r Resource, data []byte, contentType string) (items []T, next string, err error)
+type pager[T any] func(r catalog.Resource, data []byte, contentType string) (items []T, next string, err error)
 
 // Metadata lists objects as metadata, paged and in parallel.
-func (a *API) Metadata(ctx context.Context, queries []Query, visit func(*object.Meta)) []error {
+func (a *API) Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error {
 	return listAll(ctx, a, queries, asMetadata, metadataPage, func(m *object.Meta) object.Ref { return m.Ref }, visit)
 }
 
 // Objects lists whole objects, paged and in parallel.
-func (a *API) Objects(ctx context.Context, queries []Query, visit func(*object.Object)) []error {
+func (a *API) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
 	return listAll(ctx, a, queries, "application/json", objectPage, func(o *object.Object) object.Ref { return o.Ref }, visit)
 }
 
-func listAll[T any](ctx context.Context, a *API, queries []Query, accept string, decode pager[T], ref func(T) object.Ref, visit func(T)) []error {
+func listAll[T any](ctx context.Context, a *API, queries []Query, accept string, decode pager[T], ref func(T) object.Ref, visit func(int, T)) []error {
 	errs := make([]error, len(queries))
 	var mu sync.Mutex
 	var group errgroup.Group
@@ -61,7 +62,7 @@ func listAll[T any](ctx context.Context, a *API, queries []Query, accept string,
 					for _, item := range items {
 						key := [2]string{ref(item).Namespace, ref(item).Name}
 						if !given[key] && (q.Name == "" || q.Name == key[1]) {
-							visit(item)
+							visit(i, item)
 						}
 						if more {
 							given[key] = true
@@ -130,7 +131,7 @@ func listError(ctx context.Context, q Query, err error) error {
 	return e.For(q.KindName())
 }
 
-func metadataPage(r Resource, data []byte, contentType string) ([]*object.Meta, string, error) {
+func metadataPage(r catalog.Resource, data []byte, contentType string) ([]*object.Meta, string, error) {
 	var page metav1.PartialObjectMetadataList
 	var err error
 	if strings.HasPrefix(contentType, runtime.ContentTypeProtobuf) {
@@ -152,7 +153,7 @@ func metadataPage(r Resource, data []byte, contentType string) ([]*object.Meta, 
 	return items, page.Continue, nil
 }
 
-func objectPage(r Resource, data []byte, _ string) ([]*object.Object, string, error) {
+func objectPage(r catalog.Resource, data []byte, _ string) ([]*object.Object, string, error) {
 	var page struct {
 		Kind     string            `json:"kind"`
 		Metadata metav1.ListMeta   `json:"metadata"`

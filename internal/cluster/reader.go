@@ -7,13 +7,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/shape"
 )
 
 // Query asks for objects of one resource. Empty fields do not narrow it.
 type Query struct {
-	Resource
+	catalog.Resource
 	Namespace, Name string
 	// Labels is a label selector.
 	Labels string
@@ -22,9 +23,9 @@ type Query struct {
 // Reader is a cluster. Its errors are refusals, one for each query, nil where it succeeded.
 // It never calls visit from two goroutines at once, nor twice for one object of one query.
 type Reader interface {
-	Discover(ctx context.Context) (*Catalog, error)
-	Metadata(ctx context.Context, queries []Query, visit func(*object.Meta)) []error
-	Objects(ctx context.Context, queries []Query, visit func(*object.Object)) []error
+	Discover(ctx context.Context) (*catalog.Catalog, error)
+	Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error
+	Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error
 	// Version is the server's version, or "" where that is not known.
 	Version(ctx context.Context) (string, error)
 	// Schema is the cluster's own schema of a kind, or nil if it has none.
@@ -32,13 +33,13 @@ type Reader interface {
 }
 
 // crdSchema reads a kind's schema from its definition.
-func crdSchema(ctx context.Context, r Reader, catalog *Catalog, gvk schema.GroupVersionKind, name string) (*shape.Node, error) {
-	crds, served := catalog.Find(object.CRD)
+func crdSchema(ctx context.Context, r Reader, kinds *catalog.Catalog, gvk schema.GroupVersionKind, name string) (*shape.Node, error) {
+	crds, served := kinds.Find(object.CRD)
 	if !served {
 		return nil, nil
 	}
 	var node *shape.Node
-	errs := r.Objects(ctx, []Query{{Resource: crds, Name: name}}, func(crd *object.Object) {
+	errs := r.Objects(ctx, []Query{{Resource: crds, Name: name}}, func(_ int, crd *object.Object) {
 		if object.String(crd.Tree, "spec", "group") == gvk.Group && object.String(crd.Tree, "spec", "names", "kind") == gvk.Kind {
 			node = shape.FromCRD(crd.Tree, gvk.Version)
 		}

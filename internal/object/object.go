@@ -2,6 +2,8 @@ package object
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -39,15 +41,6 @@ type Entry struct {
 
 // IsApply reports whether server-side apply wrote the entry.
 func (e Entry) IsApply() bool { return e.Operation == string(metav1.ManagedFieldsOperationApply) }
-
-// Managers lists entries as a report holds them.
-func Managers(entries []Entry) []report.Manager {
-	managers := make([]report.Manager, len(entries))
-	for i, e := range entries {
-		managers[i] = e.Manager
-	}
-	return managers
-}
 
 // NewMeta takes what the audit needs from an object's metadata.
 func NewMeta(kind Kind, m *metav1.ObjectMeta) *Meta {
@@ -89,6 +82,27 @@ func (m *Meta) HasMark(patterns []string) bool {
 	return false
 }
 
+// Slim is a copy that is small enough to keep for every object of a cluster. It lacks the fields
+// of each entry, and long annotations.
+func (m *Meta) Slim() *Meta {
+	const longest = 1024
+
+	slim := *m
+	slim.Entries = slices.Clone(m.Entries)
+	for i := range slim.Entries {
+		slim.Entries[i].Fields = nil
+	}
+
+	slim.Annotations = maps.Clone(m.Annotations)
+	for key, value := range slim.Annotations {
+		if len(value) > longest {
+			slim.Annotations[key] = "…"
+		}
+	}
+
+	return &slim
+}
+
 // Object is a whole live object.
 type Object struct {
 	*Meta
@@ -114,3 +128,23 @@ func Decode(gvk schema.GroupVersionKind, data []byte) (*Object, error) {
 
 // GVK is the kind in the version in which the object was read.
 func (o *Object) GVK() schema.GroupVersionKind { return o.GroupKind().WithVersion(o.Version) }
+
+// Spec is a value below spec.
+func (o *Object) Spec(fields ...string) any { return Get(o.Tree["spec"], fields...) }
+
+// Status is a value below status.
+func (o *Object) Status(fields ...string) any { return Get(o.Tree["status"], fields...) }
+
+// Declared reads the labels and annotations of a declared object.
+func Declared(tree Tree) *Meta {
+	marks := func(field string) map[string]string {
+		texts := map[string]string{}
+		for key, v := range Map(tree, "metadata", field) {
+			texts[key] = String(v)
+		}
+
+		return texts
+	}
+
+	return &Meta{Labels: marks("labels"), Annotations: marks("annotations")}
+}

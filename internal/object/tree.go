@@ -1,6 +1,10 @@
 package object
 
-import "maps"
+import (
+	"maps"
+	"slices"
+	"time"
+)
 
 // Tree is a JSON object. Its numbers are int64 or float64.
 type Tree = map[string]any
@@ -39,6 +43,50 @@ func Map(v any, fields ...string) Tree {
 func List(v any, fields ...string) []any {
 	l, _ := Get(v, fields...).([]any)
 	return l
+}
+
+// Strings is the strings of the list at a path.
+func Strings(v any, fields ...string) []string {
+	var texts []string
+
+	for _, item := range List(v, fields...) {
+		if s, ok := item.(string); ok {
+			texts = append(texts, s)
+		}
+	}
+
+	return texts
+}
+
+// Time is the timestamp at a path, or the zero time.
+func Time(v any, fields ...string) time.Time {
+	t, _ := time.Parse(time.RFC3339, String(v, fields...))
+	return t
+}
+
+// Duration is the duration at a path, or 0.
+func Duration(v any, fields ...string) time.Duration {
+	d, _ := time.ParseDuration(String(v, fields...))
+	return d
+}
+
+// Select gives the values at a path in which "*" stands for each item of a list.
+func Select(v any, fields ...string) []any {
+	star := slices.Index(fields, "*")
+	if star < 0 {
+		if found := Get(v, fields...); found != nil {
+			return []any{found}
+		}
+
+		return nil
+	}
+
+	var found []any
+	for _, item := range List(v, fields[:star]...) {
+		found = append(found, Select(item, fields[star+1:]...)...)
+	}
+
+	return found
 }
 
 // With is a copy of the tree that has a value at a path. It shares what it does not change.

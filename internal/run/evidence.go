@@ -70,7 +70,7 @@ func (s *session) neverServed(kind object.Kind) bool {
 		}
 	}
 	registered := false
-	errs := s.Reader.Metadata(s.ctx, queries, func(m *object.Meta) { registered = registered || strings.HasSuffix(m.Name, "."+kind.Group) })
+	errs := s.Reader.Metadata(s.ctx, queries, func(_ int, m *object.Meta) { registered = registered || strings.HasSuffix(m.Name, "."+kind.Group) })
 	return !s.refuse("", errs...) && len(queries) > 0 && !registered
 }
 

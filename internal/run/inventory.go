@@ -110,7 +110,7 @@ func (s *session) refineDelivered(d *delivered, j *job, p *pair) error {
 		return nil
 	default:
 		p.notes.Add(report.Finding{
-			Type: report.FieldChanged, Object: p.live.Report(), Name: p.live.Name, Managers: object.Managers(actor.Writers(p.live.Entries)),
+			Type: report.FieldChanged, Object: p.live.Report(), Name: p.live.Name, Managers: object.Reported(actor.Writers(p.live.Entries)),
 			Advice: "The deployer owns none of its fields: it was replaced or created by someone else, or its ownership was stripped.",
 		})
 		return nil

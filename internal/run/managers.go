@@ -39,7 +39,7 @@ func Managers(ctx context.Context, o Options) (*result.Result, []dead.Object) {
 
 		var sheet audit.Sheet
 		queries := s.candidateQueries(groups)
-		s.refuse("", s.Reader.Objects(s.ctx, queries, func(live *object.Object) {
+		s.refuse("", s.Reader.Objects(s.ctx, queries, func(_ int, live *object.Object) {
 			if !groups.has(live.Ref) {
 				return
 			}
@@ -146,7 +146,7 @@ func (s *session) sweepJudge() *dead.Judge {
 
 	installed := map[string]bool{}
 	var flux, argo bool
-	failed := s.refuse("", s.Reader.Metadata(s.ctx, queries, func(m *object.Meta) {
+	failed := s.refuse("", s.Reader.Metadata(s.ctx, queries, func(_ int, m *object.Meta) {
 		if m.GroupKind().Group == "apps" {
 			names := m.Name + " " + m.Labels["app.kubernetes.io/component"] + " " + m.Labels["app.kubernetes.io/name"]
 			flux, argo = flux || strings.Contains(names, "kustomize-controller"), argo || strings.Contains(names, "application-controller")

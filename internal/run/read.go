@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -15,7 +16,7 @@ import (
 
 // resource finds a kind that the audit needs. served is false only if it is certain that the
 // cluster has no such objects.
-func (s *session) resource(kind object.Kind, namespace string) (r cluster.Resource, served bool, err error) {
+func (s *session) resource(kind object.Kind, namespace string) (r catalog.Resource, served bool, err error) {
 	r, served = s.catalog.Find(kind)
 	switch {
 	case served && r.Namespaced && !s.catalog.Covers(namespace):
@@ -68,7 +69,7 @@ func (s *session) fetch(all ...wanted) fetched {
 			queries, refs = append(queries, cluster.Query{Resource: r.In(w.version), Namespace: w.Namespace, Name: w.Name}), append(refs, w.Ref)
 		}
 	}
-	for i, err := range s.Reader.Objects(s.ctx, queries, func(o *object.Object) { f.found[o.Ref] = o }) {
+	for i, err := range s.Reader.Objects(s.ctx, queries, func(_ int, o *object.Object) { f.found[o.Ref] = o }) {
 		if err != nil {
 			f.errs = append(f.errs, err)
 			delete(f.found, refs[i])
@@ -95,7 +96,7 @@ func (s *session) listAfresh(kind object.Kind, namespace string) (all []*object.
 	if !served || s.excluded(kind) {
 		return nil, nil
 	}
-	errs := s.Reader.Objects(s.ctx, []cluster.Query{{Resource: r, Namespace: namespace}}, func(o *object.Object) { all = append(all, o) })
+	errs := s.Reader.Objects(s.ctx, []cluster.Query{{Resource: r, Namespace: namespace}}, func(_ int, o *object.Object) { all = append(all, o) })
 	slices.SortFunc(all, func(a, b *object.Object) int { return object.CompareRefs(a.Ref, b.Ref) })
 	return all, errs[0]
 }

@@ -59,7 +59,7 @@ func (s *session) records(namespace, name string) (histories, error) {
 		q.Labels += ",name=" + name
 	}
 	found := histories{}
-	err := s.Reader.Metadata(s.ctx, []cluster.Query{q}, found.add)[0]
+	err := s.Reader.Metadata(s.ctx, []cluster.Query{q}, func(_ int, m *object.Meta) { found.add(m) })[0]
 	if refused, ok := errors.AsType[*refusal.Error](err); ok && refused.Rule != nil {
 		refused.Advice = "Helm keeps its releases in " + r.Plural + ". " + refused.Advice
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/audit"
 	"github.com/driftaudit/driftaudit/internal/audit/unmanaged"
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -42,7 +43,7 @@ type Options struct {
 type session struct {
 	Options
 	ctx     context.Context
-	catalog *cluster.Catalog
+	catalog *catalog.Catalog
 	cache   sync.Map
 
 	mu       sync.Mutex
@@ -135,7 +136,7 @@ func (s *session) excluded(kind object.Kind) bool {
 	r, ok := s.catalog.Find(kind)
 	if !ok {
 		plural, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
-		r = cluster.Resource{GroupVersionKind: kind.WithVersion(""), Plural: plural.Resource}
+		r = catalog.Resource{GroupVersionKind: kind.WithVersion(""), Plural: plural.Resource}
 	}
 	return slices.ContainsFunc(s.Exclude, r.Is)
 }

@@ -3,6 +3,7 @@ package run
 import (
 	"slices"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
@@ -43,7 +44,7 @@ func (s *session) queries(in scope) []cluster.Query {
 		}
 	}
 	for _, pattern := range s.Exclude {
-		if !slices.ContainsFunc(s.catalog.Resources, func(r cluster.Resource) bool { return r.Is(pattern) }) {
+		if !slices.ContainsFunc(s.catalog.Resources, func(r catalog.Resource) bool { return r.Is(pattern) }) {
 			s.skip(pattern, report.SkipExcluded, "")
 		}
 	}
@@ -71,7 +72,7 @@ func (s *session) queries(in scope) []cluster.Query {
 // sweep lists metadata and counts it. It gives an error for each query, and files none.
 func (s *session) sweep(queries []cluster.Query, visit func(*object.Meta)) []error {
 	objects, tracked := 0, 0
-	errs := s.Reader.Metadata(s.ctx, queries, func(m *object.Meta) {
+	errs := s.Reader.Metadata(s.ctx, queries, func(_ int, m *object.Meta) {
 		if objects++; len(m.Entries) > 0 {
 			tracked++
 		}

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/gitops"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -62,14 +62,14 @@ func Trace(ctx context.Context, o Options, kind, name string) *result.Result {
 }
 
 // resourceNamed finds a kind as kubectl does: where groups share a name, the built-in one wins.
-func (s *session) resourceNamed(kind string) (cluster.Resource, error) {
-	found := slices.DeleteFunc(slices.Clone(s.catalog.Resources), func(r cluster.Resource) bool { return !r.Is(kind) })
-	if i := slices.IndexFunc(found, func(r cluster.Resource) bool { return r.Group == "" || r.Group == "apps" }); i >= 0 {
+func (s *session) resourceNamed(kind string) (catalog.Resource, error) {
+	found := slices.DeleteFunc(slices.Clone(s.catalog.Resources), func(r catalog.Resource) bool { return !r.Is(kind) })
+	if i := slices.IndexFunc(found, func(r catalog.Resource) bool { return r.Group == "" || r.Group == "apps" }); i >= 0 {
 		return found[i], nil
 	}
 	switch len(found) {
 	case 0:
-		return cluster.Resource{}, refusal.New(report.ReasonNoTarget, "No kind that can be listed is called %s.", kind)
+		return catalog.Resource{}, refusal.New(report.ReasonNoTarget, "No kind that can be listed is called %s.", kind)
 	case 1:
 		return found[0], nil
 	}

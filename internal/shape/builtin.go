@@ -163,8 +163,9 @@ func addFields(fields map[string]*Node, outer, t reflect.Type) {
 		default:
 			n, merge := nodeOf(f.Type), topologies[TypeName(outer)+"."+name]
 			n.Keys, n.Set, n.Atomic = merge.keys, merge.set, n.Atomic || merge.atomic
-			if d, ok := defaults[outer.Name()+"."+name]; ok {
-				n.Default = &d
+			key := outer.Name() + "." + name
+			if row, ok := defaults[key]; ok {
+				n.Default = row.named(key)
 			}
 			fields[name] = n
 		}

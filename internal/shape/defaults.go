@@ -8,12 +8,29 @@ import (
 
 type tree = object.Tree
 
-func is(v any) Default { return Default{Value: v} }
+// rule is a row of the table. A Node names its rule and does not hold it, so that it stays plain data.
+type rule struct {
+	Value any
+	From  func(parent tree) any
+	Could []any
+	Only  string
+}
 
-func in(kind string, v any) Default { return Default{Value: v, Only: kind} }
+func (r rule) named(name string) *Default {
+	d := &Default{Value: r.Value, Could: r.Could, Only: r.Only}
+	if r.From != nil {
+		d.Derived = name
+	}
 
-func sameAs(field ...string) Default {
-	return Default{From: func(parent tree) any { return object.Get(parent, field...) }}
+	return d
+}
+
+func is(v any) rule { return rule{Value: v} }
+
+func in(kind string, v any) rule { return rule{Value: v, Only: kind} }
+
+func sameAs(field ...string) rule {
+	return rule{From: func(parent tree) any { return object.Get(parent, field...) }}
 }
 
 // made is a struct that the server creates, to fill with the defaults of its own fields.
@@ -21,7 +38,7 @@ var made = is(tree{})
 
 // defaults holds what the API server fills in, by Go type and JSON field. OpenAPI lacks most of
 // these, so a test proves the table against a real server.
-var defaults = map[string]Default{
+var defaults = map[string]rule{
 	// Pods
 	"PodSpec.dnsPolicy":                     is("ClusterFirst"),
 	"PodSpec.restartPolicy":                 is("Always"),
@@ -211,8 +228,8 @@ func ifSet(field string, then, otherwise any) func(tree) any {
 	}
 }
 
-func pullPolicy(field string) Default {
-	return Default{Could: []any{"Always", "IfNotPresent"}, From: func(parent tree) any {
+func pullPolicy(field string) rule {
+	return rule{Could: []any{"Always", "IfNotPresent"}, From: func(parent tree) any {
 		image, _, pinned := strings.Cut(object.String(parent, field), "@")
 		_, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
 		if tag == "latest" || !tagged && !pinned {

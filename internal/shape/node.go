@@ -47,22 +47,23 @@ type Node struct {
 // Default is what the server stores for a field that was left out.
 type Default struct {
 	Value any
-	// From works the default out from the struct that holds the field.
-	From func(parent object.Tree) any
-	// Could lists what From may have given for an earlier revision: a default is not worked out again.
+	// Derived names the rule by which the default depends on the fields beside it, if it does.
+	Derived string
+	// Could lists what that rule may have given for an earlier revision: a default is not worked out again.
 	Could []any
 	// Only is the one kind that gets the default, where its struct is also used in templates.
 	Only string
 }
 
-// For gives the default in an object of that kind, or nil.
+// For gives the default in an object of that kind, or nil. parent is the struct that holds the field.
 func (d *Default) For(kind string, parent object.Tree) any {
 	switch {
 	case d == nil, d.Only != "" && d.Only != kind:
 		return nil
-	case d.From != nil:
-		return d.From(parent)
+	case d.Derived != "":
+		return defaults[d.Derived].From(parent)
 	}
+
 	return d.Value
 }
 

@@ -151,7 +151,7 @@ func (f *Field) describe(live *object.Object, s Standing) {
 	}
 	f.Finding = report.Finding{
 		Type: report.DeadManagerField, Severity: report.Low, Object: live.Report(), Path: f.Path.String(),
-		Managers: object.Managers(f.Owners), OnUpgrade: report.Survives,
+		Managers: object.Reported(f.Owners), OnUpgrade: report.Survives,
 	}
 	f.Subject, f.Name = audit.SubjectOf(live.GroupKind(), f.Path)
 	switch f.Class {

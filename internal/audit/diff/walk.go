@@ -147,7 +147,7 @@ func (w *walker) defaults(parent place, name string, want, got object.Tree) []an
 	field, _ := parent.node.Field(name)
 	if d := field.Default; d != nil {
 		values = append(values, d.For(w.Live.Kind, got))
-		if d.From != nil && want != nil {
+		if d.Derived != "" && want != nil {
 			values = append(values, d.For(w.Live.Kind, want))
 		}
 	}

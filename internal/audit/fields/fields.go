@@ -71,7 +71,7 @@ func Audit(in Input) audit.Sheet {
 func (in *Input) finding(d diff.Difference, outcome upgrade.Outcome) report.Finding {
 	kind := in.Live.GroupKind()
 	f := report.Finding{
-		Type: types[d.Change], Object: in.Live.Report(), Path: d.Path.String(), Managers: object.Managers(d.Owners),
+		Type: types[d.Change], Object: in.Live.Report(), Path: d.Path.String(), Managers: object.Reported(d.Owners),
 		OnUpgrade: outcome.OnUpgrade, Severity: audit.SeverityOf(kind, d.Path, d.Live), Advice: advice(in, d, outcome),
 	}
 	if f.Subject, f.Name = audit.SubjectOf(kind, d.Path); d.Member != "" {

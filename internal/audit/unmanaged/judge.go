@@ -49,7 +49,7 @@ type Verdict struct {
 // Of judges a live object that is not furniture.
 func (c *Context) Of(m *object.Meta) Verdict {
 	writers := actor.Writers(m.Entries)
-	f := report.Finding{Object: m.Report(), Name: m.Name, Managers: object.Managers(writers)}
+	f := report.Finding{Object: m.Report(), Name: m.Name, Managers: object.Reported(writers)}
 	note := func(t report.Type, advice string) Verdict {
 		f.Type, f.Advice = t, advice
 		return Verdict{Finding: f}
@@ -139,7 +139,7 @@ func Secret(ref, reader object.Ref, live *object.Meta) report.Finding {
 		Advice: reader.String() + " reads this Secret, which does not exist and which nothing renders, syncs or issues.",
 	}
 	if live != nil {
-		f.Object, f.Managers = live.Report(), object.Managers(live.Entries)
+		f.Object, f.Managers = live.Report(), object.Reported(live.Entries)
 		f.Advice = reader.String() + " reads this Secret, which nothing renders, syncs or issues; a rebuilt cluster would lack it."
 	}
 	return f

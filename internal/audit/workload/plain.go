@@ -32,7 +32,7 @@ func PlainSecrets(live *object.Object, own object.Ownership, drift []report.Find
 		}
 		f := report.Finding{
 			Type: report.SecretInPlain, Severity: report.Low, Object: live.Report(), Path: at.String(),
-			Managers: object.Managers(own.Owners(at)), OnUpgrade: report.Survives,
+			Managers: object.Reported(own.Owners(at)), OnUpgrade: report.Survives,
 			Advice: "Its name suggests a credential in plain text; move it to a Secret.",
 		}
 		f.Subject, f.Name = audit.SubjectOf(live.GroupKind(), at)
