@@ -45,6 +45,24 @@ func Is(err error, reason report.Reason) bool {
 	return ok && e.Reason == reason
 }
 
+// Denied is the refusal for a list that RBAC forbids, or nil for any other error.
+func Denied(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok && e.Rule != nil {
+		return e
+	}
+
+	return nil
+}
+
+// From is Of for code that keeps the refusal as an error. It gives nil for nil.
+func From(err error) *Error {
+	if err == nil {
+		return nil
+	}
+
+	return &Error{Of(err)}
+}
+
 // Of turns any error into a refusal, dropping text that is not ours.
 func Of(err error) report.Refusal {
 	if e, ok := errors.AsType[*Error](err); ok {

@@ -61,7 +61,7 @@ func Record(o *object.Object) (*source.Release, error) {
 	}
 	r := &source.Release{
 		ReleaseID: source.ReleaseID{Namespace: s.Namespace, Name: s.Name}, Revision: s.Version, Status: s.Info.Status.String(),
-		Deployed: s.Info.LastDeployed.Time, Description: s.Info.Description, ChartVersion: s.Chart.Metadata.Version, Method: source.HelmPatch,
+		Deployed: s.Info.LastDeployed.Time, Description: s.Info.Description, ChartVersion: s.Chart.Metadata.Version, Method: source.BuiltinPatch,
 		Persistence: persistence(s.Config.Persistence, s.Chart.Values.Persistence),
 	}
 	if r.Namespace == "" {

@@ -20,9 +20,6 @@ const (
 	HelmResourcePolicy = "helm.sh/resource-policy"
 )
 
-// ReleaseID names a Helm release.
-type ReleaseID struct{ Namespace, Name string }
-
 // StampedRelease is the release that an object's annotations claim, which proves nothing alone.
 func StampedRelease(m *object.Meta) (ReleaseID, bool) {
 	id := ReleaseID{m.Annotations[HelmReleaseNamespace], m.Annotations[HelmReleaseName]}

@@ -123,7 +123,7 @@ const maxHeld = 3
 
 func (in *Input) heldNotes(held []report.Finding) audit.Sheet {
 	var sheet audit.Sheet
-	if in.Method != source.Apply && in.Method != source.HelmPatch {
+	if in.Method != source.Apply && in.Method != source.BuiltinPatch {
 		return sheet
 	}
 	if len(held) > maxHeld {

@@ -39,7 +39,7 @@ func afterPatch(method source.Method, in diff.Input) func(diff.Difference) repor
 func patchedTree(method source.Method, in diff.Input) (object.Tree, error) {
 	goType, builtin := shape.GoType(in.Live.GVK())
 	desired := in.Desired
-	if !builtin && method == source.HelmPatch {
+	if !builtin && method == source.BuiltinPatch {
 		// Helm compares the old manifest with the new, and only the new one has its stamps.
 		desired = object.Tree{"metadata": object.Tree{
 			"labels":      pick(object.Map(desired, "metadata", "labels"), source.HelmManagedBy),

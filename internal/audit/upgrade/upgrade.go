@@ -58,7 +58,7 @@ func predictor(method source.Method, in diff.Input) func(diff.Difference) report
 		return func(diff.Difference) report.OnUpgrade { return o }
 	}
 	switch method {
-	case source.HelmPatch, source.ClientApply:
+	case source.BuiltinPatch, source.ClientApply:
 		return afterPatch(method, in)
 	case source.Apply, source.ForceApply, source.Takeover:
 		return func(d diff.Difference) report.OnUpgrade { return afterApply(method, in, d) }

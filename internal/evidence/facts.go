@@ -1,0 +1,84 @@
+// Package evidence lets pure code depend on the cluster without reading it. Such code looks things
+// up in Facts through an Inquiry, which notes whatever is not there yet as a Need. Whoever called it
+// reads those in one batch, adds the answers, and calls it again.
+package evidence
+
+import (
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Read is a way of reading the cluster.
+type Read int
+
+// The reads.
+const (
+	// Objects lists whole objects.
+	Objects Read = iota + 1
+	// Metadata lists objects as metadata.
+	Metadata
+	// Schema fetches the server's own schema of a kind.
+	Schema
+	// ServerVersion fetches the server's version.
+	ServerVersion
+)
+
+// Need is one thing to read. An empty namespace, name or selector does not narrow it.
+type Need struct {
+	Read Read
+	object.Ref
+	// Version is the API version to read in, if it is served.
+	Version string
+	// Labels is a label selector.
+	Labels string
+	// Optional means that the audit can do without it, should RBAC forbid it.
+	Optional bool
+	// Private means that no other target will ask for it, so it is not kept for them.
+	Private bool
+}
+
+// Answer is what a read gave.
+type Answer struct {
+	// Objects and Metadata are sorted.
+	Objects  []*object.Object
+	Metadata []*object.Meta
+	Schema   *shape.Node
+	Version  string
+	// Refusal is set if the read failed.
+	Refusal *refusal.Error
+}
+
+// Facts are what has been read of a cluster so far.
+type Facts struct {
+	Catalog *catalog.Catalog
+	// Excluded are patterns for the kinds that the user left out.
+	Excluded []string
+	Now      time.Time
+	Answers  map[Need]Answer
+}
+
+// Excludes reports whether the user left a kind out.
+func (f Facts) Excludes(kind object.Kind) bool { return f.Catalog.Matches(f.Excluded, kind) }
+
+// Readable reports whether a kind is served, and not left out.
+func (f Facts) Readable(kind object.Kind) bool { return f.Catalog.Serves(kind) && !f.Excludes(kind) }
+
+// Gaps are what could not be read, or was passed over.
+type Gaps struct {
+	Refusals []report.Refusal
+	Skipped  []report.Skipped
+}
+
+// Swept holds the kinds that a sweep listed, each with its namespace or with none for all.
+type Swept map[object.Ref]bool
+
+// Saw reports whether the sweep would have seen the object, if it exists.
+func (s Swept) Saw(ref object.Ref) bool {
+	kind := ref.GroupKind()
+	return s[object.NewRef(kind, "", "")] || s[object.NewRef(kind, ref.Namespace, "")]
+}

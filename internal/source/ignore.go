@@ -1,0 +1,101 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/itchyny/gojq"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+)
+
+// Ignore is what a user has told a deployer to overlook in one object.
+type Ignore struct {
+	// Why names the setting.
+	Why string
+	// All covers the whole object.
+	All bool
+	// Pointers are JSON pointers, and Expressions are jq paths.
+	Pointers, Expressions []string
+	Managers              object.Managers
+}
+
+// jqTimeout is Argo CD's own limit on one expression.
+const jqTimeout = time.Second
+
+// Without is a copy of the tree less the ignored paths. A rule that does not parse or apply
+// removes nothing, so the difference stays a finding.
+func (g Ignore) Without(tree object.Tree) object.Tree {
+	// JSON has no way to say that a value is not known.
+	const opaque = "\x00opaque"
+
+	data, err := json.Marshal(swapLeaves(tree, object.Opaque{}, opaque))
+	if err != nil {
+		return tree
+	}
+
+	for _, pointer := range g.Pointers {
+		data = removePointer(data, pointer)
+	}
+
+	for _, expression := range g.Expressions {
+		data = removeExpression(data, expression)
+	}
+
+	var out object.Tree
+	if kjson.Unmarshal(data, &out) != nil {
+		return tree
+	}
+
+	return swapLeaves(out, opaque, object.Opaque{})
+}
+
+func swapLeaves(tree object.Tree, from, to any) object.Tree {
+	return object.Map(object.MapLeaves(tree, func(v any) any {
+		if v == from {
+			return to
+		}
+
+		return v
+	}))
+}
+
+func removePointer(data []byte, pointer string) []byte {
+	spec, _ := json.Marshal([]map[string]string{{"op": "remove", "path": pointer}})
+
+	patch, err := jsonpatch.DecodePatch(spec)
+	if err != nil || pointer == "" {
+		return data
+	}
+
+	without, err := patch.Apply(data)
+	if err != nil {
+		return data
+	}
+
+	return without
+}
+
+func removeExpression(data []byte, expression string) []byte {
+	var v any
+
+	query, err := gojq.Parse("del(" + expression + ")")
+	if err != nil || json.Unmarshal(data, &v) != nil {
+		return data
+	}
+
+	ctx, cancel := context.WithTimeout(context.Background(), jqTimeout)
+	defer cancel()
+
+	v, _ = query.RunWithContext(ctx, v).Next()
+
+	without, err := json.Marshal(v)
+	if err != nil || object.Map(v) == nil {
+		return data
+	}
+
+	return without
+}

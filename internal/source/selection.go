@@ -1,0 +1,98 @@
+package source
+
+import (
+	"io"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Family is a sort of target. Each deployer answers for those that are its own.
+type Family int
+
+// The families.
+const (
+	// Releases are recorded in the cluster by a tool that someone runs.
+	Releases Family = iota + 1
+	// Files are on disk.
+	Files
+	// GitOps targets are custom resources, which a controller reconciles.
+	GitOps
+)
+
+// Selection says which targets are wanted.
+type Selection struct {
+	Family Family
+	// Namespace is where they are, or empty for everywhere.
+	Namespace string
+	// Name is empty for all of them.
+	Name string
+	// Kind is a user's KIND[.GROUP] for GitOps targets, or empty for every kind.
+	Kind string
+	// Exactly is set in place of the three above for one target, which is wanted even if it does not exist yet.
+	Exactly object.Ref
+	// Local is the source of a Files target.
+	Local Local
+	// ExpectRevision is the deploy that the audit is meant for, or "".
+	ExpectRevision string
+}
+
+// Local is a source of truth on disk: files, a kustomization or a chart.
+type Local struct {
+	Files         []string
+	Kustomization string
+	Chart         string
+	Values        []string
+	Stdin         io.Reader
+}
+
+// Given reports whether there is one.
+func (l Local) Given() bool { return len(l.Files) > 0 || l.Kustomization != "" || l.Chart != "" }
+
+// Resources looks up the selected custom resources of one kind. What cannot be read is recorded in the inquiry.
+func (s Selection) Resources(q *evidence.Inquiry, kind object.Kind) []*object.Object {
+	if s.Family != GitOps {
+		return nil
+	}
+
+	if s.Exactly != (object.Ref{}) {
+		return s.exactly(q, kind)
+	}
+
+	switch {
+	case q.Excludes(kind):
+		q.Skip(kind, report.SkipExcluded)
+	case slices.Contains(q.Catalog.Broken, kind.Group):
+		q.Refuse(evidence.BrokenGroup(kind.Group))
+	case q.Catalog.KnownAbsent(kind):
+		q.Skip(kind, report.SkipNotServed)
+	}
+
+	if r, served := q.Catalog.Find(kind); !served || s.Kind != "" && !r.Is(s.Kind) {
+		return nil
+	}
+
+	objects, err := q.List(object.NewRef(kind, s.Namespace, s.Name))
+	q.Refuse(err)
+
+	return objects
+}
+
+func (s Selection) exactly(q *evidence.Inquiry, kind object.Kind) []*object.Object {
+	if s.Exactly.GroupKind() != kind {
+		return nil
+	}
+
+	o, err := q.Object(s.Exactly, "")
+	if q.Refuse(err) {
+		return nil
+	}
+
+	if o == nil {
+		o = &object.Object{Meta: &object.Meta{Ref: s.Exactly}}
+	}
+
+	return []*object.Object{o}
+}

@@ -1,0 +1,140 @@
+package source
+
+import (
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Survey is what a deployer knows across the cluster, beyond the targets that are being audited.
+// It is used by one goroutine at a time.
+type Survey interface {
+	Inventory() Inventory
+	// Hold judges one of the deployer's own entries in an object's managedFields.
+	Hold(m *object.Meta, entry object.Entry) Hold
+	// Tie says what an object that the deployer has touched, and no audited target declares, is to it.
+	Tie(q *evidence.Inquiry, m *object.Meta) Tie
+	// Renderers lists the targets that deliver an object and are in no inventory, nearest first.
+	Renderers(q *evidence.Inquiry, m *object.Meta) ([]Deliverer, error)
+}
+
+// Unsurveyed is a Survey that knows nothing. Embed it to answer only some of the questions.
+type Unsurveyed struct{}
+
+// Inventory is empty.
+func (Unsurveyed) Inventory() Inventory { return Inventory{} }
+
+// Hold takes the manager for living.
+func (Unsurveyed) Hold(*object.Meta, object.Entry) Hold { return Hold{} }
+
+// Tie finds none.
+func (Unsurveyed) Tie(*evidence.Inquiry, *object.Meta) Tie { return Tie{} }
+
+// Renderers finds none.
+func (Unsurveyed) Renderers(*evidence.Inquiry, *object.Meta) ([]Deliverer, error) { return nil, nil }
+
+// Reach says how far a survey looks, and what the run has already seen.
+type Reach struct {
+	// Namespace is the run's, or empty for all.
+	Namespace string
+	// Thorough asks for what only the search for dead managers is worth reading.
+	Thorough bool
+	// Swept is what the sweep listed, and Records are the deployers' own records that it met.
+	Swept   evidence.Swept
+	Records []*object.Meta
+	// Audited holds the releases that the run has audited.
+	Audited map[ReleaseID]Audited
+}
+
+// Audited is a release that the run has audited.
+type Audited struct {
+	Target string
+	// Measured is false if it is not known what the release declares.
+	Measured bool
+}
+
+// Inventory is what a deployer's targets say that they deliver to this cluster.
+type Inventory struct {
+	// Deliverers are by their own identity, and Listing by that of each object that they deliver.
+	Deliverers map[object.Ref]*Deliverer
+	Listing    map[object.Ref][]*Deliverer
+	// Denied is set if RBAC kept some of them from being read.
+	Denied *refusal.Error
+}
+
+// Deliverer is a target as other targets see it.
+type Deliverer struct {
+	Target report.Target
+	// Ref is its custom resource, if it is one.
+	Ref object.Ref
+	// Objects are those on its inventory.
+	Objects []object.Ref
+	// Ordered means that it can be told to wait for others, and DependsOn lists those.
+	Ordered   bool
+	DependsOn []object.Ref
+}
+
+// Status is how sure it is that a manager is gone.
+type Status int
+
+// The statuses.
+const (
+	Living Status = iota
+	Suspected
+	Dead
+)
+
+func (s Status) String() string { return [...]string{"living", "suspected", "dead"}[s] }
+
+// Standing is the judgement on one manager of one object.
+type Standing struct {
+	Status Status
+	// Evidence completes the sentence "The manager is gone: …".
+	Evidence string
+	// Named means that the user said so.
+	Named bool
+	// FromMarks means that the object's tracking marks are what shows it.
+	FromMarks bool
+}
+
+// Hold is a deployer's word on one of its entries. The zero Hold leaves the manager living.
+type Hold struct {
+	// Listed means that the object is on an inventory, or may be on one that is not written yet.
+	Listed bool
+	// Alone is the manager's standing, and Replaced what it is if another deployer has taken the object over.
+	Alone, Replaced Standing
+}
+
+// Bond is the way in which an object is tied to a deployer.
+type Bond int
+
+// The bonds.
+const (
+	// Untied is for marks that were copied, or that name nothing.
+	Untied Bond = iota
+	// Member means that a release renders it, as far as can be told.
+	Member
+	// Former means that a release wrote it, and no longer renders it.
+	Former
+	// Kept means that it was told to stay when its release stopped rendering it.
+	Kept
+	// Marked means that it has the deployer's marks, which count as long as its manager lives.
+	Marked
+)
+
+// Tie is what an object is to a deployer.
+type Tie struct {
+	Bond Bond
+	// Who names the release or the deployer, in words that fit in a sentence.
+	Who string
+	// Revision is the failed revision that left it behind, or "".
+	Revision string
+	// Leftover explains an object of a sort that the deployer leaves behind by design, or is "".
+	Leftover string
+	// Rival names the release that has written it and still exists, or is "".
+	Rival string
+	// LeftBy is the target whose inventory has let go of it, and Fate what that target would have done.
+	LeftBy object.Ref
+	Fate   Fate
+}

@@ -1,0 +1,148 @@
+package source
+
+import (
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Target is one thing that a deployer delivers. Its methods look the cluster up in the inquiry, and
+// are called again once what they lacked has been read. What they give is plain data for the judge.
+type Target interface {
+	Identity() Identity
+	// Declare says what should exist. manifests is the target's rendered output, if the user gave
+	// that. With an error it still gives what it had found out.
+	Declare(q *evidence.Inquiry, manifests *Manifests) (Declaration, error)
+	// Refine settles what depends on the live object, which is nil if it is absent.
+	Refine(q *evidence.Inquiry, declared Object, live *object.Object) (Object, error)
+	// Revision gives what another revision of the declaration's History declared.
+	Revision(q *evidence.Inquiry, name string) ([]Object, error)
+	// Delivery says how its delivery stands. objects are those that it declares.
+	Delivery(q *evidence.Inquiry, objects []object.Ref) Delivery
+	// Version is a text that changes whenever a deploy lands.
+	Version(q *evidence.Inquiry) (string, error)
+}
+
+// Static is embedded by a Target that has no history and no delivery to diagnose, or adds its own.
+type Static struct{}
+
+// Refine changes nothing.
+func (Static) Refine(_ *evidence.Inquiry, declared Object, _ *object.Object) (Object, error) {
+	return declared, nil
+}
+
+// Revision is never asked for, since there is no history.
+func (Static) Revision(*evidence.Inquiry, string) ([]Object, error) { return nil, nil }
+
+// Delivery is healthy.
+func (Static) Delivery(*evidence.Inquiry, []object.Ref) Delivery { return Delivery{} }
+
+// Version never changes.
+func (Static) Version(*evidence.Inquiry) (string, error) { return "", nil }
+
+// Identity says which target it is.
+type Identity struct {
+	report.Target
+	// Resource is the custom resource that is the target, if it is one. It has no UID if it does not exist.
+	Resource report.Object
+	// Release is the release whose stamps its objects carry, if they carry any.
+	Release ReleaseID
+	// Remote means that its objects are, or may be, in another cluster.
+	Remote bool
+	// TakesManifests means that a user can give its rendered output.
+	TakesManifests bool
+}
+
+// Manifests are a target's rendered output, which may be empty.
+type Manifests struct{ Objects []Object }
+
+// The sorts of evidence by which fields are judged, as a report names them.
+const (
+	FromRecord        = "release-record"
+	FromManifests     = "manifests"
+	FromLastApplied   = "last-applied"
+	FromManagedFields = "managed-fields"
+)
+
+// Declaration is what one target says should exist.
+type Declaration struct {
+	// Revision is the deploy that it describes.
+	Revision string
+	// Evidence is where the objects' content comes from. It is empty where they have none.
+	Evidence string
+	// Namespace is where objects that name none go.
+	Namespace string
+	Objects   []Object
+	Applier   Applier
+
+	// Release is the release that it describes, if it describes one, and ChartVersion that of its chart.
+	Release      ReleaseID
+	ChartVersion *string
+	// Persistence is the part of the release's values that sizes volumes.
+	Persistence object.Tree
+	// History lists the revisions that the deployer remembers, newest first.
+	History []Revision
+
+	// Inventoried means that the deployer keeps a list of the objects, and prunes by it.
+	Inventoried bool
+	// NoInventory is set if that list has not been written.
+	NoInventory *refusal.Error
+	// Dropped are on that list as part of the source, and the manifests lack them.
+	Dropped []Object
+	// Departed are on that list, which itself says that they have left the source.
+	Departed []Object
+	// Unnamed are the kinds of which the manifests hold an object whose name is not known.
+	Unnamed []object.Kind
+
+	// Remarks are what only the deployer can tell, such as that its newest revision failed.
+	Remarks []finding.Draft
+}
+
+// Applier describes the deployer as it writes one target's objects.
+type Applier struct {
+	Managers object.Managers
+	// Anyone means that any deployer, or kubectl apply, may have applied the objects.
+	Anyone bool
+	// Stamps are the paths that it adds, which are not drift although the manifests lack them.
+	Stamps object.Patterns
+	// Rewrites are the paths that BuiltinPatch writes on any kind at each deploy.
+	Rewrites []object.Path
+	// Absorbs are the managers whose fields a Takeover makes its own.
+	Absorbs object.Managers
+	// FirstDeploy means that no earlier revision can have left a default behind.
+	FirstDeploy bool
+}
+
+// Revision is one entry of a target's history.
+type Revision struct {
+	Name string
+	// Failed is set for another revision than the declared one that may have been applied in part.
+	Failed bool
+	// Older means that it came before the declared one.
+	Older bool
+}
+
+// Delivery is how a target's delivery stands. The zero Delivery is healthy.
+type Delivery struct {
+	// Cause is set if it is blocked.
+	Cause report.Cause
+	// Says is a clause in our own words. With no cause, it says what is under way.
+	Says string
+	// Evidence is the object that shows it, if that is not the target.
+	Evidence report.Object
+	// Path is the field at fault, and Name the policy, webhook or quota.
+	Path object.Path
+	Name string
+	// Through are the dependencies that lead to the fault.
+	Through []string
+}
+
+// Blocked reports whether it has a fault.
+func (d Delivery) Blocked() bool { return d.Cause != "" }
+
+// InProgress is the refusal for a target that is being deployed.
+func InProgress(name string) error {
+	return refusal.New(report.ReasonInProgress, "%s is being deployed; audit it again when that has finished.", name)
+}
