@@ -68,6 +68,15 @@ func (f Facts) Excludes(kind object.Kind) bool { return f.Catalog.Matches(f.Excl
 // Readable reports whether a kind is served, and not left out.
 func (f Facts) Readable(kind object.Kind) bool { return f.Catalog.Serves(kind) && !f.Excludes(kind) }
 
+// Present is the time by which a controller's statuses are judged: in a dump, that of its newest write.
+func (f Facts) Present() time.Time {
+	if f.Catalog.Taken.IsZero() {
+		return f.Now
+	}
+
+	return f.Catalog.Taken
+}
+
 // Gaps are what could not be read, or was passed over.
 type Gaps struct {
 	Refusals []report.Refusal

@@ -130,7 +130,9 @@ func (q *Inquiry) List(which object.Ref) ([]*object.Object, error) {
 // Optional is List for what only adds evidence. If RBAC forbids it, the kind is recorded as
 // skipped, and denied is the refusal that it would otherwise have been.
 func (q *Inquiry) Optional(which object.Ref) (objects []*object.Object, denied *refusal.Error, err error) {
-	if !q.Readable(which.GroupKind()) {
+	// Leaving a kind out of the audit does not leave out a deployer's settings, which are asked for by name.
+	excluded := which.Name == "" && q.Excludes(which.GroupKind())
+	if excluded || !q.Catalog.Serves(which.GroupKind()) {
 		return nil, nil, nil
 	}
 

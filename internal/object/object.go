@@ -52,14 +52,17 @@ func NewMeta(kind Kind, m *metav1.ObjectMeta) *Meta {
 	}
 	for i, f := range m.ManagedFields {
 		e := &meta.Entries[i]
+
 		e.Name, e.Operation, e.Subresource, e.APIVersion = f.Manager, string(f.Operation), f.Subresource, f.APIVersion
 		if f.Time != nil {
 			e.Time = f.Time.UTC()
 		}
+
 		if f.FieldsV1 != nil {
 			e.Fields = f.FieldsV1.GetRawBytes()
 		}
 	}
+
 	return meta
 }
 
@@ -67,6 +70,7 @@ func NewMeta(kind Kind, m *metav1.ObjectMeta) *Meta {
 func (m *Meta) Report() report.Object {
 	o := m.Ref.Report()
 	o.UID = m.UID
+
 	return o
 }
 
@@ -79,6 +83,7 @@ func (m *Meta) HasMark(patterns []string) bool {
 			}
 		}
 	}
+
 	return false
 }
 
@@ -88,6 +93,7 @@ func (m *Meta) Slim() *Meta {
 	const longest = 1024
 
 	slim := *m
+
 	slim.Entries = slices.Clone(m.Entries)
 	for i := range slim.Entries {
 		slim.Entries[i].Fields = nil
@@ -118,11 +124,13 @@ func Decode(gvk schema.GroupVersionKind, data []byte) (*Object, error) {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, err
 	}
+
 	o := &Object{Meta: NewMeta(gvk.GroupKind(), &head.Metadata), Version: gvk.Version}
 	if err := kjson.Unmarshal(data, &o.Tree); err != nil {
 		return nil, err
 	}
 	delete(Map(o.Tree, "metadata"), "managedFields")
+
 	return o, nil
 }
 

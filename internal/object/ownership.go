@@ -27,11 +27,13 @@ func (m *Meta) Ownership() (Ownership, error) {
 		if len(e.Fields) > 0 && set.FromJSON(bytes.NewReader(e.Fields)) != nil {
 			return nil, refusal.New(report.ReasonUnreadable, "The managedFields of %s cannot be parsed.", m.Ref).For(m.GroupKind().String())
 		}
+
 		if m.GroupKind() == Secret {
 			foldStringData(set)
 		}
 		own[i] = Holding{e, set}
 	}
+
 	return own, nil
 }
 
@@ -43,10 +45,12 @@ func foldStringData(set *fieldpath.Set) {
 			continue
 		}
 		written.Insert(p)
+
 		if len(p) > 1 {
 			moved.Insert(fieldpath.Path(NewPath("data", Path(p).FieldAt(1))))
 		}
 	}
+
 	if !written.Empty() {
 		*set = *set.Difference(written).Union(moved)
 	}
@@ -70,6 +74,7 @@ func (h Holding) Below(p Path) *fieldpath.Set {
 			return nil
 		}
 	}
+
 	return set
 }
 
@@ -82,6 +87,7 @@ func (h Holding) Leaves() []Path {
 	for p := range h.Set.Leaves().All() {
 		leaves = append(leaves, slices.Clone(Path(p)))
 	}
+
 	return leaves
 }
 
@@ -93,6 +99,7 @@ func (o Ownership) Owners(p Path) []Entry {
 			owners = append(owners, h.Entry)
 		}
 	}
+
 	return owners
 }
 
@@ -104,6 +111,7 @@ func (o Ownership) Unit(p Path) Path {
 			return p[:n]
 		}
 	}
+
 	return p
 }
 
@@ -114,15 +122,18 @@ func (o Ownership) ListKeys(p Path) []string {
 		if set == nil {
 			continue
 		}
+
 		for e := range set.Children.All() {
 			if e.Key != nil {
 				keys := make([]string, len(*e.Key))
 				for i, k := range *e.Key {
 					keys[i] = k.Name
 				}
+
 				return keys
 			}
 		}
 	}
+
 	return nil
 }

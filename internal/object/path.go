@@ -146,10 +146,12 @@ func (p Path) Find(v any) (found any, steps []string, ok bool) {
 			}
 
 			steps = append(steps, *e.FieldName)
+
 			continue
 		}
 
 		list, _ := v.([]any)
+
 		i := slices.IndexFunc(list, func(item any) bool { return selects(e, item) })
 		if i < 0 {
 			return nil, nil, false

@@ -31,6 +31,7 @@ func Containers(kind Kind, workload Tree) []Container {
 	if at == nil {
 		return nil
 	}
+
 	var containers []Container
 	for _, list := range []string{"containers", "initContainers"} {
 		for _, c := range List(Map(workload, at...), list) {
@@ -38,5 +39,6 @@ func Containers(kind Kind, workload Tree) []Container {
 			containers = append(containers, Container{name, NewPath(at...).Field(list).Item(Tree{"name": name}), Map(c)})
 		}
 	}
+
 	return containers
 }

@@ -7,7 +7,9 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -16,17 +18,19 @@ type Kind = schema.GroupKind
 
 // Kinds that the audit treats specially.
 var (
-	ConfigMap   = Kind{Kind: "ConfigMap"}
-	Secret      = Kind{Kind: "Secret"}
-	Namespace   = Kind{Kind: "Namespace"}
-	Pod         = Kind{Kind: "Pod"}
-	Service     = Kind{Kind: "Service"}
-	Claim       = Kind{Kind: "PersistentVolumeClaim"}
-	Deployment  = Kind{Group: "apps", Kind: "Deployment"}
-	ReplicaSet  = Kind{Group: "apps", Kind: "ReplicaSet"}
-	StatefulSet = Kind{Group: "apps", Kind: "StatefulSet"}
-	Job         = Kind{Group: "batch", Kind: "Job"}
-	CRD         = Kind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	ConfigMap      = Kind{Kind: "ConfigMap"}
+	Secret         = Kind{Kind: "Secret"}
+	Namespace      = Kind{Kind: "Namespace"}
+	Pod            = Kind{Kind: "Pod"}
+	Service        = Kind{Kind: "Service"}
+	ServiceAccount = Kind{Kind: "ServiceAccount"}
+	Claim          = Kind{Kind: "PersistentVolumeClaim"}
+	Deployment     = Kind{Group: "apps", Kind: "Deployment"}
+	ReplicaSet     = Kind{Group: "apps", Kind: "ReplicaSet"}
+	StatefulSet    = Kind{Group: "apps", Kind: "StatefulSet"}
+	Job            = Kind{Group: "batch", Kind: "Job"}
+	CRD            = Kind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	APIService     = Kind{Group: "apiregistration.k8s.io", Kind: "APIService"}
 )
 
 // Ref identifies an object, whatever its API version.
@@ -79,3 +83,17 @@ var PreciousKinds = []Kind{Namespace, CRD, Claim, {Kind: "PersistentVolume"}, Se
 
 // Precious reports whether the kind is one of those.
 func Precious(kind Kind) bool { return slices.Contains(PreciousKinds, kind) }
+
+// DefinedKind is the kind that a CustomResourceDefinition defines.
+func DefinedKind(crd Tree) Kind {
+	return Kind{Group: String(crd, "spec", "group"), Kind: String(crd, "spec", "names", "kind")}
+}
+
+// CheckNamespace refuses a name that Kubernetes would not accept for a namespace.
+func CheckNamespace(name string) error {
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return refusal.New(report.ReasonInvalidName, "%q is not a namespace name: at most 63 lower-case letters, digits and inner hyphens.", name)
+	}
+
+	return nil
+}

@@ -146,6 +146,7 @@ func parseBrackets(text string) (s step, rest string, ok bool) {
 		if rest, closed := strings.CutPrefix(rest, "]"); closed {
 			return s, rest, true
 		}
+
 		if rest, ok = strings.CutPrefix(rest, ","); !ok {
 			return s, "", false
 		}

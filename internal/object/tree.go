@@ -18,6 +18,7 @@ func Get(v any, fields ...string) any {
 		m, _ := v.(Tree)
 		v = m[f]
 	}
+
 	return v
 }
 
@@ -93,10 +94,12 @@ func Select(v any, fields ...string) []any {
 func With(t Tree, value any, fields ...string) Tree {
 	out := make(Tree, len(t)+1)
 	maps.Copy(out, t)
+
 	if len(fields) > 1 {
 		value = With(Map(t, fields[0]), value, fields[1:]...)
 	}
 	out[fields[0]] = value
+
 	return out
 }
 
@@ -108,13 +111,16 @@ func MapLeaves(v any, f func(any) any) any {
 		for k, item := range v {
 			out[k] = MapLeaves(item, f)
 		}
+
 		return out
 	case []any:
 		out := make([]any, len(v))
 		for i, item := range v {
 			out[i] = MapLeaves(item, f)
 		}
+
 		return out
 	}
+
 	return f(v)
 }

@@ -54,7 +54,7 @@ type Object struct {
 
 	// Ignores are the user's own rules for what the deployer overlooks in the live object.
 	Ignores []Ignore
-	// Fate is what becomes of the live object once it has left the source.
+	// Fate is set for an object that has left the source and is still there.
 	Fate Fate
 }
 

@@ -8,6 +8,14 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
+// Settings are the user's choices that deployers go by.
+type Settings struct {
+	// ReleaseStorage is the kind in which releases are recorded.
+	ReleaseStorage object.Kind
+	// People are the managers with which someone edits a cluster by hand.
+	People object.Managers
+}
+
 // Profile is what holds for a deployer on every cluster.
 type Profile struct {
 	// Managers are the names under which it writes.
@@ -20,8 +28,6 @@ type Profile struct {
 	Marks []Mark
 	// Release names the annotations that tie an object to a release, if it keeps no inventory.
 	Release ReleaseStamp
-	// HookAnnotation marks a hook among rendered manifests.
-	HookAnnotation string
 	// AppliesClientSide means that its Update entries come from a client-side apply.
 	AppliesClientSide bool
 	// OftenRemote means that it commonly runs in another cluster, so it gets the benefit of a doubt.

@@ -17,6 +17,8 @@ type Target interface {
 	Declare(q *evidence.Inquiry, manifests *Manifests) (Declaration, error)
 	// Refine settles what depends on the live object, which is nil if it is absent.
 	Refine(q *evidence.Inquiry, declared Object, live *object.Object) (Object, error)
+	// Fate says what it does about a live object that has left its source.
+	Fate(live *object.Meta) Fate
 	// Revision gives what another revision of the declaration's History declared.
 	Revision(q *evidence.Inquiry, name string) ([]Object, error)
 	// Delivery says how its delivery stands. objects are those that it declares.
@@ -32,6 +34,9 @@ type Static struct{}
 func (Static) Refine(_ *evidence.Inquiry, declared Object, _ *object.Object) (Object, error) {
 	return declared, nil
 }
+
+// Fate is never to delete.
+func (Static) Fate(*object.Meta) Fate { return Fate{} }
 
 // Revision is never asked for, since there is no history.
 func (Static) Revision(*evidence.Inquiry, string) ([]Object, error) { return nil, nil }
@@ -115,6 +120,9 @@ type Applier struct {
 	FirstDeploy bool
 }
 
+// LookBack bounds how many revisions are searched for the origin of something. It is Helm's default history.
+const LookBack = 10
+
 // Revision is one entry of a target's history.
 type Revision struct {
 	Name string
@@ -145,4 +153,9 @@ func (d Delivery) Blocked() bool { return d.Cause != "" }
 // InProgress is the refusal for a target that is being deployed.
 func InProgress(name string) error {
 	return refusal.New(report.ReasonInProgress, "%s is being deployed; audit it again when that has finished.", name)
+}
+
+// NoManifests is the refusal for manifests that hold no object.
+func NoManifests() error {
+	return refusal.New(report.ReasonEmptyManifest, "The manifests hold no object, so there is nothing to compare.")
 }

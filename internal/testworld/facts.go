@@ -1,0 +1,123 @@
+package testworld
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// served lists the world's kinds by API version. One that starts with "." has no namespace.
+var served = map[string]string{
+	"v1":                              "ConfigMap Secret Service ServiceAccount Pod PersistentVolumeClaim Endpoints .Namespace",
+	"apps/v1":                         "Deployment StatefulSet ReplicaSet",
+	"batch/v1":                        "Job",
+	"autoscaling/v2":                  "HorizontalPodAutoscaler",
+	"rbac.authorization.k8s.io/v1":    "Role RoleBinding .ClusterRole .ClusterRoleBinding",
+	"admissionregistration.k8s.io/v1": ".ValidatingWebhookConfiguration .MutatingWebhookConfiguration",
+	"apiextensions.k8s.io/v1":         ".CustomResourceDefinition",
+	"cert-manager.io/v1":              "Certificate",
+	"kustomize.toolkit.fluxcd.io/v1":  "Kustomization",
+	"helm.toolkit.fluxcd.io/v2":       "HelmRelease",
+	"source.toolkit.fluxcd.io/v1":     "GitRepository HelmChart",
+	"argoproj.io/v1alpha1":            "Application",
+	"example.com/v1":                  "Widget Bundle",
+}
+
+var kinds = func() map[string]catalog.Resource {
+	all := map[string]catalog.Resource{}
+
+	for apiVersion, names := range served {
+		for name := range strings.FieldsSeq(names) {
+			kind, clusterScoped := strings.CutPrefix(name, ".")
+			gvk := schema.FromAPIVersionAndKind(apiVersion, kind)
+			plural, _ := meta.UnsafeGuessKindToResource(gvk)
+			all[kind] = catalog.Resource{GroupVersionKind: gvk, Plural: plural.Resource, Namespaced: !clusterScoped}
+		}
+	}
+
+	return all
+}()
+
+// Facts are those of the world before anything has been read.
+func (w *World) Facts() evidence.Facts {
+	facts := evidence.Facts{Catalog: &catalog.Catalog{}, Now: w.Now, Answers: map[evidence.Need]evidence.Answer{}}
+
+	for _, r := range kinds {
+		if !slices.Contains(w.Unserved, r.GroupKind()) {
+			facts.Catalog.Add(r)
+		}
+	}
+
+	facts.Catalog.Sort()
+
+	return facts
+}
+
+// Fill adds the answer to each need. No kind has a schema.
+func (w *World) Fill(facts evidence.Facts, needs []evidence.Need) {
+	for _, need := range needs {
+		facts.Answers[need] = w.answer(need)
+	}
+}
+
+func (w *World) answer(need evidence.Need) (answer evidence.Answer) {
+	if slices.Contains(w.Denied, need.GroupKind()) {
+		answer.Refusal = refusal.New(report.ReasonForbidden, "Cannot list %s.", need.GroupKind())
+		answer.Refusal.Rule = &report.Rule{Group: need.Group}
+
+		return answer
+	}
+
+	selector, err := labels.Parse(need.Labels)
+	w.must(err)
+
+	for _, o := range w.All() {
+		inScope := o.GroupKind() == need.GroupKind() && (need.Namespace == "" || need.Namespace == o.Namespace)
+		if inScope && (need.Name == "" || need.Name == o.Name) && selector.Matches(labels.Set(o.Labels)) {
+			answer.Objects = append(answer.Objects, o)
+			answer.Metadata = append(answer.Metadata, o.Slim())
+		}
+	}
+
+	return answer
+}
+
+// Ask runs pure code on the world until it lacks nothing, and gives what its last pass could not read.
+func (w *World) Ask(pass func(*evidence.Inquiry)) evidence.Gaps {
+	facts := w.Facts()
+
+	for {
+		q := &evidence.Inquiry{Facts: facts}
+		pass(q)
+
+		if len(q.Needs) == 0 {
+			return q.Gaps
+		}
+
+		w.Fill(facts, q.Needs)
+	}
+}
+
+// Dump saves the world as kubectl get would, and gives the file's path.
+func (w *World) Dump() string {
+	items := []any{}
+	for _, o := range w.All() {
+		items = append(items, w.objects[o.Ref].Object)
+	}
+
+	path := filepath.Join(w.t.TempDir(), "dump.json")
+	w.must(os.WriteFile(path, w.toJSON(object.Tree{"apiVersion": "v1", "kind": "List", "items": items}), 0o600))
+
+	return path
+}

@@ -1,0 +1,76 @@
+// Package argo holds all that driftaudit knows of Argo CD: its Applications, its tracking and its settings.
+package argo
+
+import (
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+var applicationKind = object.Kind{Group: "argoproj.io", Kind: "Application"}
+
+// HookAnnotation marks a sync hook.
+const HookAnnotation = "argocd.argoproj.io/hook"
+
+// How Argo CD marks what it tracks.
+const (
+	trackingAnnotation     = "argocd.argoproj.io/tracking-id"
+	installationAnnotation = "argocd.argoproj.io/installation-id"
+	instanceLabel          = "app.kubernetes.io/instance"
+	chartInstanceLabel     = "argocd.argoproj.io/instance"
+)
+
+var (
+	managers = object.Managers{"argocd-controller", "argocd-application-controller", "argocd"}
+	stamps   = object.MustPatterns(
+		object.Label(instanceLabel).String(),
+		object.Label(chartInstanceLabel).String(),
+		object.Annotation(trackingAnnotation).String(),
+		object.Annotation(installationAnnotation).String(),
+		object.Annotation(object.LastApplied).String(),
+	)
+)
+
+// Deployer is Argo CD.
+type Deployer struct{}
+
+// New makes the deployer.
+func New() Deployer { return Deployer{} }
+
+// Profile says how Argo CD writes and marks objects.
+func (Deployer) Profile() source.Profile {
+	return source.Profile{
+		Managers: managers,
+		Stamps:   stamps,
+		Marks: []source.Mark{
+			{Key: trackingAnnotation},
+			{Key: installationAnnotation},
+			{Key: chartInstanceLabel},
+			{Key: object.LastApplied},
+			{Key: instanceLabel, Shared: true, Unless: trackingAnnotation},
+		},
+		Kinds: []source.TargetKind{{
+			Resource:    catalog.Resource{GroupVersionKind: applicationKind.WithVersion(""), Plural: "applications", ShortNames: []string{"app", "apps"}},
+			PruneSwitch: object.NewPath("spec", "syncPolicy", "automated", "prune"),
+		}},
+		AppliesClientSide: true,
+		OftenRemote:       true,
+	}
+}
+
+// Keeps no records apart from its targets.
+func (Deployer) Keeps(*object.Meta) bool { return false }
+
+// Targets finds the Applications.
+func (Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+	var targets []source.Target
+
+	for _, o := range selected.Resources(q, applicationKind) {
+		app := newApplication(o)
+		app.expected = selected.ExpectRevision
+		targets = append(targets, app)
+	}
+
+	return targets, nil
+}

@@ -1,0 +1,163 @@
+package argo
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
+	"github.com/driftaudit/driftaudit/render/internal/message"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// longSync is how long a sync may run: hooks and waves can be slow.
+const longSync = time.Hour
+
+func (a *application) synced() bool { return a.Status("sync", "status") == "Synced" }
+
+func (a *application) Delivery(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
+	var applied gitops.Revisions
+	if a.synced() {
+		applied = a.compared()
+	}
+
+	return gitops.Expecting(a.diagnose(q, objects), a.expected, applied)
+}
+
+func (a *application) diagnose(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
+	operation := a.lastSync(q)
+
+	for _, c := range a.Conditions() {
+		reason := conditionTypes.Of(c.Type)
+		if reason.Next == gitops.Harmless {
+			continue
+		}
+
+		// A SyncError sums up the operation, whose own results name the object.
+		told := gitops.Explain(q, reason, objects, c.Message)
+		operationSaysAsMuch := operation.Cause != report.CauseUnknown || told.Cause == report.CauseUnknown
+
+		if c.Type == "SyncError" && operation.Blocked() && operationSaysAsMuch {
+			return operation
+		}
+
+		return told
+	}
+
+	if operation.Blocked() {
+		return operation
+	}
+
+	return a.fromStatuses(q, objects, operation)
+}
+
+// fromStatuses judges an Application that reports no error by its sync and health statuses.
+func (a *application) fromStatuses(q *evidence.Inquiry, objects []object.Ref, operation source.Delivery) source.Delivery {
+	sync, health := a.Status("sync", "status"), a.Status("health", "status")
+	outOfSync := sync == "OutOfSync"
+	knownHealth := slices.Contains([]any{nil, "Healthy", "Progressing", "Suspended", "Missing"}, health)
+
+	reconciled := object.Time(a.Status("reconciledAt"))
+	idle := q.Present().Sub(reconciled)
+
+	switch {
+	case sync == nil:
+		return gitops.Waiting(q, "its first comparison is under way", a.Created, gitops.Patience)
+	case health == "Degraded":
+		return gitops.Explain(q, gitops.Failure(report.CauseSource, "its workloads are degraded", gitops.InWorkloads), objects)
+	case !a.synced() && !outOfSync, !knownHealth:
+		return gitops.Blocked(report.CauseUnknown, "its sync or health status is unknown")
+	case !reconciled.IsZero() && idle > gitops.Patience:
+		return gitops.Blocked(report.CauseStale, "it was last compared "+message.Age(idle)+" ago, which is several intervals")
+	case operation.Says != "":
+		return operation
+	case outOfSync && a.autoSyncs() && !a.onlyPruningLeft():
+		return gitops.Blocked(report.CauseStale, "it is OutOfSync although auto-sync is on")
+	case health == "Progressing":
+		if found := gitops.Workloads(q, objects); found.Blocked() {
+			return found
+		}
+
+		return source.Delivery{Says: "its workloads are rolling out"}
+	case outOfSync, health == "Missing":
+		return source.Delivery{Says: "it waits for someone to sync it"}
+	}
+
+	return source.Delivery{}
+}
+
+// onlyPruningLeft reports whether all that is out of sync waits to be pruned, which is a finding of its own.
+func (a *application) onlyPruningLeft() bool {
+	differs := func(r any) bool {
+		return object.String(r, "status") == "OutOfSync" && !object.Bool(r, "requiresPruning")
+	}
+
+	return slices.ContainsFunc(a.inventory.Entries, func(e gitops.Entry) bool { return e.Departed }) &&
+		!slices.ContainsFunc(object.List(a.Status("resources")), differs)
+}
+
+// lastSync judges the last operation. It is kept however old, so it counts only while it still explains something.
+func (a *application) lastSync(q *evidence.Inquiry) source.Delivery {
+	op := a.Status("operationState")
+	phase := object.String(op, "phase")
+	running := phase == "Running" || phase == "Terminating"
+	failed := phase == "Failed" || phase == "Error"
+
+	revision, compared := object.Get(op, "syncResult", "revision"), a.Status("sync", "revision")
+	overtaken := a.synced() && revision != nil && compared != nil && revision != compared
+
+	switch {
+	case phase == "", phase == "Succeeded", failed && overtaken:
+		return source.Delivery{}
+	case !running && !failed:
+		return gitops.Blocked(report.CauseUnknown, "its last sync is in a phase that this version does not know")
+	}
+
+	for _, result := range object.List(op, "syncResult", "resources") {
+		if d := a.syncResult(result); d.Blocked() {
+			return d
+		}
+	}
+
+	told, known := gitops.FromMessages(nil, object.String(op, "message"))
+
+	switch {
+	case a.synced() && failed:
+		return source.Delivery{}
+	case known:
+		return told
+	case failed:
+		return gitops.Blocked(report.CauseUnknown, "syncing failed, with a message that is not known")
+	}
+
+	return gitops.Waiting(q, "a sync is running", cmp.Or(object.Time(op, "startedAt"), q.Present()), longSync)
+}
+
+// syncResult judges what the last sync did to one object.
+func (a *application) syncResult(result any) source.Delivery {
+	applyFailed := object.String(result, "status") == "SyncFailed" && !a.synced()
+	hookFailed := object.String(result, "hookType") != "" && slices.Contains([]any{"Failed", "Error"}, object.Get(result, "hookPhase"))
+
+	if !applyFailed && !hookFailed {
+		return source.Delivery{}
+	}
+
+	d, known := gitops.FromMessages(nil, object.String(result, "message"))
+
+	switch {
+	case known:
+	case applyFailed:
+		d = gitops.Blocked(report.CauseUnknown, "applying it failed, with a message that is not known")
+	default:
+		d = gitops.Blocked(report.CauseSource, "the hook failed")
+	}
+
+	ref := refOf(result)
+	d.Says = "for " + ref.String() + ", " + d.Says
+	d.Evidence = ref.Report()
+
+	return d
+}

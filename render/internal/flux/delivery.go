@@ -1,0 +1,180 @@
+package flux
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// diagnosis follows one target's trouble through its sources and dependencies.
+type diagnosis struct {
+	q *evidence.Inquiry
+	// waiting holds the targets on the chain of dependencies being followed, and cleared those found to be no cause.
+	waiting, cleared map[object.Ref]bool
+}
+
+// diagnose says how a Kustomization's or HelmRelease's delivery stands.
+func diagnose(q *evidence.Inquiry, r resource, objects []object.Ref) source.Delivery {
+	return diagnosis{q: q, waiting: map[object.Ref]bool{}, cleared: map[object.Ref]bool{}}.target(r, objects)
+}
+
+func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
+	ready, stalled := r.Condition("Ready"), r.Condition("Stalled")
+	reason := reasons.Of(ready.Reason)
+
+	readyFails := ready.Status == "False" && reason.Next != gitops.Underway && reason.Next != gitops.Harmless
+	underway := ready.Status == "" || reason.Next == gitops.Underway
+	retrying := r.Condition("Reconciling").Reason == "ProgressingWithRetry"
+
+	switch {
+	case stalled.Status == "True" && !readyFails:
+		reason = reasons.Of(stalled.Reason)
+	case ready.Status == "True" && reason.Next == gitops.Harmless:
+		return d.behindReady(r)
+	case ready.Status == "True", ready.Status == "False" && reason.Next == gitops.Harmless:
+		// The status and the reason contradict each other.
+		reason = gitops.Unrecognised
+	case reason.Next == gitops.Underway && retrying:
+		reason = reasons.Of("ProgressingWithRetry")
+	case underway && r.suspended():
+		return gitops.Blocked(report.CauseStale, "it is suspended")
+	case underway:
+		return gitops.Waiting(d.q, "its reconcile is under way", cmp.Or(ready.Since, r.Created), r.patience())
+	}
+
+	return d.failure(r, reason, objects)
+}
+
+func (r resource) patience() time.Duration {
+	return gitops.Patience + object.Duration(r.Spec("timeout"))
+}
+
+// failure follows a reason to its root.
+func (d diagnosis) failure(r resource, reason gitops.Reason, objects []object.Ref) source.Delivery {
+	ready := r.Condition("Ready")
+
+	// After a rollback, Ready speaks of the rollback, and Released of what went wrong.
+	messages := []string{ready.Message, r.Condition("Stalled").Message}
+	if released := r.Condition("Released"); released.Status == "False" {
+		messages = slices.Insert(messages, 0, released.Message)
+	}
+
+	switch reason.Next {
+	case gitops.InDependencies:
+		return d.dependencies(r, ready.Since)
+
+	case gitops.InSource:
+		// A path that is missing and an artifact that is missing have one reason.
+		if told, known := gitops.FromMessages(objects, messages...); known && told.Cause == report.CauseSource {
+			return told
+		}
+
+		found := d.sources(r.sources(), 0)
+		if found.Blocked() {
+			return found
+		}
+
+		if found.Says != "" {
+			return gitops.Waiting(d.q, found.Says, cmp.Or(ready.Since, r.Created), gitops.Patience)
+		}
+
+	case gitops.Harmless, gitops.Underway:
+		reason = gitops.Unrecognised
+
+	default:
+	}
+
+	return gitops.Explain(d.q, reason, objects, messages...)
+}
+
+// dependencies follows dependsOn to the root of the trouble.
+func (d diagnosis) dependencies(r resource, since time.Time) source.Delivery {
+	d.waiting[r.Ref] = true
+	defer delete(d.waiting, r.Ref)
+
+	for _, ref := range r.dependsOn() {
+		if d.waiting[ref] {
+			return gitops.BlockedAt(r.Report(), report.CauseSource, "dependsOn goes round in a circle, back to "+ref.Name)
+		}
+
+		if d.cleared[ref] {
+			continue
+		}
+
+		o, known := d.q.Related(ref)
+		if !known {
+			return gitops.BlockedAt(r.Report(), report.CauseUnknown, "it waits for "+ref.String()+", which could not be read")
+		}
+
+		if o == nil {
+			return gitops.BlockedAt(r.Report(), report.CauseSource, "it depends on "+ref.String()+", which does not exist")
+		}
+
+		dependency := newResource(o)
+		if found := d.target(dependency, dependency.inventory.Refs()); found.Blocked() {
+			found.Evidence = cmp.Or(found.Evidence, o.Report())
+			found.Through = slices.Insert(found.Through, 0, ref.Name)
+
+			return found
+		}
+
+		d.cleared[ref] = true
+	}
+
+	return gitops.Waiting(d.q, "it is waiting for its dependencies", since, r.patience())
+}
+
+// maxSourceDepth is more than a HelmChart and its repository need.
+const maxSourceDepth = 3
+
+// sources finds the first source that fails, or is still being fetched.
+func (d diagnosis) sources(refs []object.Ref, depth int) source.Delivery {
+	var pending source.Delivery
+
+	for _, ref := range refs {
+		o, known := d.q.Related(ref)
+
+		// A HelmChart that the controller generates comes and goes; its repository says why.
+		generated := ref.Kind == "HelmChart" && len(refs) > 1
+		if known && o == nil && !generated {
+			return gitops.BlockedAt(ref.Report(), report.CauseAccess, "its source "+ref.String()+" does not exist")
+		}
+
+		// An OCI HelmRepository has no status, and is none the worse for it.
+		if o == nil || o.Spec("type") == "oci" {
+			continue
+		}
+
+		ready := o.Condition("Ready")
+		switch {
+		case ready.Status == "True":
+		case ready.Status == "" || reasons.Of(ready.Reason).Next == gitops.Underway:
+			pending.Says = "its source " + ref.String() + " is being fetched"
+		default:
+			return d.failingSource(o, reasons.Of(ready.Reason), depth)
+		}
+	}
+
+	return pending
+}
+
+func (d diagnosis) failingSource(o *object.Object, reason gitops.Reason, depth int) source.Delivery {
+	if reason.Next == gitops.Harmless {
+		reason = gitops.Unrecognised
+	}
+
+	parent, hasParent := sourceRef(o.Spec("sourceRef"), o.Namespace)
+	if reason.Next == gitops.InSource && hasParent && depth < maxSourceDepth {
+		if root := d.sources([]object.Ref{parent}, depth+1); root.Blocked() {
+			return root
+		}
+	}
+
+	return gitops.BlockedAt(o.Report(), reason.Cause, "at "+o.String()+", "+reason.Says)
+}

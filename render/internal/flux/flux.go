@@ -1,0 +1,80 @@
+// Package flux holds all that driftaudit knows of Flux: its Kustomizations, HelmReleases and sources.
+package flux
+
+import (
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/helm"
+)
+
+var (
+	kustomizationKind = object.Kind{Group: "kustomize.toolkit.fluxcd.io", Kind: "Kustomization"}
+	helmReleaseKind   = object.Kind{Group: "helm.toolkit.fluxcd.io", Kind: "HelmRelease"}
+)
+
+const (
+	controller = "kustomize-controller"
+
+	// optionPrefix starts the labels that the controller adds, and the options that an object can set.
+	optionPrefix   = "kustomize.toolkit.fluxcd.io/"
+	nameLabel      = optionPrefix + "name"
+	namespaceLabel = optionPrefix + "namespace"
+)
+
+var (
+	managers = object.Managers{controller}
+	stamps   = object.MustPatterns(object.Label(nameLabel).String(), object.Label(namespaceLabel).String())
+)
+
+// Deployer is Flux.
+type Deployer struct{ releases helm.Deployer }
+
+// New makes the deployer. A HelmRelease is audited through its Helm release.
+func New(releases helm.Deployer) Deployer { return Deployer{releases} }
+
+// Profile says how kustomize-controller writes and marks objects. helm-controller does so as Helm.
+func (Deployer) Profile() source.Profile {
+	return source.Profile{
+		Managers: managers,
+		Stamps:   stamps,
+		Marks:    []source.Mark{{Key: nameLabel}, {Key: namespaceLabel}, {Key: optionPrefix + "checksum"}},
+		Kinds: []source.TargetKind{
+			{
+				Resource:    catalog.Resource{GroupVersionKind: kustomizationKind.WithVersion(""), Plural: "kustomizations", ShortNames: []string{"ks"}},
+				PruneSwitch: object.NewPath("spec", "prune"),
+				Takes:       "what it delivers",
+			},
+			{
+				Resource: catalog.Resource{GroupVersionKind: helmReleaseKind.WithVersion(""), Plural: "helmreleases", ShortNames: []string{"hr"}},
+				Takes:    "its release",
+			},
+		},
+	}
+}
+
+// Keeps no records apart from its targets.
+func (Deployer) Keeps(*object.Meta) bool { return false }
+
+// Targets finds the Kustomizations and HelmReleases.
+func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+	var targets []source.Target
+
+	for _, o := range selected.Resources(q, kustomizationKind) {
+		targets = append(targets, &kustomization{resource: newResource(o), expected: selected.ExpectRevision})
+	}
+
+	for _, o := range selected.Resources(q, helmReleaseKind) {
+		targets = append(targets, &helmRelease{resource: newResource(o), releases: d.releases, expected: selected.ExpectRevision})
+	}
+
+	return targets, nil
+}
+
+// hasOption reports whether an object sets an option, as a label or an annotation, in any letter case.
+func hasOption(m *object.Meta, key, value string) bool {
+	return strings.EqualFold(m.Labels[key], value) || strings.EqualFold(m.Annotations[key], value)
+}

@@ -1,0 +1,106 @@
+package flux
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
+	"github.com/driftaudit/driftaudit/render/internal/message"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// behindReady looks for what a Ready condition hides: it stays True while nothing reconciles.
+func (d diagnosis) behindReady(r resource) source.Delivery {
+	var behind, paused string
+
+	for _, ref := range r.sources() {
+		switch o, _ := d.q.Related(ref); {
+		case o == nil:
+		case r.isBehind(o):
+			behind = "behind its source " + ref.String()
+		case o.Spec("suspend") == true:
+			paused = "its source " + ref.String() + " is suspended"
+		}
+	}
+
+	interval, last := object.Duration(r.Spec("interval")), r.lastReconciled()
+	idle := d.q.Present().Sub(last)
+	overdue := interval > 0 && !last.IsZero() && idle > 3*interval+5*time.Minute
+
+	observed, _ := r.Status("observedGeneration").(int64)
+	failing := d.sources(r.sources(), 0)
+
+	switch {
+	case r.suspended() && behind != "":
+		return gitops.Blocked(report.CauseStale, "it is suspended, and "+behind)
+	case r.suspended():
+		return gitops.Blocked(report.CauseStale, "it is suspended")
+	case failing.Blocked():
+		return failing
+	case behind != "":
+		return gitops.Blocked(report.CauseStale, "it is Ready, and "+behind)
+	case paused != "":
+		return gitops.Blocked(report.CauseStale, paused)
+	case overdue:
+		return gitops.Blocked(report.CauseStale, "it was last reconciled "+message.Age(idle)+" ago, which is several intervals")
+	case observed > 0 && observed < r.Generation:
+		return gitops.Waiting(d.q, "a change to its spec is waiting", r.lastWrite(""), gitops.Patience)
+	}
+
+	return source.Delivery{}
+}
+
+// isBehind reports whether a source offers another revision than the one that was taken from it.
+func (r resource) isBehind(from *object.Object) bool {
+	offered := object.String(from.Status("artifact", "revision"))
+	differs := func(taken any) bool { return taken != nil && taken != offered }
+
+	switch {
+	case offered == "":
+		return false
+	case r.GroupKind() == kustomizationKind:
+		return differs(r.Status("lastAppliedRevision"))
+	case from.Kind == "HelmChart":
+		return differs(r.Status("lastAttemptedRevision"))
+	}
+
+	return from.Kind == "OCIRepository" && !strings.HasSuffix(offered, object.String(r.Status("lastAttemptedRevisionDigest")))
+}
+
+// lastReconciled is zero for a HelmRelease, which records only its changes.
+func (r resource) lastReconciled() time.Time {
+	var last time.Time
+	if r.GroupKind() != kustomizationKind {
+		return last
+	}
+
+	for _, entry := range object.List(r.Status("history")) {
+		last = later(last, object.Time(entry, "lastReconciled"))
+	}
+
+	// Controllers too old to keep a history turn Ready off and on at each reconcile.
+	return cmp.Or(last, later(r.Condition("Ready").Since, r.lastWrite("status")))
+}
+
+func (r resource) lastWrite(subresource string) time.Time {
+	var last time.Time
+
+	for _, e := range r.Entries {
+		if e.Subresource == subresource {
+			last = later(last, e.Time)
+		}
+	}
+
+	return last
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+
+	return a
+}

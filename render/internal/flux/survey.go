@@ -1,0 +1,88 @@
+package flux
+
+import (
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
+	"github.com/driftaudit/driftaudit/render/internal/helm"
+)
+
+// survey is what the Kustomizations of the whole cluster say.
+type survey struct {
+	*gitops.Index
+	releases helm.Deployer
+	// local holds those that deliver to this cluster.
+	local map[object.Ref]*kustomization
+}
+
+// Survey looks up every Kustomization.
+func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
+	index, objects := gitops.ReadIndex(q, reach, kustomizationKind, controller)
+	s := &survey{Index: index, releases: d.releases, local: map[object.Ref]*kustomization{}}
+
+	for _, o := range objects {
+		k := &kustomization{resource: newResource(o)}
+		index.Add(&source.Deliverer{Ref: k.Ref, Ordered: true, DependsOn: k.dependsOn()}, k.inventory, k.remote())
+
+		if !k.remote() {
+			s.local[k.Ref] = k
+		}
+	}
+
+	return s
+}
+
+func (s *survey) named(m *object.Meta) gitops.Named {
+	switch k := s.local[ownerOf(m)]; {
+	case k == nil:
+		return gitops.NotHere
+	case k.inventoryIsCurrent():
+		return gitops.Current
+	}
+
+	return gitops.Behind
+}
+
+func (s *survey) Hold(m *object.Meta, _ object.Entry) source.Hold { return s.HoldOn(m.Ref, s.named(m)) }
+
+func (s *survey) Tie(_ *evidence.Inquiry, m *object.Meta) source.Tie {
+	owner := ownerOf(m)
+	if owner.Name == "" {
+		return source.Tie{}
+	}
+
+	tie := source.Tie{Bond: source.Marked, Who: "Flux, through " + owner.String()}
+
+	// An object that is not pruned leaves the inventory, and keeps its labels.
+	if s.named(m) == gitops.Current {
+		tie.LeftBy, tie.Fate = owner, s.local[owner].Fate(m)
+	}
+
+	return tie
+}
+
+// Renderers finds the Helm release that renders an object, and the HelmRelease that manages that.
+func (s *survey) Renderers(q *evidence.Inquiry, m *object.Meta) ([]source.Deliverer, error) {
+	owner := object.NewRef(helmReleaseKind, m.Labels[helm.ControllerNamespaceLabel], m.Labels[helm.ControllerNameLabel])
+	if owner.Name == "" {
+		return nil, nil
+	}
+
+	o, err := q.Object(owner, "")
+	if err != nil {
+		return nil, err
+	}
+
+	storage := ""
+	if o != nil {
+		storage = (&helmRelease{resource: newResource(o)}).storageNamespace()
+	}
+
+	release, err := s.releases.ReleaseOf(q, m, storage)
+	if len(release) == 0 {
+		return nil, err
+	}
+
+	return append(release, source.Deliverer{Target: source.TargetOf(owner), Ref: owner}), nil
+}

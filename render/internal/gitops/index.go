@@ -1,0 +1,162 @@
+package gitops
+
+import (
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// Index is what could be read of one controller's targets, anywhere in the cluster.
+type Index struct {
+	inventory source.Inventory
+	// known means that it could be told whether the API is served, and that its objects could be read.
+	known, served bool
+	// controllerGone means that every workload was seen, and none is the controller.
+	controllerGone bool
+}
+
+// ReadIndex looks up the targets of a kind, if it may. controller is part of the name of the
+// workload that reconciles them. The caller adds each target to the index.
+func ReadIndex(q *evidence.Inquiry, reach source.Reach, kind object.Kind, controller string) (*Index, []*object.Object) {
+	x := &Index{
+		inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}, Listing: map[object.Ref][]*source.Deliverer{}},
+		served:    q.Catalog.Serves(kind),
+	}
+
+	if !x.served {
+		x.known = neverServed(q, kind)
+		return x, nil
+	}
+
+	if reach.Thorough && reach.Namespace == "" {
+		x.controllerGone = runsNowhere(q, controller)
+	}
+
+	targets, denied, err := q.Optional(object.NewRef(kind, "", ""))
+	x.known = !q.Refuse(err) && denied == nil && !q.Excludes(kind)
+
+	// Those beside the audit still say what they deliver, though not that nobody does.
+	if denied != nil {
+		x.inventory.Denied = denied
+		targets, _, err = q.Optional(object.NewRef(kind, reach.Namespace, ""))
+		q.Refuse(err)
+	}
+
+	return x, targets
+}
+
+// neverServed reports whether a kind that the catalog lacks is certainly not served. A dump can
+// tell if it holds the definitions or the API services, and that group is in neither.
+func neverServed(q *evidence.Inquiry, kind object.Kind) bool {
+	if !q.Catalog.Dump {
+		return q.Catalog.KnownAbsent(kind)
+	}
+
+	seen, ruledOut := false, true
+
+	for _, registry := range []object.Kind{object.CRD, object.APIService} {
+		if !q.Catalog.Serves(registry) {
+			continue
+		}
+
+		registered, err := q.Metadata(registry, "", "")
+		seen = true
+		ruledOut = !q.Refuse(err) && ruledOut
+
+		for _, m := range registered {
+			ruledOut = ruledOut && !strings.HasSuffix(m.Name, "."+kind.Group)
+		}
+	}
+
+	return seen && ruledOut
+}
+
+// runsNowhere reports whether all workloads could be seen, and none has that name.
+func runsNowhere(q *evidence.Inquiry, controller string) bool {
+	// A dump may simply have no StatefulSet to show.
+	gone := q.Readable(object.Deployment) && (q.Readable(object.StatefulSet) || q.Catalog.Dump)
+
+	for _, kind := range []object.Kind{object.Deployment, object.StatefulSet} {
+		if !q.Readable(kind) {
+			continue
+		}
+
+		workloads, err := q.Metadata(kind, "", "")
+		gone = !q.Refuse(err) && gone
+
+		for _, m := range workloads {
+			names := m.Name + " " + m.Labels["app.kubernetes.io/component"] + " " + m.Labels["app.kubernetes.io/name"]
+			gone = gone && !strings.Contains(names, controller)
+		}
+	}
+
+	return gone
+}
+
+// Add indexes a target. The inventory of one in another cluster says nothing about this one.
+func (x *Index) Add(d *source.Deliverer, inv Inventory, remote bool) {
+	d.Target, d.Objects = source.TargetOf(d.Ref), inv.Refs()
+	x.inventory.Deliverers[d.Ref] = d
+
+	for _, e := range inv.Entries {
+		if !remote && !e.Departed && !e.Skipped {
+			x.inventory.Listing[e.Ref] = append(x.inventory.Listing[e.Ref], d)
+		}
+	}
+}
+
+// Inventory is what the targets deliver to this cluster.
+func (x *Index) Inventory() source.Inventory { return x.inventory }
+
+// Named says what is known of the target that an object's marks name.
+type Named int
+
+// What can be known of it.
+const (
+	// NotHere means that there is no such target that delivers to this cluster.
+	NotHere Named = iota
+	// Behind means that its inventory may lack what it has applied, as while a reconcile fails.
+	Behind
+	// Current means that its inventory holds all that it has applied.
+	Current
+)
+
+// HoldOn judges the controller's entry on an object.
+func (x *Index) HoldOn(ref object.Ref, named Named) source.Hold {
+	hold := source.Hold{Listed: len(x.inventory.Listing[ref]) > 0 || named == Behind}
+
+	switch {
+	case !x.known:
+		hold.Replaced = suspected("another deployer writes the object, and this one's inventories could not be read")
+	case !x.served:
+		return unlisted("its API is not served")
+	case hold.Listed && x.controllerGone:
+		hold.Alone = suspected("its inventory lists the object, but no controller was found")
+		hold.Replaced = hold.Alone
+	case hold.Listed:
+	case named == Current:
+		hold.Replaced = source.Standing{Status: source.Dead, Evidence: "the object has left its inventory"}
+		hold.Alone = hold.Replaced
+		hold.Alone.FromMarks = true
+	case x.controllerGone:
+		return unlisted("its controller is gone and no inventory lists the object")
+	default:
+		return unlisted("no inventory lists the object")
+	}
+
+	return hold
+}
+
+func suspected(evidence string) source.Standing {
+	return source.Standing{Status: source.Suspected, Evidence: evidence}
+}
+
+// unlisted is conclusive only once another deployer has taken over, since a controller can deliver from afar.
+func unlisted(evidence string) source.Hold {
+	return source.Hold{
+		Alone:    suspected(evidence + ", but it may run in another cluster"),
+		Replaced: source.Standing{Status: source.Dead, Evidence: evidence + ", and another deployer has taken over"},
+	}
+}

@@ -1,0 +1,136 @@
+// Package gitops holds what GitOps controllers have in common: an inventory of what they applied,
+// and a status that says why they did not.
+package gitops
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Inventory is what a target says that it has applied.
+type Inventory struct {
+	// Written is false if the controller has never listed anything.
+	Written bool
+	Entries []Entry
+	// Unparsed counts the entries that could not be read.
+	Unparsed int
+}
+
+// Entry is one object of an inventory.
+type Entry struct {
+	object.Ref
+	Version string
+	Hook    bool
+	// Departed means that it is still live, and no longer in the source.
+	Departed bool
+	// Skipped means that the controller lists it without calling it its own.
+	Skipped bool
+}
+
+// Whole reports whether the inventory is there and could all be read.
+func (inv Inventory) Whole() bool { return inv.Written && inv.Unparsed == 0 }
+
+// Refs lists the identity of every entry.
+func (inv Inventory) Refs() []object.Ref {
+	refs := make([]object.Ref, len(inv.Entries))
+	for i, e := range inv.Entries {
+		refs[i] = e.Ref
+	}
+
+	return refs
+}
+
+// Declare fills in what a target declares: its rendered manifests if there are any, else its
+// inventory, whose content the judge works out from each live object.
+func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.Declaration, rendered *source.Manifests) error {
+	d.Inventoried = true
+
+	if inv.Unparsed > 0 {
+		return refusal.New(report.ReasonUnreadable, "%d entries in the inventory of %s cannot be parsed.", inv.Unparsed, target)
+	}
+
+	if !inv.Written {
+		d.NoInventory = refusal.New(report.ReasonEmptyManifest, "%s has no inventory, so there is nothing to compare.", target)
+		if rendered == nil {
+			return d.NoInventory
+		}
+	}
+
+	inManifests := map[object.Ref]bool{}
+	if rendered != nil {
+		d.Evidence = source.FromManifests
+		d.Objects = rendered.Objects
+
+		for _, o := range rendered.Objects {
+			inManifests[o.Ref] = true
+		}
+	}
+
+	for _, e := range inv.Entries {
+		o := source.Object{Ref: q.Catalog.Place(e.Ref, d.Namespace), Version: e.Version, Hook: e.Hook, MayBeAbsent: e.Hook}
+		mayBeRendered := slices.Contains(d.Unnamed, o.GroupKind())
+
+		switch {
+		case e.Skipped, inManifests[o.Ref]:
+		case e.Hook, mayBeRendered, rendered == nil && !e.Departed:
+			d.Objects = append(d.Objects, o)
+		case e.Departed:
+			d.Departed = append(d.Departed, o)
+		default:
+			d.Dropped = append(d.Dropped, o)
+		}
+	}
+
+	return nil
+}
+
+// WithoutUnnamed takes out the objects whose name still holds a variable, and says so in the declaration.
+func WithoutUnnamed(objects []source.Object, d *source.Declaration) *source.Manifests {
+	named := &source.Manifests{}
+
+	for _, o := range objects {
+		if !strings.Contains(o.Namespace+o.Name, "${") {
+			named.Objects = append(named.Objects, o)
+			continue
+		}
+
+		d.Unnamed = append(d.Unnamed, o.GroupKind())
+		d.Remarks = append(d.Remarks, finding.Draft{
+			Type:   report.NotCompared,
+			Object: report.Object{Group: o.Group, Kind: o.Kind, Name: "*"},
+			Advice: "An object of this kind has a variable in its name that could not be resolved.",
+		})
+	}
+
+	return named
+}
+
+// Revisions are the source revisions that a target last applied: several where it has several sources.
+type Revisions []string
+
+// A revision is a name such as main@sha1:…, and never a URL.
+var revisionName = regexp.MustCompile(`^[\w.+-]+(?:[/@:][\w.+-]+)*$`)
+
+// String lists those that are safe to show.
+func (all Revisions) String() string {
+	names := slices.DeleteFunc(slices.Clone(all), func(r string) bool { return !revisionName.MatchString(r) })
+	return strings.Join(names, ",")
+}
+
+// Include reports whether one is the revision given: whole, by its branch or tag, or by the start of its hash.
+func (all Revisions) Include(revision string) bool {
+	return slices.ContainsFunc(all, func(r string) bool {
+		name, _, _ := strings.Cut(r, "@")
+		hash := r[strings.LastIndex(r, ":")+1:]
+
+		return r != "" && (r == revision || name == revision || strings.HasPrefix(hash, strings.ToLower(revision)))
+	})
+}

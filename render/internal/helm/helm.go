@@ -1,0 +1,141 @@
+// Package helm holds all that driftaudit knows of Helm: its records, its stamps and its hooks.
+package helm
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// What Helm adds to each object as it applies it. The stored manifest lacks these.
+const (
+	managedByLabel             = "app.kubernetes.io/managed-by"
+	releaseNameAnnotation      = "meta.helm.sh/release-name"
+	releaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
+)
+
+// Annotations by which a chart instructs Helm.
+const (
+	HookAnnotation           = "helm.sh/hook"
+	resourcePolicyAnnotation = "helm.sh/resource-policy"
+)
+
+// Flux's helm-controller is Helm under another name. It renders these labels into each manifest.
+const (
+	controllerManager        = "helm-controller"
+	ControllerNameLabel      = "helm.toolkit.fluxcd.io/name"
+	ControllerNamespaceLabel = "helm.toolkit.fluxcd.io/namespace"
+)
+
+var (
+	managers = object.Managers{"helm", "Helm", "helm.exe", controllerManager, "terraform-provider-helm*"}
+	stamp    = source.ReleaseStamp{Namespace: releaseNamespaceAnnotation, Name: releaseNameAnnotation}
+)
+
+// Deployer is Helm.
+type Deployer struct{ source.Settings }
+
+// New makes the deployer.
+func New(settings source.Settings) Deployer { return Deployer{settings} }
+
+// Profile says how Helm writes and marks objects.
+func (Deployer) Profile() source.Profile {
+	return source.Profile{
+		Managers: managers,
+		Release:  stamp,
+		Stamps: object.MustPatterns(
+			object.Label(managedByLabel).String(),
+			object.Annotation("meta.helm.sh/release-*").String(),
+			object.Label("helm.toolkit.fluxcd.io/*").String(),
+		),
+		Marks: []source.Mark{{Key: managedByLabel}, {Key: "meta.helm.sh/release-*"}, {Key: ControllerNameLabel}, {Key: ControllerNamespaceLabel}},
+	}
+}
+
+// Keeps reports whether an object is a release record.
+func (Deployer) Keeps(m *object.Meta) bool {
+	_, isRecord := recordOf(m)
+	return isRecord
+}
+
+// Targets finds the installed releases.
+func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+	if selected.Family != source.Releases {
+		return nil, nil
+	}
+
+	all, err := d.histories(q, selected.Namespace, selected.Name)
+	if err != nil {
+		return nil, err
+	}
+
+	expected, _ := strconv.Atoi(selected.ExpectRevision)
+
+	var targets []source.Target
+	for _, id := range slices.SortedFunc(maps.Keys(all), compareIDs) {
+		if all[id].installed() {
+			targets = append(targets, &Release{id: id, history: all[id], people: d.People, expected: expected})
+		}
+	}
+
+	if len(targets) == 0 && selected.Namespace != "" {
+		return nil, d.noRelease(selected)
+	}
+
+	return targets, nil
+}
+
+func (d Deployer) noRelease(selected source.Selection) error {
+	const advice = "No Helm release%s is recorded in the %ss of namespace %s; check --namespace, --release and HELM_DRIVER."
+
+	name := selected.Name
+	if name != "" {
+		name = " " + name
+	}
+
+	return refusal.New(report.ReasonNoRelease, advice, name, d.ReleaseStorage, selected.Namespace)
+}
+
+// Managed finds the release that a controller manages, whose records are in the namespace storage.
+// expected is the revision that should be deployed, or 0.
+func (d Deployer) Managed(q *evidence.Inquiry, id source.ReleaseID, storage string, expected int) (*Release, error) {
+	stored := source.ReleaseID{Namespace: storage, Name: id.Name}
+	if !validID(stored) {
+		return nil, refusal.New(report.ReasonInvalidName, "Helm would not accept release %q in namespace %q.", id.Name, storage)
+	}
+
+	all, err := d.histories(q, storage, id.Name)
+	if err != nil {
+		return nil, err
+	}
+
+	if !all[stored].installed() {
+		const advice = "Its Helm release %s is not recorded in the %ss of namespace %s."
+		return nil, refusal.New(report.ReasonNoRelease, advice, id.Name, d.ReleaseStorage, storage)
+	}
+
+	return &Release{id: id, history: all[stored], people: d.People, expected: expected}, nil
+}
+
+// validID keeps a name that came from the cluster out of a label selector.
+func validID(id source.ReleaseID) bool {
+	return object.CheckNamespace(id.Namespace) == nil && chartutil.ValidateReleaseName(id.Name) == nil
+}
+
+// AsApplied allows for the label that Helm overwrites, whatever a manifest from elsewhere says.
+func AsApplied(declared object.Tree, live *object.Meta) object.Tree {
+	_, stamped := stamp.On(live)
+	if !stamped || object.Label(managedByLabel).In(declared) == nil {
+		return declared
+	}
+
+	return object.With(declared, "Helm", "metadata", "labels", managedByLabel)
+}

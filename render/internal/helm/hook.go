@@ -1,0 +1,83 @@
+package helm
+
+import (
+	"slices"
+
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/manifest"
+)
+
+// hook is one object of a Helm hook.
+type hook struct {
+	source.Object
+	events   []release.HookEvent
+	policies []release.HookDeletePolicy
+}
+
+func parseHooks(name string, stored []*release.Hook, info release.Info) ([]hook, error) {
+	var all []hook
+
+	for _, s := range stored {
+		if s == nil {
+			continue
+		}
+
+		objects, err := manifest.Parse(name, s.Manifest)
+		if err != nil {
+			return nil, err
+		}
+
+		// A rollback copies the hooks of an old revision along with the record of their last run.
+		phase := s.LastRun.Phase
+		if s.LastRun.StartedAt.Before(info.LastDeployed) {
+			phase = ""
+		}
+
+		for _, o := range objects {
+			all = append(all, newHook(o, s, phase))
+		}
+	}
+
+	return all, nil
+}
+
+// newHook describes a hook that ended in that phase in its revision, or did not run in it.
+func newHook(o source.Object, stored *release.Hook, phase release.HookPhase) hook {
+	h := hook{Object: o, events: stored.Events, policies: stored.DeletePolicies}
+	deletesItself := slices.Contains(h.policies, release.HookSucceeded)
+	stays := phase == release.HookPhaseSucceeded && !deletesItself && !h.fires(release.HookTest)
+
+	h.Hook = true
+	h.MayBeAbsent = !stays
+	h.Method = h.method()
+	h.Run.Ran = phase != ""
+	h.Run.Transient = deletesItself || !h.runsOnUpgrade() && !h.fires(release.HookPreInstall, release.HookPostInstall)
+
+	return h
+}
+
+func (h hook) fires(events ...release.HookEvent) bool {
+	return slices.ContainsFunc(h.events, func(e release.HookEvent) bool { return slices.Contains(events, e) })
+}
+
+func (h hook) runsOnUpgrade() bool { return h.fires(release.HookPreUpgrade, release.HookPostUpgrade) }
+
+// recreated reports whether Helm deletes the hook's last object before it runs it again.
+func (h hook) recreated() bool {
+	return len(h.policies) == 0 || slices.Contains(h.policies, release.HookBeforeHookCreation)
+}
+
+// method is what the next upgrade does to the hook's object.
+func (h hook) method() source.Method {
+	switch {
+	case !h.runsOnUpgrade():
+		return source.Untouched
+	case h.recreated() && h.GroupKind() != object.CRD:
+		return source.Replace
+	}
+
+	return source.UnknownMethod
+}

@@ -1,0 +1,151 @@
+package helm
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Release is an installed release, as a target.
+type Release struct {
+	source.Static
+	id      source.ReleaseID
+	history history
+	people  object.Managers
+	// expected is the revision that should be deployed, or 0.
+	expected int
+}
+
+func targetOf(id source.ReleaseID) report.Target {
+	return report.Target{Type: report.TargetHelm, Namespace: id.Namespace, Name: id.Name}
+}
+
+// Identity names the release.
+func (r *Release) Identity() source.Identity {
+	return source.Identity{Target: targetOf(r.id), Release: r.id}
+}
+
+// Version changes with each new revision, and with the status of the newest.
+func (r *Release) Version(*evidence.Inquiry) (string, error) {
+	return r.history[0].UID + "/" + r.history[0].status, nil
+}
+
+// Declare gives the manifest and hooks of the revision that the next upgrade starts from.
+func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Declaration, error) {
+	newest, baseline := r.history[0], r.history.baseline()
+	d := source.Declaration{Revision: strconv.Itoa(baseline.number), Evidence: source.FromRecord, Release: r.id}
+
+	// Both are asked for before either is decoded, so that neither is decoded twice.
+	_, newestErr := fetch(q, newest)
+
+	_, baselineErr := fetch(q, baseline)
+	if errors.Is(newestErr, evidence.ErrPending) || errors.Is(baselineErr, evidence.ErrPending) {
+		return d, evidence.ErrPending
+	}
+
+	rev, err := load(q, newest)
+	if err != nil {
+		return d, err
+	}
+
+	d.Release = rev.ReleaseID
+	if d.Remarks, err = judgeNewest(newest, rev, q.Now); err != nil {
+		return d, err
+	}
+
+	if baseline.number != newest.number {
+		if rev, err = load(q, baseline); err != nil {
+			return d, err
+		}
+	}
+
+	if rev.chartVersion != "" {
+		d.ChartVersion = &rev.chartVersion
+	}
+
+	if err := r.check(rev); err != nil {
+		return d, err
+	}
+
+	d.Namespace = rev.Namespace
+	d.Objects = slices.Concat(rev.objects, r.hooksOf(rev))
+	d.Applier = r.applier()
+	d.Persistence = rev.persistence
+	d.History = r.history.revisions()
+
+	return d, nil
+}
+
+func (r *Release) check(baseline *revision) error {
+	if len(baseline.objects) == 0 {
+		const advice = "Revision %d of release %s has an empty manifest, so there is nothing to compare."
+		return refusal.New(report.ReasonEmptyManifest, advice, baseline.number, baseline.Name)
+	}
+
+	if deployed := r.history.baseline().number; r.expected > 0 && deployed != r.expected {
+		return refusal.New(report.ReasonWrongRevision, "Revision %d is deployed, and --expect-revision asks for %d.", deployed, r.expected)
+	}
+
+	return nil
+}
+
+// hooksOf lists the baseline's hooks. An upgrade stores a re-rendered install hook without running
+// it, so a hook's live object is known to be this one only if it ran here and nothing came after.
+func (r *Release) hooksOf(baseline *revision) []source.Object {
+	isNewest := r.history[0].number == baseline.number
+
+	var hooks []source.Object
+	for _, h := range baseline.hooks {
+		if !baseline.renders(h.Ref) {
+			h.Run.Unsettled = !h.Run.Ran || !isNewest
+			hooks = append(hooks, h.Object)
+		}
+	}
+
+	return hooks
+}
+
+func (r *Release) applier() source.Applier {
+	a := source.Applier{
+		Managers:    slices.Clone(managers),
+		FirstDeploy: r.history[0].number == 1,
+		// Helm 3 compares the old manifest with the new, and only the new one has its stamps.
+		Rewrites: []object.Path{
+			object.Label(managedByLabel),
+			object.Annotation(releaseNameAnnotation),
+			object.Annotation(releaseNamespaceAnnotation),
+		},
+	}
+
+	// A program that uses Helm as a library writes the record and the objects under its own name.
+	for _, e := range r.history.baseline().Entries {
+		if !r.people.Has(e) {
+			a.Managers = append(a.Managers, e.Name)
+		}
+	}
+
+	return a
+}
+
+// Revision gives the manifest and hooks of one revision.
+func (r *Release) Revision(q *evidence.Inquiry, name string) ([]source.Object, error) {
+	i := slices.IndexFunc(r.history, func(record record) bool { return strconv.Itoa(record.number) == name })
+
+	rev, err := load(q, r.history[i])
+	if err != nil {
+		return nil, err
+	}
+
+	objects := source.Merge(rev.objects)
+	for _, h := range rev.hooks {
+		objects = append(objects, h.Object)
+	}
+
+	return objects, nil
+}

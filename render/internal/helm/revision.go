@@ -1,0 +1,230 @@
+package helm
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/manifest"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// maxRecord bounds a release record once unpacked. The largest public charts come to a few MiB.
+const maxRecord = 64 << 20
+
+// revision is the content of one record.
+type revision struct {
+	source.ReleaseID
+	number       int
+	deployed     time.Time
+	chartVersion string
+	// description is Helm's own text. It quotes values, so it is classified and never shown.
+	description string
+	objects     []source.Object
+	hooks       []hook
+	// crds are those of the chart's crds folder. They are read only if a hook may need one.
+	crds        []source.Object
+	persistence object.Tree
+}
+
+// renders reports whether the manifest, which leaves out the hooks, holds the object.
+func (r *revision) renders(ref object.Ref) bool {
+	return slices.ContainsFunc(r.objects, func(o source.Object) bool { return o.Ref == ref })
+}
+
+func (r *revision) hasHook(ref object.Ref) bool {
+	return slices.ContainsFunc(r.hooks, func(h hook) bool { return h.Ref == ref })
+}
+
+// stored is the part of Helm's record that the audit needs. Helm's own storage driver is not used:
+// it skips a corrupt record, can log the whole Secret, and drops Helm 4's apply_method.
+type stored struct {
+	Name        string          `json:"name"`
+	Namespace   string          `json:"namespace"`
+	Version     int             `json:"version"`
+	Info        release.Info    `json:"info"`
+	Manifest    string          `json:"manifest"`
+	Hooks       []*release.Hook `json:"hooks"`
+	ApplyMethod string          `json:"apply_method"`
+	Config      storedValues    `json:"config"`
+	Chart       struct {
+		Metadata struct {
+			Version string `json:"version"`
+		} `json:"metadata"`
+		Values storedValues  `json:"values"`
+		Files  []*chart.File `json:"files"`
+	} `json:"chart"`
+}
+
+type storedValues struct {
+	Persistence any `json:"persistence"`
+}
+
+// fetch looks up the Secret or ConfigMap that holds a record's content.
+func fetch(q *evidence.Inquiry, r record) (*object.Object, error) {
+	o, err := q.Object(r.Ref, "")
+	if err == nil && o == nil {
+		return nil, source.InProgress(r.release)
+	}
+
+	return o, err
+}
+
+// load looks up and decodes one revision.
+func load(q *evidence.Inquiry, r record) (*revision, error) {
+	o, err := fetch(q, r)
+	if err != nil {
+		return nil, err
+	}
+
+	rev, err := decode(o)
+	if err != nil {
+		return nil, err
+	}
+
+	rev.objects = source.Placed(rev.objects, q.Catalog, rev.Namespace)
+	for i := range rev.hooks {
+		rev.hooks[i].Ref = q.Catalog.Place(rev.hooks[i].Ref, rev.Namespace)
+	}
+
+	return rev, nil
+}
+
+func decode(o *object.Object) (*revision, error) {
+	s, err := unpack(o)
+	if errors.Is(err, document.ErrTooLarge) {
+		return nil, refusal.New(report.ReasonLimit, "The release record %s unpacks to more than %d MiB.", o.Ref, maxRecord>>20)
+	}
+
+	if err != nil || s.Name == "" {
+		return nil, refusal.New(report.ReasonUnreadable, "The release record %s is corrupt.", o.Ref)
+	}
+
+	r := &revision{
+		ReleaseID:    source.ReleaseID{Namespace: s.Namespace, Name: s.Name},
+		number:       s.Version,
+		deployed:     s.Info.LastDeployed.Time,
+		description:  s.Info.Description,
+		chartVersion: s.Chart.Metadata.Version,
+		persistence:  overlay(object.Map(s.Chart.Values.Persistence), object.Map(s.Config.Persistence)),
+	}
+	if r.Namespace == "" {
+		r.Namespace = o.Namespace
+	}
+
+	if r.objects, err = manifest.Parse(fmt.Sprintf("The manifest of revision %d", s.Version), s.Manifest); err != nil {
+		return nil, err
+	}
+
+	for i, declared := range r.objects {
+		r.objects[i].Tree = stamped(declared.Tree, r.ReleaseID)
+		r.objects[i].Method = s.method(declared.Tree)
+	}
+
+	if r.hooks, err = parseHooks(fmt.Sprintf("A hook of revision %d", s.Version), s.Hooks, s.Info); err != nil {
+		return nil, err
+	}
+
+	if slices.ContainsFunc(r.hooks, func(h hook) bool { return shape.Builtin(h.GVK()) == nil }) {
+		r.crds = parseCRDs(s.Chart.Files)
+	}
+
+	return r, nil
+}
+
+func unpack(o *object.Object) (*stored, error) {
+	var r io.Reader = strings.NewReader(object.String(o.Tree, "data", "release"))
+	if o.GroupKind() == object.Secret {
+		r = base64.NewDecoder(base64.StdEncoding, r)
+	}
+
+	packed := bufio.NewReader(base64.NewDecoder(base64.StdEncoding, r))
+	r = packed
+
+	// Helm's rule: records from before it compressed them are plain JSON.
+	if magic, _ := packed.Peek(3); bytes.Equal(magic, []byte{0x1f, 0x8b, 0x08}) {
+		var err error
+		if r, err = gzip.NewReader(packed); err != nil {
+			return nil, err
+		}
+	}
+
+	data, err := io.ReadAll(&document.Budget{Reader: r, Left: maxRecord})
+	if err != nil {
+		return nil, err
+	}
+
+	s := &stored{}
+
+	return s, json.Unmarshal(data, s)
+}
+
+// method is how the next upgrade applies one object of the manifest.
+func (s *stored) method(declared object.Tree) source.Method {
+	switch {
+	case s.ApplyMethod != "ssa":
+		return source.BuiltinPatch
+	case object.Label(ControllerNameLabel).In(declared) != nil:
+		// helm-controller wins the conflicts on which the helm command fails.
+		return source.ForceApply
+	}
+
+	return source.Apply
+}
+
+// overlay puts a user's values over a chart's, map by map. Helm's own function for this writes
+// clashing values to the standard logger, which belongs to whoever uses us as a library.
+func overlay(defaults, user object.Tree) object.Tree {
+	merged := object.Tree{}
+	maps.Copy(merged, defaults)
+
+	for key, v := range user {
+		if table, isTable := v.(object.Tree); isTable {
+			v = overlay(object.Map(defaults, key), table)
+		}
+
+		merged[key] = v
+	}
+
+	return merged
+}
+
+// stamped adds what Helm adds as it applies an object.
+func stamped(tree object.Tree, id source.ReleaseID) object.Tree {
+	tree = object.With(tree, "Helm", "metadata", "labels", managedByLabel)
+	tree = object.With(tree, id.Name, "metadata", "annotations", releaseNameAnnotation)
+
+	return object.With(tree, id.Namespace, "metadata", "annotations", releaseNamespaceAnnotation)
+}
+
+// parseCRDs reads a chart's crds folder. It only feeds a hint, so a file that is no manifest is passed over.
+func parseCRDs(files []*chart.File) []source.Object {
+	var all []source.Object
+
+	for _, f := range files {
+		if f != nil && strings.HasPrefix(f.Name, "crds/") {
+			objects, _ := manifest.Parse(f.Name, string(f.Data))
+			all = append(all, objects...)
+		}
+	}
+
+	return all
+}

@@ -1,0 +1,108 @@
+package helm
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/message"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// patience is how long a revision may be pending before it counts as stuck.
+const patience = 15 * time.Minute
+
+const hookTrap = "is deleted before each run, which fails while its CRD, from the same release, is not there; " +
+	"split the chart so that the CRD is installed first."
+
+// judgeNewest says what is wrong with a release's newest revision. It is an error if that is still being deployed.
+func judgeNewest(newest record, rev *revision, now time.Time) ([]finding.Draft, error) {
+	hazards := hookHazards(rev)
+
+	var remarks []finding.Draft
+	for _, h := range hazards {
+		remarks = append(remarks, finding.About(h.Report(), report.HookHazard, "This hook "+hookTrap))
+	}
+
+	if !newest.unfinished() {
+		return remarks, nil
+	}
+
+	age := now.Sub(started(newest, rev))
+	if newest.pending() && age <= patience {
+		return remarks, source.InProgress(rev.Name)
+	}
+
+	state := "failed " + message.Age(age) + " ago; " + whyFailed(rev, hazards)
+	if newest.pending() {
+		state = "has been pending for " + message.Age(age) + " and blocks every upgrade; " + whyPending(newest)
+	}
+
+	return append(remarks, finding.Draft{
+		Type:     report.ReleaseStuck,
+		Severity: report.High,
+		Object:   newest.Report(),
+		Name:     rev.Name,
+		Revision: strconv.Itoa(newest.number),
+		Advice:   fmt.Sprintf("Revision %d %s", newest.number, state),
+	}), nil
+}
+
+func whyFailed(rev *revision, hazards []hook) string {
+	cause := "helm history has Helm's own words, which may quote values."
+	if d, known := message.Classify(rev.description); known {
+		cause = "the likely cause is that " + d.Says + "."
+	}
+
+	if len(hazards) > 0 {
+		cause += " Hook " + hazards[0].String() + " " + hookTrap
+	}
+
+	return cause
+}
+
+func whyPending(newest record) string {
+	// Helm copies this label from the revision before, so an old one is as good as none.
+	modified, _ := strconv.ParseInt(newest.Labels["modifiedAt"], 10, 64)
+	if modified > newest.Created.Unix() {
+		return "Helm was probably killed before it finished; roll back."
+	}
+
+	return "its record was created and never updated, so the deployer may lack the right to update the release " +
+		newest.Kind + ", or was killed; grant it and roll back."
+}
+
+// started is when Helm began the work that the record's status is about.
+func started(r record, rev *revision) time.Time {
+	seconds, err := strconv.ParseInt(r.Labels["modifiedAt"], 10, 64)
+
+	switch {
+	case err == nil && r.status == "uninstalling":
+		return time.Unix(seconds, 0)
+	case rev.deployed.IsZero():
+		return r.Created
+	}
+
+	return rev.deployed
+}
+
+// hookHazards finds the hooks that Helm must look up before the release has defined their kind.
+func hookHazards(rev *revision) []hook {
+	all := slices.Concat(rev.objects, rev.crds)
+	for _, h := range rev.hooks {
+		all = append(all, h.Object)
+	}
+
+	defined := map[object.Kind]bool{}
+	for _, o := range all {
+		if o.GroupKind() == object.CRD {
+			defined[object.DefinedKind(o.Tree)] = true
+		}
+	}
+
+	return slices.DeleteFunc(slices.Clone(rev.hooks), func(h hook) bool { return !h.recreated() || !defined[h.GroupKind()] })
+}

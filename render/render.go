@@ -1,0 +1,43 @@
+// Package render says what should exist on a cluster, for each deployer that driftaudit knows.
+//
+// It is here for the audit package. Its functions take and give internal types, so a program
+// outside this module has no use for it.
+package render
+
+import (
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/argo"
+	"github.com/driftaudit/driftaudit/render/internal/files"
+	"github.com/driftaudit/driftaudit/render/internal/flux"
+	"github.com/driftaudit/driftaudit/render/internal/helm"
+)
+
+// Deployer is a tool that keeps objects in line with a source. It never reads the cluster itself:
+// it looks things up in the inquiry, and is asked again once what it lacked has been read.
+type Deployer interface {
+	// Profile says how it writes and marks objects.
+	Profile() source.Profile
+	// Keeps reports whether an object is one of its own records, which nothing is expected to declare.
+	Keeps(m *object.Meta) bool
+	// Targets finds those of its targets that are selected.
+	Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error)
+	// Survey finds out what it knows of objects beyond the audited targets.
+	Survey(q *evidence.Inquiry, reach source.Reach) source.Survey
+}
+
+// Deployers lists the deployers.
+func Deployers(settings source.Settings) []Deployer {
+	releases := helm.New(settings)
+
+	return []Deployer{releases, flux.New(releases), argo.New(), files.New(hookAnnotations())}
+}
+
+// Manifests reads a target's rendered output from files or a kustomization.
+func Manifests(local source.Local) (*source.Manifests, error) {
+	objects, err := files.Read(local, hookAnnotations())
+	return &source.Manifests{Objects: objects}, err
+}
+
+func hookAnnotations() []string { return []string{helm.HookAnnotation, argo.HookAnnotation} }
