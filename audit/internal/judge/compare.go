@@ -1,0 +1,198 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/workload"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// comparison is a declared object and its live side, which is nil if it is absent.
+type comparison struct {
+	diff.Input
+	declared source.Object
+	rules    *rules.Set
+	// known means that it is known whether it exists, and readable that it can also be compared.
+	known, readable bool
+	// guessed means that the declared content was inferred from ownership.
+	guessed bool
+	// autoscaled is looked up only if the replicas differ.
+	autoscaled bool
+}
+
+func (t *targetAudit) newComparison(declared source.Object) *comparison {
+	return &comparison{
+		declared: declared,
+		rules:    t.rules,
+		Input:    diff.Input{Deployer: t.applier.Managers, FirstDeploy: t.applier.FirstDeploy, System: rules.System},
+	}
+}
+
+// against is the input for comparing the live object with one declaration of it.
+func (c *comparison) against(declared source.Object) diff.Input {
+	in := c.Input
+	in.Desired = declared.Tree
+	in.Approximate = declared.Approximate || c.inAnotherVersion(declared)
+
+	return in
+}
+
+func (c *comparison) inAnotherVersion(declared source.Object) bool {
+	return !c.guessed && declared.Version != c.Live.Version
+}
+
+// compare judges one declared object.
+func (t *targetAudit) compare(c *comparison) error {
+	if err := t.settleHook(c); err != nil {
+		return err
+	}
+
+	if c.Live == nil {
+		t.judgeAbsent(c.declared)
+		return nil
+	}
+
+	if t.snapshot.Declaration.Inventoried && !c.declared.Hook {
+		t.judgeDeleting(c.Live)
+		t.inferContent(c)
+	}
+
+	if c.declared.Tree == nil {
+		return nil
+	}
+
+	if c.inAnotherVersion(c.declared) {
+		// A deploy of a version that is gone does not get as far as the fields.
+		c.declared.Method = source.UnknownMethod
+		t.add(finding.About(c.Live.Report(), report.VersionRemoved, "Declared as "+c.declared.Version+" and read as "+c.Live.Version+
+			", so only fields that someone else wrote count; update the manifest if its version is gone."))
+	}
+
+	c.Input = c.against(c.declared)
+	drift, notes, err := t.judgeFields(c)
+
+	t.add(drift...)
+	t.add(notes...)
+	t.judgePlainSecrets(c, drift)
+
+	return err
+}
+
+func (t *targetAudit) judgePlainSecrets(c *comparison, drift []finding.Draft) {
+	for _, f := range workload.PlainSecrets(c.Live, c.Own, drift) {
+		// Without manifests, one that was not put there by hand may have come from a Secret by substitution.
+		if f.Severity == report.High || !t.result.ContentUnknown {
+			t.add(f)
+		}
+	}
+}
+
+// judgeAbsent judges a declared object that a successful list did not return.
+func (t *targetAudit) judgeAbsent(declared source.Object) {
+	expires := declared.GroupKind() == object.Job && object.Get(declared.Tree, "spec", "ttlSecondsAfterFinished") != nil
+	if declared.MayBeAbsent || expires {
+		return
+	}
+
+	f := finding.About(declared.Report(), report.ObjectMissing, "Declared, and not on the cluster; deploy again, or take it out of the source.")
+	f.Severity = rules.SeverityOf(declared.GroupKind(), nil, nil)
+
+	switch {
+	case !t.Catalog.Serves(declared.GroupKind()):
+		f.OnUpgrade, f.Severity = report.Conflicts, report.High
+		f.Advice = "The cluster does not serve its kind, so the next deploy will fail; install the definition, or take it out of the source."
+	case declared.Method == source.Untouched:
+		f.OnUpgrade = report.Survives
+	case declared.Method != source.UnknownMethod:
+		f.OnUpgrade = report.Reverted
+	}
+
+	t.add(f)
+}
+
+func (t *targetAudit) judgeDeleting(live *object.Object) {
+	if live.Deleting {
+		f := finding.About(live.Report(), report.PruneHazard, "It is being deleted, and waits for a finalizer; it is still in the inventory.")
+		f.Severity = report.High
+		t.add(f)
+	}
+}
+
+// inferContent works out what was declared of an object for which there is no manifest.
+func (t *targetAudit) inferContent(c *comparison) {
+	if c.declared.Tree != nil {
+		return
+	}
+
+	deploys := func(e object.Entry) bool { return c.Deployer.Has(e) && e.Subresource == "" }
+
+	switch lastApplied := c.lastApplied(); {
+	case lastApplied != nil:
+		version := schema.FromAPIVersionAndKind(object.String(lastApplied, "apiVersion"), "").Version
+		c.declared.Tree, c.declared.Version = lastApplied, cmp.Or(version, c.declared.Version)
+		t.result.addEvidence(source.FromLastApplied)
+
+	case slices.ContainsFunc(c.Live.Entries, deploys):
+		c.declared.Tree, c.guessed = diff.Project(c.Live.Tree, c.Own, c.Shape, deploys), true
+		t.result.addEvidence(source.FromManagedFields)
+
+	case c.declared.MayBeUnwritten:
+		t.add(finding.About(c.Live.Report(), report.NotCompared, "The deployer has not written it, so nothing shows what it should hold."))
+
+	default:
+		f := finding.About(c.Live.Report(), report.FieldChanged,
+			"The deployer owns none of its fields: it was replaced or created by someone else, or its ownership was stripped.")
+		f.Managers = object.Reported(c.Live.Writers())
+		t.add(f)
+	}
+}
+
+// lastApplied reads the last-applied annotation if the deployer wrote it, and has not since gone
+// over to server-side apply. Anyone's kubectl apply overwrites it.
+func (c *comparison) lastApplied() object.Tree {
+	wroteIt := c.Deployer.Any(c.Own.Owners(object.Annotation(object.LastApplied)))
+	appliesServerSide := slices.ContainsFunc(c.Live.Entries, func(e object.Entry) bool { return c.Deployer.Has(e) && e.IsApply() })
+
+	var tree object.Tree
+	if !wroteIt || appliesServerSide || kjson.Unmarshal([]byte(c.Live.Annotations[object.LastApplied]), &tree) != nil {
+		return nil
+	}
+
+	return tree
+}
+
+// differences compares the object, by the server's own schema where ours may be too new.
+func (t *targetAudit) differences(c *comparison) (diffs []diff.Difference, err error) {
+	diffs = diff.Compare(c.Input)
+
+	hasServedSchema := !t.Catalog.Dump && !c.Shape.Custom && shape.Versioned(c.Live.GVK())
+	if !hasServedSchema || !slices.ContainsFunc(diffs, mayBeTooNew) {
+		return diffs, nil
+	}
+
+	if c.Served, err = t.Schema(c.Live.GVK()); err != nil {
+		return nil, err
+	}
+
+	return diff.Compare(c.Input), nil
+}
+
+// mayBeTooNew reports whether an older server may have dropped what looks removed: a named field
+// of a struct, or one inside an atomic list.
+func mayBeTooNew(d diff.Difference) bool {
+	_, isList := d.Desired.([]any)
+	isMapKey := slices.Contains([]string{"data", "labels", "annotations"}, d.Path.Parent().Last())
+	isNamedField := !d.Path.IsListItem() && !isMapKey
+
+	return d.Change == diff.Missing && isNamedField || d.Change == diff.Changed && isList
+}

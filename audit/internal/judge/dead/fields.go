@@ -1,0 +1,204 @@
+package dead
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// replicationMarks are on an object from whose data others are copied.
+var replicationMarks = []string{
+	"reflector.v1.k8s.emberstack.com/reflection-*", "replicator.v1.mittwald.de/replicat*", "kubed.appscode.com/sync", "generate.kyverno.io/clone-source",
+}
+
+// kubectlApply is as much of a profile as its one mark needs.
+var kubectlApply = source.Profile{
+	Managers: object.Managers{object.ClientSideApply, "kubectl-last-applied"},
+	Marks:    []source.Mark{{Key: object.LastApplied}},
+}
+
+// Candidate reports, from metadata alone, whether an object may have fields that only dead managers own.
+func Candidate(m *object.Meta, standings Standings) (bool, error) {
+	if !slices.ContainsFunc(m.Entries, standings.IsDead) {
+		return false, nil
+	}
+
+	own, err := m.Ownership()
+
+	return len(soleOwned(own, standings)) > 0, err
+}
+
+// soleOwned lists the leaf paths of dead entries that no living entry owns. Dead managers do not
+// keep each other alive.
+func soleOwned(own object.Ownership, standings Standings) []object.Path {
+	var paths []object.Path
+
+	seen := object.Holding{Set: object.NewSet()}
+	for _, h := range own {
+		if !standings.IsDead(h.Entry) {
+			continue
+		}
+
+		for _, leaf := range h.Leaves() {
+			keptAlive := slices.ContainsFunc(own, func(other object.Holding) bool { return standings.IsLiving(other.Entry) && other.Touches(leaf) })
+			if leaf.Root() != "status" && !seen.Has(leaf) && !keptAlive {
+				seen.Insert(leaf)
+				paths = append(paths, leaf)
+			}
+		}
+	}
+
+	return paths
+}
+
+// examination is one whole object whose fields are being classified.
+type examination struct {
+	live      *object.Object
+	own       object.Ownership
+	standings Standings
+	rules     *rules.Set
+	// settings are what the object has beyond what the living own and the server fills in.
+	settings []diff.Difference
+}
+
+// Examine classifies the fields of a whole object that only dead managers own.
+func Examine(live *object.Object, node *shape.Node, standings Standings, r *rules.Set) (finding.DeadObject, error) {
+	o := finding.DeadObject{Ref: live.Ref, UID: live.UID, Version: live.Version, Replicated: live.HasMark(replicationMarks)}
+
+	own, err := live.Ownership()
+	if err != nil {
+		return o, err
+	}
+
+	x := examination{live: live, own: own, standings: standings, rules: r}
+	x.settings = x.findSettings(node)
+
+	for _, leaf := range soleOwned(own, standings) {
+		class, counts := x.classify(leaf)
+
+		path := leaf
+		if class == finding.Configuration {
+			path = x.wholeItem(leaf)
+		}
+
+		repeated := slices.ContainsFunc(o.Fields, func(known finding.DeadField) bool { return known.Path.Equal(path) })
+		if !counts || repeated {
+			continue
+		}
+
+		field, standing := x.describe(path, class)
+		o.Fields = append(o.Fields, field)
+		o.KeepMarks = o.KeepMarks || standing.FromMarks
+	}
+
+	return o, nil
+}
+
+func (x examination) findSettings(node *shape.Node) []diff.Difference {
+	// An update also owns what the server filled in for it, and an apply only what it declared.
+	var updaters object.Managers
+	for _, e := range x.live.Entries {
+		if x.standings.IsDead(e) && !e.IsApply() {
+			updaters = append(updaters, e.Name)
+		}
+	}
+
+	return diff.Compare(diff.Input{
+		Desired:     diff.Project(x.live.Tree, x.own, node, x.standings.IsLiving),
+		Live:        x.live,
+		Own:         x.own,
+		Shape:       node,
+		Deployer:    updaters,
+		Controllers: x.rules.Controllers(x.own),
+		System:      rules.System,
+	})
+}
+
+// classify says what a leaf amounts to. A default that an update came to own does not count.
+func (x examination) classify(leaf object.Path) (class finding.Class, counts bool) {
+	owners := x.own.Owners(leaf)
+	isSetting := slices.ContainsFunc(x.settings, func(d diff.Difference) bool { return d.Change != diff.Held && leaf.HasPrefix(d.Unit) })
+
+	switch {
+	case leaf.In(x.live.Tree) == nil:
+		return finding.Phantom, true
+	case x.isTracking(leaf, owners):
+		return finding.Tracking, true
+	case isSetting:
+		return finding.Configuration, true
+	}
+
+	return finding.Restored, slices.ContainsFunc(owners, object.Entry.IsApply)
+}
+
+// isTracking reports whether a path is a label or annotation that one of its owners keeps for itself.
+func (x examination) isTracking(p object.Path, owners []object.Entry) bool {
+	if len(p) != 3 || p.Root() != "metadata" {
+		return false
+	}
+
+	for _, profile := range append([]source.Profile{kubectlApply}, x.rules.Profiles...) {
+		for _, mark := range profile.Marks {
+			theirs := profile.Managers.Any(owners) && (!mark.Shared || profile.Managers.All(owners))
+			if theirs && wildcard.Match(mark.Key, p.Last()) && x.live.Annotations[mark.Unless] == "" {
+				return true
+			}
+		}
+	}
+
+	return false
+}
+
+// wholeItem widens a leaf to the list item around it of which no living manager owns any part.
+func (x examination) wholeItem(leaf object.Path) object.Path {
+	for i, e := range leaf {
+		item := leaf[:i+1]
+		if e.Key != nil && !slices.ContainsFunc(x.own.Owners(item), x.standings.IsLiving) {
+			return item
+		}
+	}
+
+	return leaf
+}
+
+func (x examination) describe(path object.Path, class finding.Class) (finding.DeadField, source.Standing) {
+	value, steps, _ := path.Find(x.live.Tree)
+
+	owners := x.own.Owners(path)
+	for i := range owners {
+		owners[i].Fields = nil
+	}
+
+	standing := x.standings.Together(owners)
+	f := finding.Draft{
+		Type:      report.DeadManagerField,
+		Severity:  report.Low,
+		Object:    x.live.Report(),
+		Path:      path,
+		Managers:  object.Reported(owners),
+		OnUpgrade: report.Survives,
+	}
+	f.Subject, f.Name = rules.SubjectOf(x.live.GroupKind(), path)
+
+	switch class {
+	case finding.Phantom:
+		f.Type, f.OnUpgrade = report.PhantomPath, ""
+		f.Advice = "A dead manager owns this path, which the object does not have."
+	case finding.Tracking:
+		f.Advice = "A dead manager's own tracking mark (" + standing.Evidence + "); remove it."
+	case finding.Restored:
+		f.Advice = "A dead manager (" + standing.Evidence + ") holds only what the server puts back; strip its entry."
+	case finding.Configuration:
+		f.Severity = rules.SeverityOf(x.live.GroupKind(), path, value)
+		f.Advice = Advice(standing)
+	}
+
+	return finding.DeadField{Draft: f, Class: class, Owners: owners, Steps: steps}, standing
+}

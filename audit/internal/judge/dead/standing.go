@@ -1,0 +1,159 @@
+// Package dead works out which field managers are gone, and which fields only they hold.
+package dead
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Holds are the deployers' words on their own entries in one object, by manager name.
+type Holds map[string]source.Hold
+
+// Standings are the judgements on the managers of one object. A living one has no entry.
+type Standings map[report.Manager]source.Standing
+
+// IsDead reports whether an entry's manager is gone.
+func (all Standings) IsDead(e object.Entry) bool { return all[e.Manager].Status == source.Dead }
+
+// IsLiving reports whether an entry's manager is, or may be, still there.
+func (all Standings) IsLiving(e object.Entry) bool { return !all.IsDead(e) }
+
+// Together is the standing of a field's owners: that of the most alive.
+func (all Standings) Together(owners []object.Entry) source.Standing {
+	var least source.Standing
+
+	for i, e := range owners {
+		if s := all[e.Manager]; i == 0 || s.Status < least.Status {
+			least = s
+		}
+	}
+
+	return least
+}
+
+// Advice says what a standing means for a field that only that manager owns.
+func Advice(s source.Standing) string {
+	if s.Status == source.Suspected {
+		return "Its only manager may be gone (" + s.Evidence + "); if so, name it with --dead."
+	}
+
+	return "Only a dead manager owns it (" + s.Evidence + "), so no deploy will remove it; declare it or remove it."
+}
+
+// Case is one object, and what is known of its managers.
+type Case struct {
+	*object.Meta
+	Holds Holds
+	// Deployer names the managers that are known to deliver it, if any are.
+	Deployer object.Managers
+	Rules    *rules.Set
+}
+
+// Standings judges each entry.
+func (c Case) Standings() Standings {
+	var all Standings
+
+	for _, e := range c.Entries {
+		standing := c.standing(e)
+		if standing.Status == source.Living {
+			continue
+		}
+
+		if all == nil {
+			all = Standings{}
+		}
+
+		all[e.Manager] = standing
+	}
+
+	return all
+}
+
+func (c Case) standing(e object.Entry) source.Standing {
+	switch hold := c.Holds[e.Name]; {
+	case c.Rules.Dead.Has(e):
+		return source.Standing{Status: source.Dead, Evidence: "named as dead", Named: true}
+	case e.Subresource != "":
+		return source.Standing{}
+	case e.Name == object.BeforeFirstApply:
+		return source.Standing{Status: source.Dead, Evidence: "the server's placeholder for an unknown author"}
+	case c.isClientSideApply(e) && c.replacedByApplier(e):
+		return source.Standing{Status: source.Dead, Evidence: "client-side apply, since replaced by an applier"}
+	case c.Deployer.Has(e):
+		return source.Standing{}
+	case hold.Replaced != hold.Alone && c.takenOver(e):
+		return hold.Replaced
+	default:
+		return hold.Alone
+	}
+}
+
+func (c Case) isClientSideApply(e object.Entry) bool {
+	return !e.IsApply() && (e.Name == object.ClientSideApply || c.Rules.ProfileOf(e).AppliesClientSide)
+}
+
+// takenOver reports whether another deployer is known to deliver the object, or has written to it since.
+func (c Case) takenOver(e object.Entry) bool {
+	own := c.Rules.ProfileOf(e)
+
+	return slices.ContainsFunc(c.Entries, func(other object.Entry) bool {
+		if own.Managers.Has(other) || other.Subresource != "" || c.Rules.Dead.Has(other) {
+			return false
+		}
+
+		delivers := c.Deployer.Has(other) || c.Holds[other.Name].Listed
+		later := !adopted(e) && (adopted(other) || other.Time.After(e.Time))
+
+		// Times have whole seconds.
+		losesTie := other.Time.Equal(e.Time) && !own.OftenRemote
+
+		return delivers || c.Rules.Deployers.Has(other) && (later || losesTie)
+	})
+}
+
+// adopted reports whether a manager applied only values that were there already. The server gives
+// such an entry no time, and it shows that the manager came after another.
+func adopted(e object.Entry) bool { return e.IsApply() && e.Time.IsZero() }
+
+// replacedByApplier reports whether a server-side apply came after a client-side one and took on its job.
+func (c Case) replacedByApplier(e object.Entry) bool {
+	if !slices.ContainsFunc(c.Entries, object.Entry.IsApply) {
+		return false
+	}
+
+	own, err := c.Ownership()
+
+	i := slices.IndexFunc(own, func(h object.Holding) bool { return h.Manager == e.Manager })
+	if err != nil || i < 0 {
+		return false
+	}
+
+	return slices.ContainsFunc(own, func(applier object.Holding) bool { return c.replaced(own[i], applier) })
+}
+
+func (c Case) replaced(old, applier object.Holding) bool {
+	cameEarlier := applier.Time.Before(old.Time) && !adopted(applier.Entry)
+	if !applier.IsApply() || applier.Subresource != "" || cameEarlier {
+		return false
+	}
+
+	if !c.Rules.Deployers.Has(applier.Entry) && !ownsMost(applier, old) {
+		return false
+	}
+
+	// An update takes the fields that it changes, so sharing one proves that the apply was later.
+	sharesAField := !applier.Set.Intersection(old.Set).Empty()
+	onlyCreatedIt := old.Time.Equal(c.Created) && applier.Time.After(old.Time)
+
+	return sharesAField || onlyCreatedIt
+}
+
+// ownsMost tells an applier of the whole manifest from a controller that applies one field of its own.
+func ownsMost(applier, old object.Holding) bool {
+	leaves := applier.Set.Leaves()
+	return !leaves.Empty() && 2*leaves.Intersection(old.Set).Size() >= leaves.Size()
+}

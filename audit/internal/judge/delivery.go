@@ -1,0 +1,65 @@
+package judge
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// fixes says where the fix for each cause belongs.
+var fixes = map[report.Cause]string{
+	report.CauseSource:    "The fix belongs in the commit.",
+	report.CauseRejected:  "The fix belongs in the manifest, or the object must be created again.",
+	report.CauseAccess:    "The fix belongs in the controller's credentials or RBAC, not in the commit.",
+	report.CauseStale:     "The fix belongs with the controller: resume or reconcile it.",
+	report.CauseAdmission: "The fix belongs in the policy or its webhook, or in the manifest if the policy is right.",
+	report.CauseUnknown:   "kubectl describe has the controller's own words, which may quote values.",
+}
+
+// judgeDelivery reports a delivery that is blocked or under way, and a target that declared nothing.
+func (t *targetAudit) judgeDelivery() {
+	delivery, resource := t.snapshot.Delivery, t.snapshot.Identity.Resource
+
+	f := finding.Draft{Object: cmp.Or(delivery.Evidence, resource), Path: delivery.Path, Name: delivery.Name}
+	if len(f.Path) > 0 {
+		f.Subject = report.SubjectField
+	}
+
+	switch {
+	case delivery.Blocked():
+		through := ""
+		if len(delivery.Through) > 0 {
+			through = " through its dependency " + strings.Join(delivery.Through, ", then ")
+		}
+
+		f.Type, f.Severity, f.Cause = report.DeliveryBlocked, report.High, delivery.Cause
+		f.Advice = "Blocked" + through + ": " + delivery.Says + ". " + fixes[delivery.Cause]
+		t.add(f)
+
+	case delivery.Says != "":
+		f.Type, f.Advice = report.DeliveryPending, "Not settled yet: "+delivery.Says+"."
+		t.add(f)
+	}
+
+	switch {
+	case t.snapshot.Undeclared == nil:
+	case t.deliveryExplains(t.snapshot.Undeclared.Reason):
+		t.add(finding.About(resource, report.NotCompared, "It has no finished deploy to compare with."))
+	default:
+		t.Refuse(t.snapshot.Undeclared)
+	}
+}
+
+// deliveryExplains reports whether a target that is blocked, or only starting, has good reason to declare nothing.
+func (t *targetAudit) deliveryExplains(reason report.Reason) bool {
+	switch reason {
+	case report.ReasonNoRelease, report.ReasonEmptyManifest:
+		return t.snapshot.Delivery.Says != ""
+	case report.ReasonInProgress:
+		return t.snapshot.Delivery.Blocked()
+	default:
+		return false
+	}
+}

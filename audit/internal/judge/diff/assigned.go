@@ -1,0 +1,72 @@
+package diff
+
+import (
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
+)
+
+// assignments are the places where the server, its built-in admission or its own controllers put
+// a value of their choosing. Kinds are KIND[.GROUP].
+var assignments = map[string]object.Patterns{
+	"Service": object.MustPatterns(
+		"spec.clusterIP", "spec.clusterIPs", "spec.ipFamilies", "spec.ipFamilyPolicy", "spec.ports[*].nodePort", "spec.healthCheckNodePort",
+	),
+	"PersistentVolumeClaim": object.MustPatterns(
+		"spec.volumeName", "spec.storageClassName", "spec.volumeAttributesClassName",
+		`metadata.annotations["pv.kubernetes.io/*"]`, `metadata.annotations["volume.*kubernetes.io/*"]`,
+	),
+	"PersistentVolume":          object.MustPatterns("spec.claimRef", `metadata.annotations["pv.kubernetes.io/*"]`),
+	"Ingress.networking.k8s.io": object.MustPatterns("spec.ingressClassName"),
+	"ServiceAccount":            object.MustPatterns("secrets"),
+	"Deployment.apps":           object.MustPatterns(`metadata.annotations["deployment.kubernetes.io/revision"]`),
+	"Job.batch": object.MustPatterns(
+		"spec.selector", `metadata.annotations["batch.kubernetes.io/job-tracking"]`,
+		`*.metadata.labels["batch.kubernetes.io/*"]`, "*.metadata.labels.controller-uid", "*.metadata.labels.job-name",
+	),
+	"HorizontalPodAutoscaler.autoscaling": object.MustPatterns(`metadata.annotations["autoscaling.alpha.kubernetes.io/*"]`),
+	"Endpoints":                           object.MustPatterns(`metadata.annotations["endpoints.kubernetes.io/*"]`),
+	"Pod": object.MustPatterns(
+		"spec.nodeName", "spec.priority", "spec.priorityClassName", "spec.preemptionPolicy", "spec.overhead", "spec.imagePullSecrets",
+		"spec.volumes[name=kube-api-access-*]", "spec.*ontainers[*].resources", "spec.*ontainers[*].resizePolicy",
+		"spec.*ontainers[*].volumeMounts[mountPath=/var/run/secrets/kubernetes.io/serviceaccount]",
+		`metadata.annotations["kubernetes.io/limit-ranger"]`, `metadata.labels["topology.kubernetes.io/*"]`,
+	),
+}
+
+// imposed are the places that the server writes on every request, in the name of whoever made it.
+var imposed = map[string]object.Path{
+	"Namespace":      object.Label("kubernetes.io/metadata.name"),
+	"DaemonSet.apps": object.Annotation("deprecated.daemonset.template.generation"),
+}
+
+// What the token controller adds to a service account token that a chart asks for.
+var tokenAssignments = object.MustPatterns("data", `metadata.annotations["kubernetes.io/service-account.uid"]`, `metadata.labels["kubernetes.io/legacy-token-*"]`)
+
+var ownFinalizers = []string{"kubernetes.io/*", "*.kubernetes.io/*", "*.k8s.io", "foregroundDeletion", "orphan"}
+
+// assigned reports whether a live-only value is Kubernetes' own doing.
+// inherited means that nobody chose it: it has no owner, or came to the deployer unasked.
+func (w *walker) assigned(path object.Path, got any, inherited bool, owners []object.Entry) bool {
+	kind := w.Live.GroupKind()
+
+	switch {
+	case w.labelFromTemplate(path, got) && w.Deployer.All(owners), path.Equal(imposed[kind.String()]):
+		return true
+	case !inherited && !w.System.All(owners):
+		return false
+	case path.HasPrefix(object.NewPath("metadata", "finalizers")):
+		return wildcard.Any(ownFinalizers, object.String(got))
+	case kind == object.Secret && w.Live.Tree["type"] == "kubernetes.io/service-account-token":
+		return tokenAssignments.Cover(path)
+	}
+
+	return assignments[kind.String()].Cover(path)
+}
+
+// labelFromTemplate reports whether a label is one of the pod template's, which some kinds are
+// given if they have none of their own.
+func (w *walker) labelFromTemplate(path object.Path, got any) bool {
+	takesLabels := w.Live.GroupKind() == object.Job || w.Live.Kind == "ReplicationController"
+
+	return takesLabels && path.Equal(object.Label(path.Last())) && got == w.Live.Spec("template", "metadata", "labels", path.Last())
+}

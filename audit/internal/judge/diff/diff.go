@@ -1,0 +1,97 @@
+// Package diff compares a manifest with a live object as the API server would store it.
+// Status, server metadata, defaults and what the server assigns are not differences.
+package diff
+
+import (
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+)
+
+// Change is the way in which a field differs.
+type Change int
+
+// The changes. The first three are drift.
+const (
+	LiveOnly Change = iota + 1
+	Changed
+	Missing
+	// Dropped is declared, but the server never stored it.
+	Dropped
+	// Unexplained may be a default that we have no schema for.
+	Unexplained
+	// Held has its declared value, but another manager owns it.
+	Held
+)
+
+// IsDrift reports whether the change is an edit to the live object.
+func (c Change) IsDrift() bool { return c <= Missing }
+
+// Difference is one differing field. It holds values, so it never leaves the audit.
+type Difference struct {
+	Change Change
+	Path   object.Path
+	// Member names the object to which a member of an atomic list refers.
+	Member string
+	// Unit is the path at which the field is owned: its own, or that of an atomic value around it.
+	Unit object.Path
+	// Applied means that the manifest sets Unit, so an apply writes it.
+	Applied bool
+	// Reordered means that a keyed list has the declared items in another order.
+	Reordered     bool
+	Owners        []object.Entry
+	Desired, Live any
+}
+
+// IsDrift reports whether the difference is an edit to the live object.
+func (d Difference) IsDrift() bool { return d.Change.IsDrift() }
+
+// Overlaps reports whether another difference is drift at, above or below this one.
+func (d Difference) Overlaps(other Difference) bool {
+	return other.Change.IsDrift() && other.Member == d.Member && (other.Path.HasPrefix(d.Path) || d.Path.HasPrefix(other.Path))
+}
+
+// Input is one object to compare.
+type Input struct {
+	Desired object.Tree
+	Live    *object.Object
+	Own     object.Ownership
+	Shape   *shape.Node
+	// Served is the server's own schema of a built-in kind, where it was fetched.
+	Served *shape.Node
+	// Deployer names the managers that apply the manifest.
+	Deployer object.Managers
+	// Controllers are the managers that write the object's status, and System those that stand for Kubernetes itself.
+	Controllers, System object.Managers
+	// FirstDeploy means that no earlier revision can have left a default behind.
+	FirstDeploy bool
+	// Approximate means that Desired is not exactly what was applied, so only others' writes count.
+	Approximate bool
+}
+
+// ViaStringData reports whether a path leads to a key of data that the manifest gives as stringData.
+func (in Input) ViaStringData(p object.Path) bool {
+	return p.Root() == "data" && object.Get(in.Desired, "stringData", p.FieldAt(1)) != nil
+}
+
+// Compare lists the differences, in the order of their paths.
+func Compare(in Input) []Difference {
+	w := &walker{Input: &in, shared: !in.Deployer.All(in.Live.Writers())}
+	desired, live := asStored(in.Live.GroupKind(), in.Desired, in.Live.Tree)
+	w.fields(place{node: in.Shape, inSchema: true}, desired, live)
+
+	return w.found
+}
+
+// Project is the part of a live object that a deployer owns: the best guess at a manifest
+// of which there is no copy.
+func Project(live object.Tree, own object.Ownership, node *shape.Node, deployer func(object.Entry) bool) object.Tree {
+	var held object.Ownership
+	for _, h := range own {
+		if deployer(h.Entry) {
+			held = append(held, h)
+		}
+	}
+	tree, _ := projector{own, held}.project(node, nil, live).(object.Tree)
+
+	return tree
+}

@@ -1,0 +1,120 @@
+package diff
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+)
+
+// unit is the path at which a place is owned.
+func (w *walker) unit(at place) object.Path {
+	if at.node.Form == shape.Unknown && at.unit == nil && len(w.Own.Owners(at.path)) == 0 {
+		return w.Own.Unit(at.path)
+	}
+
+	return at.owned()
+}
+
+func (w *walker) emit(change Change, at place, d Difference) {
+	d.Change, d.Path, d.Unit, d.Applied = change, at.path, w.unit(at), at.applied
+	d.Owners = w.Own.Owners(d.Unit)
+
+	// An applier keeps stringData.KEY whoever overwrites data.KEY, and so meets no conflict there either.
+	if w.Live.GroupKind() == object.Secret && w.ViaStringData(d.Path) {
+		if change == Held {
+			return
+		}
+
+		if !w.Deployer.All(d.Owners) {
+			d.Owners = slices.DeleteFunc(d.Owners, w.Deployer.Has)
+		}
+	}
+
+	if w.Approximate && change.IsDrift() && w.Deployer.All(d.Owners) {
+		return
+	}
+
+	w.found = append(w.found, d)
+}
+
+func (w *walker) liveOnly(at place, want, got any) {
+	owners := w.Own.Owners(w.unit(at))
+	isDefault := func(v any) bool { return w.probe(at, v, got) == 0 }
+	// The deployer holds a value that it never gave if it declared the field empty, or in an earlier revision.
+	inherited := len(owners) == 0 || (at.applied || !w.FirstDeploy) && w.Deployer.All(owners)
+	switch {
+	case slices.ContainsFunc(at.defaults, isDefault):
+	case inherited && at.node.Default != nil && slices.ContainsFunc(at.node.Default.Could, isDefault):
+	case w.assigned(at.path, got, inherited, owners):
+	case at.node.Custom && onlyZeros(got) && w.Controllers.All(owners):
+		// A controller or webhook wrote the object back through its Go type.
+	case at.node.Form == shape.Unknown && w.Deployer.All(owners):
+		w.emit(Unexplained, at, Difference{Live: got})
+	case want != nil && isZero(want):
+		w.emit(Changed, at, Difference{Desired: want, Live: got})
+	default:
+		// A manifest that sets a struct to nothing merges with what is there.
+		_, merges := got.(object.Tree)
+		at.applied = at.applied && (at.unit != nil || !merges)
+		w.emit(LiveOnly, at, Difference{Live: got})
+	}
+}
+
+func onlyZeros(v any) bool {
+	t, isTree := v.(object.Tree)
+	for _, item := range t {
+		if item != nil && !onlyZeros(item) {
+			return false
+		}
+	}
+
+	return isTree || isZero(v)
+}
+
+func (w *walker) missing(at place, want, got any) {
+	inSchema := at.inSchema
+	if w.Served != nil {
+		_, inSchema = w.Served.At(at.path)
+	}
+	// Whoever removes a field takes it from its owners. One that is still owned was never stored.
+	stillOwned := got == nil && at.unit == nil && w.Live.GroupKind() != object.Secret &&
+		slices.ContainsFunc(w.Own, func(h object.Holding) bool {
+			return w.Deployer.Has(h.Entry) && h.Has(at.path) && h.Below(at.path) == nil
+		})
+
+	// Zero replicas is a choice, so its removal is drift.
+	countsReplicas := strings.Contains(strings.ToLower(at.path.Last()), "replica")
+
+	switch {
+	case at.node.Custom && isZero(want) && !countsReplicas:
+		// A controller that writes the object back drops zero values.
+	case !inSchema, stillOwned:
+		w.emit(Dropped, at, Difference{Desired: want})
+	default:
+		w.emit(Missing, at, Difference{Desired: want})
+	}
+}
+
+func (w *walker) changed(at place, want, got any) {
+	w.emit(Changed, at, Difference{Desired: want, Live: got})
+}
+
+// same notes a declared value that another manager owns.
+func (w *walker) same(at place) {
+	namesAnItem := at.path.Last() == "name" && at.path.Parent().IsListItem()
+	if !w.shared || namesAnItem {
+		return
+	}
+	at.path = at.owned()
+
+	last := len(w.found) - 1
+	if last >= 0 && slices.Equal(w.found[last].Unit, at.path) {
+		return
+	}
+
+	if !w.Deployer.All(w.Own.Owners(at.path)) {
+		w.emit(Held, at, Difference{})
+	}
+}

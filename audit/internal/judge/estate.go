@@ -1,0 +1,192 @@
+package judge
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Extent says which of the listed objects a run answers for.
+type Extent int
+
+// The extents.
+const (
+	// OneNamespace is every object of the namespace that holds the targets.
+	OneNamespace Extent = iota
+	// WholeCluster is every object beside a target, and elsewhere those that a person made.
+	WholeCluster
+	// AroundTargets is the namespaces to which the targets deliver, and what they left anywhere.
+	AroundTargets
+)
+
+// Estate is all the targets of a run, and the objects around them.
+type Estate struct {
+	Evidence
+	// Targets are in the order of their ids.
+	Targets []*TargetResult
+	Listing Listing
+	Extent  Extent
+}
+
+// EstateResult is what no one target could have found by itself.
+type EstateResult struct {
+	evidence.Gaps
+	// Findings are by the id of their target.
+	Findings map[string][]finding.Draft
+	// Scopes are the further targets, for what belongs to a namespace or the cluster, by namespace.
+	Scopes map[string]report.Target
+	// Unattributed counts the objects that were not judged.
+	Unattributed int
+}
+
+// estateAudit is one pass over an estate.
+type estateAudit struct {
+	*inquiry
+	estate *Estate
+	result EstateResult
+
+	// declared holds the objects that a target declares or has been judged on.
+	declared map[object.Ref]bool
+	// residents are the targets at home in each namespace.
+	residents  map[string][]*TargetResult
+	byRelease  map[source.ReleaseID]*TargetResult
+	byResource map[object.Ref]*TargetResult
+
+	issued *unmanaged.Issued
+	// issuersRead holds, by kind and namespace, whether the issuers there are in issued.
+	issuersRead map[object.Ref]error
+}
+
+// Surroundings judges the objects that no target declares, and the targets' dealings with each other.
+func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
+	a := newEstateAudit(&e, r)
+
+	if e.Extent == WholeCluster {
+		a.scope("")
+	}
+
+	if e.Extent == AroundTargets {
+		a.judgeLeftBehind()
+		a.judgeConflicts()
+		a.judgeDependencies()
+	}
+
+	a.judgeUndeclared()
+
+	for _, t := range e.Targets {
+		a.judgeSecrets(t)
+	}
+
+	a.result.Gaps = a.Gaps
+
+	return a.result, a.needs()
+}
+
+func newEstateAudit(e *Estate, r *rules.Set) *estateAudit {
+	a := &estateAudit{
+		inquiry:     newInquiry(e.Evidence, r),
+		estate:      e,
+		result:      EstateResult{Findings: map[string][]finding.Draft{}, Scopes: map[string]report.Target{}},
+		declared:    map[object.Ref]bool{},
+		residents:   map[string][]*TargetResult{},
+		byRelease:   map[source.ReleaseID]*TargetResult{},
+		byResource:  map[object.Ref]*TargetResult{},
+		issued:      unmanaged.NewIssued(),
+		issuersRead: map[object.Ref]error{},
+	}
+
+	for _, t := range e.Targets {
+		for _, o := range t.Target.Objects {
+			a.declared[object.RefOf(o)] = true
+		}
+
+		for _, ref := range t.Accounted {
+			a.declared[ref] = true
+		}
+
+		for _, namespace := range t.Homes() {
+			a.residents[namespace] = append(a.residents[namespace], t)
+		}
+
+		a.byRelease[t.Identity.Release] = cmp.Or(a.byRelease[t.Identity.Release], t)
+		a.byResource[object.RefOf(t.Identity.Resource)] = t
+		a.issued.Merge(t.Issued)
+	}
+
+	return a
+}
+
+// Homes lists the namespaces for whose other objects a target answers: its own or, if it is a
+// custom resource, those that it delivers to or creates.
+func (r *TargetResult) Homes() []string {
+	if r.Identity.Resource.Name == "" {
+		return []string{r.Target.Namespace}
+	}
+
+	release := r.Identity.Release
+	homes := map[string]bool{}
+
+	for _, o := range r.Target.Objects {
+		switch {
+		case object.RefOf(o).GroupKind() == object.Namespace:
+			homes[o.Name] = true
+		case o.Namespace != "" && (release.Name == "" || o.Namespace == release.Namespace):
+			homes[o.Namespace] = true
+		}
+	}
+
+	return slices.Sorted(maps.Keys(homes))
+}
+
+// ScopeTarget is the target for a namespace or, for "", the cluster.
+func ScopeTarget(namespace string) report.Target {
+	if namespace == "" {
+		return report.Target{Type: report.TargetCluster, Name: "cluster"}
+	}
+
+	return report.Target{Type: report.TargetNamespace, Namespace: namespace, Name: namespace}
+}
+
+// scope makes a namespace, or the cluster, a target of this run.
+func (a *estateAudit) scope(namespace string) report.Target {
+	a.result.Scopes[namespace] = ScopeTarget(namespace)
+	return a.result.Scopes[namespace]
+}
+
+func (a *estateAudit) add(target report.Target, f finding.Draft) {
+	id := target.ID()
+	a.result.Findings[id] = append(a.result.Findings[id], f)
+}
+
+// stampedBy is the audited target whose release stamps the object carries, or nil.
+func (a *estateAudit) stampedBy(m *object.Meta) *TargetResult {
+	if id, stamped := a.rules.StampedRelease(m); stamped {
+		return a.byRelease[id]
+	}
+
+	return nil
+}
+
+// ownerOf is the target that left the object behind, uses it, or is alone in its namespace, or nil.
+func (a *estateAudit) ownerOf(m *object.Meta) *TargetResult {
+	if t := a.stampedBy(m); t != nil && a.rules.WrittenByItsRelease(m) {
+		return t
+	}
+
+	residents := a.residents[m.Namespace]
+	for _, t := range residents {
+		if _, uses := t.Uses[m.Ref]; uses || len(residents) == 1 {
+			return t
+		}
+	}
+
+	return nil
+}

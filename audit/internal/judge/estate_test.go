@@ -1,0 +1,203 @@
+package judge
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+const stamped = "data: {a: b}, metadata: {annotations: {release/namespace: shop, release/name: shop}}"
+
+// scene is an estate in the making.
+type scene struct {
+	*world
+	Estate
+}
+
+// release adds a target whose workload reads those objects.
+func (s *scene) release(name string, uses ...string) {
+	id := source.ReleaseID{Namespace: testworld.Namespace, Name: name}
+	t := NewTargetResult(source.Identity{Target: report.Target{Type: "release", Namespace: id.Namespace, Name: name}, Release: id}, source.Declaration{})
+	t.Measured = true
+
+	for _, used := range uses {
+		t.Uses[s.Ref(used)] = Use{By: s.Ref(web)}
+	}
+
+	s.Targets = append(s.Targets, &t)
+}
+
+// bundle adds a target that is a custom resource, and has those objects on its inventory.
+func (s *scene) bundle(name string, objects ...string) *source.Deliverer {
+	ref := s.Ref("Bundle/home/" + name)
+	t := NewTargetResult(source.Identity{Target: source.TargetOf(ref), Resource: ref.Report()}, source.Declaration{})
+	deliverer := &source.Deliverer{Target: t.Target, Ref: ref, Ordered: true}
+	inventory := source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{ref: deliverer}, Listing: map[object.Ref][]*source.Deliverer{}}
+
+	for _, o := range objects {
+		t.Target.Objects = append(t.Target.Objects, s.Ref(o).Report())
+		deliverer.Objects = append(deliverer.Objects, s.Ref(o))
+		inventory.Listing[s.Ref(o)] = []*source.Deliverer{deliverer}
+	}
+
+	s.Extent, s.Targets, s.Inventories = AroundTargets, append(s.Targets, &t), append(s.Inventories, inventory)
+
+	return deliverer
+}
+
+// tied writes an object as a deployer, which then says that of it.
+func (s *scene) tied(profile source.Profile, name, fields string, tie source.Tie) {
+	s.Apply(profile.Managers[0], name, fields)
+	s.Claims[s.Ref(name)] = Claims{Ties: []Tie{{Tie: tie, Managers: profile.Managers}}, Holds: dead.Holds{}}
+}
+
+// judge sweeps the world, and gives each finding after the name of its target.
+func (s *scene) judge() []string {
+	s.Evidence.Facts, s.Listing = s.Facts(), NewListing()
+
+	for _, r := range s.Catalog.Resources {
+		s.Listing.Swept[object.NewRef(r.GroupKind(), "", "")] = true
+	}
+
+	for _, o := range s.All() {
+		s.Listing.Add(o.Meta, false, testRules())
+	}
+
+	var result EstateResult
+	settle(s.world, &s.Evidence, func() (needs Needs) {
+		result, needs = Surroundings(s.Estate, testRules())
+		return needs
+	})
+
+	lines := reasons(result.Gaps)
+	for id, findings := range result.Findings {
+		for _, brief := range testworld.Briefs(findings) {
+			lines = append(lines, strings.Split(id, "/")[0]+" "+id[strings.LastIndex(id, "/")+1:]+": "+brief)
+		}
+	}
+
+	if result.Unattributed > 0 {
+		lines = append(lines, fmt.Sprint("counted ", result.Unattributed))
+	}
+
+	return lines
+}
+
+func TestSurroundings(t *testing.T) {
+	for _, c := range []struct {
+		name  string
+		stage func(s *scene)
+		want  []string
+	}{
+		{"a stray belongs to the release that is alone there", func(s *scene) {
+			s.release("shop")
+			s.Write("kubectl-create", "ConfigMap/stray", "data: {a: b}")
+			s.Write("kube-controller-manager", "ConfigMap/kube-root-ca.crt", "data: {a: b}")
+		}, []string{"release shop: object-unmanaged ConfigMap/stray survives"}},
+
+		{"among several, to the one that uses it, else to the namespace", func(s *scene) {
+			s.release("blog")
+			s.release("shop", "ConfigMap/used")
+			s.Write("kubectl-create", "ConfigMap/used", "data: {a: b}")
+			s.Write("kubectl-create", "ConfigMap/stray", "data: {a: b}")
+		}, []string{"release shop: object-unmanaged ConfigMap/used survives", "namespace shop: object-unmanaged ConfigMap/stray survives"}},
+
+		{"away from any target, what a program made is only counted", func(s *scene) {
+			s.Extent = WholeCluster
+			s.Write("some-operator", "ConfigMap/elsewhere/made", "data: {a: b}")
+			s.Write("kubectl-create", "ClusterRoleBinding/incident", "roleRef: {name: cluster-admin}")
+		}, []string{"cluster cluster: object-unmanaged ClusterRoleBinding/incident high survives", "counted 1"}},
+
+		{"a Secret that is read is named whether or not it exists", func(s *scene) {
+			s.release("shop", "Secret/by-hand", "Secret/absent")
+			s.Write("kubectl-create", "Secret/by-hand", "type: Opaque")
+		}, []string{
+			"release shop: object-unmanaged Secret/by-hand survives", "release shop: secret-unmanaged Secret/by-hand survives",
+			"release shop: secret-unmanaged Secret/absent survives",
+		}},
+
+		{"unless a Certificate issues it", func(s *scene) {
+			s.release("shop", "Secret/tls", "Secret/soon")
+			s.Write("controller", "Secret/tls", "type: Opaque")
+			for _, name := range []string{"tls", "soon"} {
+				s.tied(installer, "Certificate/"+name, "spec: {secretName: "+name+"}", source.Tie{Bond: source.Member})
+			}
+		}, []string{"release shop: controller-written Secret/tls"}},
+
+		{"an issuer that may not be read explains nothing, and is no refusal", func(s *scene) {
+			s.release("shop")
+			s.Write("controller", "Secret/tls", "type: Opaque")
+			s.tied(installer, "Certificate/tls", "spec: {secretName: tls}", source.Tie{Bond: source.Member})
+			s.Denied = []object.Kind{s.Ref("Certificate/tls").GroupKind()}
+		}, []string{"release shop: object-unmanaged Secret/tls survives"}},
+
+		{"a claim template accounts for numbered claims alone", func(s *scene) {
+			s.release("shop")
+			s.tied(installer, "StatefulSet/db", "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}", source.Tie{Bond: source.Member})
+			s.Write("kube-controller-manager", "PersistentVolumeClaim/data-db-0", "spec: {volumeMode: Filesystem}")
+			s.Write("kubectl-create", "PersistentVolumeClaim/data-db-backup", "spec: {volumeMode: Filesystem}")
+		}, []string{"release shop: object-unmanaged PersistentVolumeClaim/data-db-backup survives"}},
+
+		{"the deployer says what its stamps mean", func(s *scene) {
+			s.release("blog")
+			s.release("shop")
+			s.tied(installer, "ConfigMap/member", stamped, source.Tie{Bond: source.Member})
+			s.tied(installer, "ConfigMap/former", stamped, source.Tie{Bond: source.Former, Who: "release shop"})
+			s.tied(installer, "ConfigMap/kept", stamped, source.Tie{Bond: source.Kept, Who: "release shop"})
+			s.tied(installer, "ConfigMap/hook", stamped, source.Tie{Leftover: "A hook."})
+		}, []string{"release shop: object-unmanaged ConfigMap/former survives", "release shop: kept ConfigMap/kept", "release shop: hook-leftover ConfigMap/hook"}},
+
+		{"marks deliver only while their manager lives", func(s *scene) {
+			s.release("shop")
+			s.tied(bundles, "ConfigMap/living", "data: {a: b}", source.Tie{Bond: source.Marked, Who: "a bundle"})
+			s.tied(bundles, "ConfigMap/orphan", "data: {a: b}", source.Tie{Bond: source.Marked, Who: "a bundle"})
+			s.Claims[s.Ref("ConfigMap/orphan")].Holds["bundler"] = source.Hold{Alone: source.Standing{Status: source.Dead}}
+		}, []string{"release shop: delivered ConfigMap/living", "release shop: object-unmanaged ConfigMap/orphan survives"}},
+
+		{"a crowd is one note", func(s *scene) {
+			s.release("shop")
+			for i := range 3 {
+				s.Write("longhorn-manager", fmt.Sprint("Widget/w", i), "spec: {a: b}")
+			}
+		}, []string{"release shop: controller-written Widget/*"}},
+
+		{"what a target let go of is its finding, wherever it is", func(s *scene) {
+			owner := s.bundle("a", "ConfigMap/kept").Ref
+			s.tied(bundles, "ConfigMap/elsewhere/left", "data: {a: b}", source.Tie{Bond: source.Marked, Who: "a bundle", LeftBy: owner})
+			s.Write("kubectl-create", "ConfigMap/elsewhere/not-ours", "data: {a: b}")
+		}, []string{"bundle a: prune-hazard ConfigMap/left survives"}},
+
+		{"two inventories with one object conflict", func(s *scene) {
+			s.bundle("a", "ConfigMap/shared")
+			s.bundle("b", "ConfigMap/shared", "ConfigMap/own")
+		}, []string{"bundle a: owner-conflict ConfigMap/shared", "bundle b: owner-conflict ConfigMap/shared"}},
+
+		{"and so do an inventory and a release", func(s *scene) {
+			s.bundle("a", "ConfigMap/shared")
+			s.tied(installer, "ConfigMap/shared", stamped, source.Tie{Rival: "release shop"})
+			s.Targets[0].Contested = []*object.Meta{s.Get("ConfigMap/shared").Meta}
+		}, []string{"bundle a: owner-conflict ConfigMap/shared"}},
+
+		{"a namespace from elsewhere must come first, directly or not", func(s *scene) {
+			base := s.bundle("base", "Namespace/shop")
+			direct := s.bundle("direct", "ConfigMap/a")
+			direct.DependsOn = []object.Ref{base.Ref}
+			s.bundle("indirect", "ConfigMap/b").DependsOn = []object.Ref{direct.Ref}
+			s.bundle("careless", "ConfigMap/c")
+		}, []string{"bundle careless: dependency-undeclared Namespace/shop"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := &scene{world: testworld.New(t)}
+			s.Claims = map[object.Ref]Claims{}
+
+			c.stage(s)
+			s.Expect(c.want, s.judge())
+		})
+	}
+}

@@ -1,0 +1,213 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/upgrade"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+var typeOfChange = map[diff.Change]report.Type{
+	diff.LiveOnly:    report.FieldLiveOnly,
+	diff.Changed:     report.FieldChanged,
+	diff.Missing:     report.FieldMissing,
+	diff.Dropped:     report.NeverAccepted,
+	diff.Unexplained: report.UnknownField,
+	diff.Held:        report.UpgradeConflict,
+}
+
+// fieldAudit turns the differences in one object into findings and notes.
+type fieldAudit struct {
+	*comparison
+	target    *targetAudit
+	standings dead.Standings
+	ignored   []ignoreRule
+	// keys holds those of each ConfigMap and Secret that a live-only variable may shadow.
+	keys map[object.Ref][]string
+
+	drift, notes, held []finding.Draft
+}
+
+func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, err error) {
+	diffs, err := t.differences(c)
+	if err != nil || len(diffs) == 0 {
+		return nil, nil, err
+	}
+
+	a := &fieldAudit{comparison: c, target: t}
+
+	if slices.ContainsFunc(diffs, diff.Difference.IsDrift) {
+		a.standings = t.standings(c)
+		a.ignored = c.ignoreRules()
+
+		if err := cmp.Or(t.lookUpAutoscaler(c, diffs), a.lookUpKeys(diffs)); err != nil {
+			return nil, nil, err
+		}
+	}
+
+	if c.guessed {
+		markOverwritten(diffs)
+	}
+
+	outcomes := upgrade.Deploy{Input: c.Input, Method: c.declared.Method, Applier: t.applier, Guessed: c.guessed}.Predict(diffs)
+	for i, d := range diffs {
+		a.file(d, outcomes[i])
+	}
+
+	drift = onePerThing(a.drift)
+	if !t.applier.Anyone {
+		markOwnerConflicts(drift, t.rules)
+	}
+
+	return drift, append(onePerThing(a.notes), a.heldNotes()...), nil
+}
+
+// markOverwritten corrects a guess: a container must have had an image, and a variable that the
+// deployer owns had some value.
+func markOverwritten(diffs []diff.Difference) {
+	for i, d := range diffs {
+		isImage := d.Path.Last() == "image" && (len(d.Path) == 1 || d.Path.Parent().IsListItem())
+		isValue := d.Path.Last() == "value" && d.Path.Parent().IsItemOf("env")
+
+		if d.Change == diff.LiveOnly && (isImage || isValue) {
+			diffs[i].Change, diffs[i].Applied = diff.Changed, true
+		}
+	}
+}
+
+// standings judges the object's managers. Other deployers are asked only if one has written to it.
+func (t *targetAudit) standings(c *comparison) dead.Standings {
+	byAnotherDeployer := func(e object.Entry) bool { return !c.Deployer.Has(e) && t.rules.ProfileOf(e).Managers != nil }
+
+	var claims Claims
+	if slices.ContainsFunc(c.Live.Entries, byAnotherDeployer) {
+		claims, _ = t.claims(c.Live.Meta)
+	}
+
+	return dead.Case{Meta: c.Live.Meta, Holds: claims.Holds, Deployer: c.Deployer, Rules: t.rules}.Standings()
+}
+
+func (a *fieldAudit) file(d diff.Difference, outcome upgrade.Outcome) {
+	isStamp := d.Change == diff.LiveOnly && a.Deployer.All(d.Owners) && a.target.applier.Stamps.Cover(d.Path)
+	f := a.draft(d, outcome)
+
+	switch {
+	case isStamp:
+	case d.Change == diff.Held:
+		a.held = append(a.held, f)
+	case !d.IsDrift():
+		a.notes = append(a.notes, f)
+	default:
+		a.fileDrift(d, f, outcome)
+	}
+}
+
+func (a *fieldAudit) draft(d diff.Difference, outcome upgrade.Outcome) finding.Draft {
+	kind := a.Live.GroupKind()
+	f := finding.Draft{
+		Type:      typeOfChange[d.Change],
+		Severity:  rules.SeverityOf(kind, d.Path, d.Live),
+		Object:    a.Live.Report(),
+		Path:      d.Path.Named(),
+		Managers:  object.Reported(d.Owners),
+		OnUpgrade: outcome.OnUpgrade,
+		Advice:    a.advice(d, outcome),
+	}
+
+	f.Subject, f.Name = rules.SubjectOf(kind, d.Path)
+	if d.Member != "" {
+		f.Name = d.Member
+	}
+
+	return f
+}
+
+// fileDrift files a difference that is drift unless something explains it.
+func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgrade.Outcome) {
+	var standing source.Standing
+	if d.Change != diff.Missing {
+		standing = a.standings.Together(d.Owners)
+	}
+
+	if why := ignoredBy(a.ignored, d); why != "" {
+		f.Type, f.Underlying, f.Reason = report.Exempted, f.Type, "ignored by "+why
+		a.notes = append(a.notes, f)
+
+		return
+	}
+
+	if who := controllerOf(a.comparison, d); who != "" && !standing.Named {
+		f.Type, f.Advice = report.ControllerWritten, "Written by "+who+"."
+		if outcome.Blocks {
+			f.Advice += " The source declares it too, so the next deploy will fail on it."
+		}
+
+		a.notes = append(a.notes, f)
+
+		return
+	}
+
+	if standing.Status == source.Dead {
+		f.Type, f.Underlying, f.Advice = report.DeadManagerField, f.Type, dead.Advice(standing)
+	}
+
+	f.Revision = a.target.failedRevisionWith(a.comparison, d)
+	if f.Revision != "" {
+		f.Advice = "Left behind by revision " + f.Revision + ", which failed; declare it or remove it."
+	}
+
+	f.Shadows = a.shadows(d)
+	if f.Shadows != "" {
+		f.Advice = "It exists twice: this copy overrides or is overridden by " + f.Shadows + "; keep one."
+	}
+
+	if f.Shadows != "" || outcome.Blocks {
+		f.Severity = report.High
+	}
+
+	a.drift = append(a.drift, f)
+
+	if standing.Status == source.Suspected {
+		f.Type, f.Advice = report.ManagerSuspected, dead.Advice(standing)
+		a.notes = append(a.notes, f)
+	}
+}
+
+// maxHeld is how many fields of one object are named before one note stands for them all.
+const maxHeld = 3
+
+// heldNotes warns of fields on which a later apply would conflict. A deployer that forces meets none.
+func (a *fieldAudit) heldNotes() []finding.Draft {
+	if a.declared.Method != source.Apply && a.declared.Method != source.BuiltinPatch {
+		return nil
+	}
+
+	if len(a.held) <= maxHeld {
+		return a.held
+	}
+
+	all := finding.Draft{Type: report.UpgradeConflict, Object: a.Live.Report(), Advice: adviceManyHeld}
+	for _, f := range a.held {
+		all.Managers = unite(all.Managers, f.Managers)
+	}
+
+	return []finding.Draft{all}
+}
+
+// markOwnerConflicts turns a changed release stamp into what it means.
+func markOwnerConflicts(drift []finding.Draft, r *rules.Set) {
+	for i, f := range drift {
+		isStamp := slices.ContainsFunc(r.Profiles, func(p source.Profile) bool { return p.Release.Is(f.Path) })
+		if f.Type == report.FieldChanged && isStamp {
+			drift[i].Type, drift[i].Severity = report.OwnerConflict, report.Medium
+			drift[i].Advice = "This release renders it, but it is marked as owned by another release; take it out of one of the charts."
+		}
+	}
+}

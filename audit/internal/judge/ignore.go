@@ -1,0 +1,50 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// ignoreRule is one of the user's rules, and the differences that it leaves standing.
+type ignoreRule struct {
+	source.Ignore
+	left []diff.Difference
+}
+
+// ignoreRules honours the rules as a deployer does: it takes the ignored paths out of both sides,
+// and sees which differences are left.
+func (c *comparison) ignoreRules() []ignoreRule {
+	all := make([]ignoreRule, len(c.declared.Ignores))
+
+	for i, rule := range c.declared.Ignores {
+		in := c.Input
+		in.Live = &object.Object{Meta: c.Live.Meta, Version: c.Live.Version, Tree: rule.Without(c.Live.Tree)}
+
+		if c.guessed {
+			in.Desired = diff.Project(in.Live.Tree, c.Own, c.Shape, c.Deployer.Has)
+		} else {
+			in.Desired = rule.Without(c.Desired)
+		}
+
+		all[i] = ignoreRule{Ignore: rule, left: diff.Compare(in)}
+	}
+
+	return all
+}
+
+// ignoredBy names the setting that covers a difference, or gives "".
+func ignoredBy(all []ignoreRule, d diff.Difference) string {
+	for _, rule := range all {
+		byManager := d.Change != diff.Missing && rule.Managers.Any(d.Owners)
+		byPath := !slices.ContainsFunc(rule.left, d.Overlaps)
+
+		if rule.All || byManager || byPath {
+			return rule.Why
+		}
+	}
+
+	return ""
+}

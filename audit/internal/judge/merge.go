@@ -1,0 +1,58 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// onePerThing joins neighbouring findings that are one edit: members of one set, and a variable
+// whose value was swapped for a reference.
+func onePerThing(findings []finding.Draft) []finding.Draft {
+	var joined []finding.Draft
+
+	for _, f := range findings {
+		if len(joined) == 0 || !join(&joined[len(joined)-1], f) {
+			joined = append(joined, f)
+		}
+	}
+
+	return joined
+}
+
+// join takes a finding into the one before it, and reports whether the two were one edit.
+func join(last *finding.Draft, f finding.Draft) bool {
+	variable := f.Path.ItemOf("env")
+	sameVariable := f.Subject == report.SubjectEnv && len(f.Path) > len(variable) && last.Path.HasPrefix(variable)
+
+	switch {
+	case last.Type == f.Type && last.Path.Equal(f.Path) && last.Name == f.Name:
+	case sameVariable && f.Type.Info().OfField && last.Type.Info().OfField:
+		last.Type, last.Path, last.Advice = report.FieldChanged, variable, adviceChanged
+	default:
+		return false
+	}
+
+	last.Managers = unite(last.Managers, f.Managers)
+
+	if f.Severity == report.High {
+		last.Severity = report.High
+	}
+
+	if last.OnUpgrade == report.Reverted {
+		last.OnUpgrade = f.OnUpgrade
+	}
+
+	return true
+}
+
+func unite(a, b []report.Manager) []report.Manager {
+	for _, m := range b {
+		if !slices.Contains(a, m) {
+			a = append(slices.Clip(a), m)
+		}
+	}
+
+	return a
+}

@@ -1,0 +1,183 @@
+package judge
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// judgeLeftBehind finds the objects that a target has let go of without deleting them.
+func (a *estateAudit) judgeLeftBehind() {
+	inventories, read := a.inventories()
+	if !read {
+		return
+	}
+
+	for ref, m := range a.estate.Listing.Undecided {
+		controllers := a.controllersOn(m)
+		if controllers == 0 || a.declared[ref] || len(inventories.Listing(ref)) > 0 {
+			continue
+		}
+
+		claims, _ := a.claims(m)
+		for _, tie := range claims.Ties {
+			target := a.byResource[tie.LeftBy]
+			if tie.LeftBy.Name == "" || target == nil {
+				continue
+			}
+
+			// Its own marks do not deliver it, but those of another controller may.
+			v := a.verdictOn(m)
+			if v.unmanaged() || v.Type == report.Delivered && controllers == 1 {
+				a.add(target.Target, leaving{m, tie.Fate, a.rules}.leftBehind())
+				a.declared[ref] = true
+			}
+		}
+	}
+}
+
+// controllersOn counts the deployers with an inventory that have written to an object.
+func (a *estateAudit) controllersOn(m *object.Meta) (count int) {
+	for _, p := range a.rules.Profiles {
+		if len(p.Kinds) > 0 && p.Managers.Any(m.Entries) {
+			count++
+		}
+	}
+
+	return count
+}
+
+// judgeConflicts finds the objects that two deployers claim.
+func (a *estateAudit) judgeConflicts() {
+	inventories, _ := a.inventories()
+
+	claimants := map[object.Ref][]object.Ref{}
+	for _, t := range a.estate.Targets {
+		for _, o := range t.Target.Objects {
+			claimants[object.RefOf(o)] = append(claimants[object.RefOf(o)], object.RefOf(t.Identity.Resource))
+		}
+	}
+
+	for _, t := range a.estate.Targets {
+		releases := a.rivalReleases(t)
+
+		for _, o := range t.Target.Objects {
+			ref := object.RefOf(o)
+
+			rivals := rivalsOf(t, claimants[ref], inventories.Listing(ref))
+			if len(rivals) == 0 {
+				rivals = releases[ref]
+			}
+
+			if len(rivals) > 0 {
+				a.add(t.Target, finding.About(o, report.OwnerConflict,
+					"It is also claimed by "+strings.Join(rivals, " and ")+"; they overwrite each other, and either may delete it. Keep one owner."))
+			}
+		}
+	}
+}
+
+// rivalsOf names the other targets among those that claim an object.
+func rivalsOf(t *TargetResult, audited []object.Ref, listing []*source.Deliverer) []string {
+	claimants := slices.Clone(audited)
+	for _, d := range listing {
+		claimants = append(claimants, d.Ref)
+	}
+
+	var rivals []string
+	for _, ref := range claimants {
+		if ref != object.RefOf(t.Identity.Resource) {
+			rivals = append(rivals, ref.Kind+"/"+ref.Namespace+"/"+ref.Name)
+		}
+	}
+
+	slices.Sort(rivals)
+
+	return slices.Compact(rivals)
+}
+
+// rivalReleases names, for each of a target's objects, the releases that have written it too and still exist.
+func (a *estateAudit) rivalReleases(t *TargetResult) map[object.Ref][]string {
+	rivals := map[object.Ref][]string{}
+
+	for _, m := range t.Contested {
+		claims, _ := a.claims(m)
+		for _, tie := range claims.Ties {
+			if tie.Rival != "" {
+				rivals[m.Ref] = append(rivals[m.Ref], tie.Rival)
+			}
+		}
+	}
+
+	return rivals
+}
+
+// judgeDependencies finds the Namespaces and CRDs that a target needs from another that need not
+// come first. It works today, and fails when the cluster is rebuilt.
+func (a *estateAudit) judgeDependencies() {
+	inventories, _ := a.inventories()
+
+	for _, t := range a.estate.Targets {
+		deliverer := inventories.Find(object.RefOf(t.Identity.Resource))
+		if deliverer == nil || !deliverer.Ordered {
+			continue
+		}
+
+		first := inventories.notAfter(deliverer)
+
+		for ref := range a.prerequisites(deliverer) {
+			providers := inventories.Listing(ref)
+			i := slices.IndexFunc(providers, func(d *source.Deliverer) bool { return d.Ordered })
+
+			if i < 0 || slices.ContainsFunc(providers, func(d *source.Deliverer) bool { return first[d.Ref] }) {
+				continue
+			}
+
+			a.add(t.Target, finding.Draft{
+				Type:   report.DependencyUndeclared,
+				Object: ref.Report(),
+				Name:   providers[i].Ref.Name,
+				Advice: "It needs this " + ref.Kind + " from " + providers[i].Ref.String() + ", which it does not depend on; add that to dependsOn.",
+			})
+		}
+	}
+}
+
+// prerequisites lists the Namespaces and definitions that a target's objects need.
+func (a *estateAudit) prerequisites(d *source.Deliverer) map[object.Ref]bool {
+	needed := map[object.Ref]bool{}
+
+	for _, ref := range d.Objects {
+		resource, _ := a.Catalog.Find(ref.GroupKind())
+		needed[object.NewRef(object.Namespace, "", ref.Namespace)] = true
+		needed[object.NewRef(object.CRD, "", resource.Plural+"."+ref.Group)] = true
+	}
+
+	return needed
+}
+
+// notAfter holds a target and all that must come before it: its dependencies, the target that
+// creates it, and theirs in turn.
+func (all Inventories) notAfter(target *source.Deliverer) map[object.Ref]bool {
+	found := map[object.Ref]bool{}
+
+	for queue := []*source.Deliverer{target}; len(queue) > 0; queue = queue[1:] {
+		d := queue[0]
+		if d == nil || found[d.Ref] {
+			continue
+		}
+
+		found[d.Ref] = true
+		queue = append(queue, all.Listing(d.Ref)...)
+
+		for _, ref := range d.DependsOn {
+			queue = append(queue, all.Find(ref))
+		}
+	}
+
+	return found
+}

@@ -1,0 +1,81 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Primary names the Deployment and container that a target's details describe. Empty means the first.
+type Primary struct{ Deployment, Container string }
+
+func (p Primary) is(c *comparison) bool {
+	isFirst := p.Deployment == "" && !c.declared.Hook
+	return c.declared.GroupKind() == object.Deployment && (c.declared.Name == p.Deployment || isFirst)
+}
+
+// in reports whether a Deployment has the container, if one was named.
+func (p Primary) in(deployment object.Tree) bool {
+	containers := object.Containers(object.Deployment, deployment)
+	return p.Container == "" || slices.ContainsFunc(containers, func(c object.Container) bool { return c.Name == p.Container })
+}
+
+func noWorkload(format string, names ...any) error {
+	return refusal.New(report.ReasonNoWorkload, format, names...)
+}
+
+// describePrimary picks the primary workload. One that the user named must be there.
+func (t *targetAudit) describePrimary(comparisons []*comparison) error {
+	primary := t.snapshot.Primary
+	named := primary != Primary{}
+
+	i := slices.IndexFunc(comparisons, func(c *comparison) bool { return c.known && primary.is(c) })
+
+	switch {
+	case i >= 0:
+		return t.describeDeployment(comparisons[i], named)
+	case !named:
+		return nil
+	case !slices.ContainsFunc(comparisons, primary.is):
+		return noWorkload("The manifest has no Deployment %s.", primary.Deployment)
+	case t.Excludes(object.Deployment):
+		return noWorkload("A workload was named, but Deployments are excluded.")
+	}
+
+	// It could not be read, which is already a refusal.
+	return nil
+}
+
+func (t *targetAudit) describeDeployment(c *comparison, named bool) error {
+	primary, declared := t.snapshot.Primary, c.declared.Tree
+
+	var live object.Tree
+	if c.Live != nil {
+		live = c.Live.Tree
+	}
+
+	container := primary.Container
+	if containers := object.Containers(object.Deployment, declared); container == "" && len(containers) > 0 {
+		container = containers[0].Name
+	}
+
+	t.result.Target.Deployment, t.result.Target.Container = c.declared.Name, container
+	t.result.Details.ManifestImage, t.result.Details.RunningImage = imageOf(declared, container), imageOf(live, container)
+
+	if !c.guessed {
+		t.result.Details.Settings = settingsOf(declared, live)
+	}
+
+	switch {
+	case !primary.in(declared):
+		return noWorkload("Deployment %s declares no container %s.", c.declared.Name, primary.Container)
+	case named && live == nil:
+		return noWorkload("Deployment %s is declared, and is not on the cluster.", c.declared.Name)
+	case !primary.in(live):
+		return noWorkload("Deployment %s has no container %s on the cluster.", c.declared.Name, primary.Container)
+	}
+
+	return nil
+}

@@ -1,0 +1,177 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// PruneSnapshot is a target whose declaration was made from the output that it might come to have.
+type PruneSnapshot struct {
+	Evidence
+	Identity    source.Identity
+	Declaration source.Declaration
+	// MovesTo holds, for each object that another target would render, that target.
+	MovesTo map[object.Ref]object.Ref
+}
+
+// Prune says what a target would delete and, if objects are moving, in what order to move them safely.
+func Prune(s PruneSnapshot, r *rules.Set) (result TargetResult, steps []string, needs Needs) {
+	q := newInquiry(s.Evidence, r)
+	result = NewTargetResult(s.Identity, s.Declaration)
+	from := object.RefOf(s.Identity.Resource)
+
+	var newOwners []string
+	for _, o := range slices.Concat(s.Declaration.Dropped, s.Declaration.Departed) {
+		if q.Excludes(o.GroupKind()) {
+			q.Skip(o.GroupKind(), report.SkipExcluded)
+			continue
+		}
+
+		live, err := q.Object(o.Ref, o.Version)
+		if q.Refuse(err) || live == nil {
+			continue
+		}
+
+		to, moves := s.MovesTo[o.Ref]
+
+		f := leaving{live.Meta, o.Fate, r}.dropped(from, to)
+		if moves && f.Type == report.PruneHazard {
+			newOwners = append(newOwners, to.String())
+		}
+
+		result.Findings = append(result.Findings, f)
+		result.Target.Objects = append(result.Target.Objects, live.Report())
+		result.Coverage.add(live)
+	}
+
+	if len(newOwners) > 0 {
+		slices.Sort(newOwners)
+		steps = safeOrder(from, r.KindOf(from.GroupKind()).PruneSwitch, slices.Compact(newOwners))
+	}
+
+	result.Coverage.Gaps = q.Gaps
+
+	return result, steps, q.needs()
+}
+
+// judgeLeaving judges the objects on the inventory that are no longer in the source.
+func (t *targetAudit) judgeLeaving() {
+	declaration := t.snapshot.Declaration
+
+	for i, o := range slices.Concat(declaration.Dropped, declaration.Departed) {
+		if t.Excludes(o.GroupKind()) {
+			continue
+		}
+
+		live, err := t.Object(o.Ref, o.Version)
+		if t.Refuse(err) {
+			continue
+		}
+
+		t.result.Accounted = append(t.result.Accounted, o.Ref)
+
+		switch {
+		case live == nil:
+		case i < len(declaration.Dropped):
+			t.add(leaving{live.Meta, o.Fate, t.rules}.dropped(object.Ref{}, object.Ref{}))
+		default:
+			t.add(leaving{live.Meta, o.Fate, t.rules}.leftBehind())
+		}
+	}
+}
+
+// leaving is a live object that has left a target's source, or is about to.
+type leaving struct {
+	*object.Meta
+	fate  source.Fate
+	rules *rules.Set
+}
+
+// losses says what goes along with an object of these kinds.
+var losses = map[object.Kind]string{
+	object.Namespace: ", with everything in it",
+	object.CRD:       ", with every object of its kind",
+	object.Claim:     ", and maybe its data",
+}
+
+func (l leaving) loss() string {
+	if takes := l.rules.KindOf(l.GroupKind()).Takes; takes != "" {
+		return ", with " + takes
+	}
+
+	return losses[l.GroupKind()]
+}
+
+func (l leaving) spared(why string) finding.Draft {
+	return finding.About(l.Report(), report.PruneSkipped, "It is not deleted: "+why+".")
+}
+
+// dropped judges an object that a new rendering lacks. to is the target that renders it now, if one does.
+func (l leaving) dropped(from, to object.Ref) finding.Draft {
+	f := finding.About(l.Report(), report.PruneHazard, "It would be deleted"+l.loss()+".")
+
+	switch {
+	case l.fate.Spared != "":
+		return l.spared(l.fate.Spared)
+	case !l.fate.Prunes:
+		return l.spared("automatic pruning is off, so it would be left behind")
+	case to != object.Ref{}:
+		f.Advice = fmt.Sprintf("It moves to %s, and would be deleted%s if %s reconciles first; follow the safe order.", to, l.loss(), from)
+	case l.fate.Confirms:
+		f.Advice = "It would be deleted" + l.loss() + " once someone confirms."
+	}
+
+	if l.loss() != "" || object.Precious(l.GroupKind()) {
+		f.Severity = report.High
+	}
+
+	return f
+}
+
+// leftBehind judges an object that has left the source and is still there.
+func (l leaving) leftBehind() finding.Draft {
+	f := finding.About(l.Report(), report.PruneHazard, "")
+
+	switch {
+	case l.fate.Spared != "":
+		return l.spared(l.fate.Spared)
+
+	case !l.fate.Prunes:
+		f.OnUpgrade = report.Survives
+		f.Advice = "Pruning is off, and it was left behind when it left the source; declare it again, or delete it."
+
+	case l.fate.Queued:
+		f.Advice = "It is waiting to be pruned" + l.loss() + "; if it is still needed, declare it again."
+		if object.Precious(l.GroupKind()) {
+			f.Severity = report.High
+		}
+
+	default:
+		f.OnUpgrade = report.Survives
+		f.Advice = "It left the inventory without being pruned, and nothing will remove it now; declare it again, or delete it."
+	}
+
+	return f
+}
+
+// safeOrder gives the steps for moving objects from one target to others without deleting them.
+func safeOrder(from object.Ref, pruneSwitch object.Path, to []string) []string {
+	resource := strings.ToLower(from.GroupKind().String())
+
+	return []string{
+		fmt.Sprintf("Save the UIDs: driftaudit gitops -n %s -o json=before.json", from.Namespace),
+		fmt.Sprintf("Pause pruning: set %s to false on %s, in a commit of its own.", pruneSwitch, from),
+		fmt.Sprintf("Confirm that the pause is live: kubectl get %s %s -n %s -o jsonpath={.%s} must print false.", resource, from.Name, from.Namespace, pruneSwitch),
+		fmt.Sprintf("Apply through the new owner: commit the move, and wait until %s and %s have both reconciled it.", strings.Join(to, ", "), from),
+		fmt.Sprintf("Check that the UIDs are unchanged: driftaudit gitops -n %s -o json=after.json, "+
+			"then driftaudit compare before.json after.json must say handed-over, not recreated.", from.Namespace),
+		fmt.Sprintf("Restore pruning: set %s back to true.", pruneSwitch),
+	}
+}

@@ -1,0 +1,73 @@
+package rules
+
+import (
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+var listSubjects = map[string]report.Subject{
+	"env":          report.SubjectEnv,
+	"volumes":      report.SubjectVolume,
+	"volumeMounts": report.SubjectMount,
+}
+
+// SubjectOf says what sort of thing a path leads to, and its name.
+func SubjectOf(kind object.Kind, p object.Path) (report.Subject, string) {
+	if item := p.ItemOf("env", "volumes", "volumeMounts"); item != nil {
+		return listSubjects[item.Parent().Last()], item.Key()
+	}
+
+	holder := p.Parent().Last()
+	inMetadata := p.Parent().Parent().Last() == "metadata"
+	holdsKeys := kind == object.ConfigMap || kind == object.Secret
+
+	switch {
+	case p.Last() == "envFrom":
+		return report.SubjectEnvFrom, ""
+	case p.IsListItem() && wildcard.Any([]string{"containers", "*Containers"}, holder):
+		return report.SubjectContainer, p.Key()
+	case inMetadata && holder == "labels":
+		return report.SubjectLabel, p.Last()
+	case inMetadata && holder == "annotations":
+		return report.SubjectAnnotation, p.Last()
+	case holdsKeys && (holder == "data" || holder == "binaryData"):
+		return report.SubjectKey, p.Last()
+	}
+
+	return report.SubjectField, ""
+}
+
+// accessKinds decide who may do or reach what.
+var accessKinds = []string{
+	"*.rbac.authorization.k8s.io", "*.admissionregistration.k8s.io", "NetworkPolicy.*", "Cilium*NetworkPolicy.cilium.io",
+	"AuthorizationPolicy.security.istio.io", "*Policy.kyverno.io",
+}
+
+// accessPaths are the fields through which a workload or Service gains access or is exposed.
+var accessPaths = object.MustPatterns(
+	"*.securityContext", "*.hostNetwork", "*.hostPID", "*.hostIPC", "*.hostPath", "*.hostPort", "*.serviceAccountName",
+	"*.automountServiceAccountToken", "spec.externalIPs", "spec.loadBalancerSourceRanges",
+	`metadata.labels["pod-security.kubernetes.io/*"]`, `metadata.labels["rbac.authorization.k8s.io/aggregate-to-*"]`,
+)
+
+// SeverityOf ranks a difference at a path, given the live value there. No path means the whole object.
+func SeverityOf(kind object.Kind, p object.Path, live any) report.Severity {
+	if accessPaths.Cover(p) {
+		return report.High
+	}
+
+	if subject, _ := SubjectOf(kind, p); subject == report.SubjectLabel || subject == report.SubjectAnnotation {
+		return report.Low
+	}
+
+	grantsAccess := p.Root() != "metadata" && wildcard.Any(accessKinds, kind.String())
+	exposes := kind == object.Service && p.Equal(object.NewPath("spec", "type")) && (live == "NodePort" || live == "LoadBalancer")
+	reachesHost := object.Get(live, "hostPath") != nil || object.Bool(live, "securityContext", "privileged")
+
+	if grantsAccess || exposes || reachesHost {
+		return report.High
+	}
+
+	return report.Medium
+}

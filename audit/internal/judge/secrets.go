@@ -1,0 +1,81 @@
+package judge
+
+import (
+	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// judgeSecrets finds the Secrets that a target's workloads read and nothing delivers.
+func (a *estateAudit) judgeSecrets(t *TargetResult) {
+	if !a.Readable(object.Secret) || !t.Measured {
+		return
+	}
+
+	for ref, use := range t.Uses {
+		if ref.GroupKind() == object.Secret && !a.declared[ref] && !a.estate.Listing.Furniture[ref] {
+			a.RefuseFor(t.Target.ID(), a.judgeSecret(t, ref, use))
+		}
+	}
+}
+
+func (a *estateAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) error {
+	live, err := a.lookUpSecret(ref)
+
+	switch {
+	case err != nil:
+		return err
+	case live == nil:
+		return a.judgeAbsentSecret(t, ref, use)
+	case unmanaged.Furniture(live) || !a.verdictOn(live).unmanaged():
+		return nil
+	}
+
+	f := unmanagedSecret(live.Report(), use, "which nothing renders, syncs or issues; a rebuilt cluster would lack it.")
+	f.Managers = object.Reported(live.Entries)
+	a.add(t.Target, f)
+
+	return nil
+}
+
+// lookUpSecret gives a Secret's metadata, or nil if it is absent.
+func (a *estateAudit) lookUpSecret(ref object.Ref) (*object.Meta, error) {
+	if a.estate.Listing.Swept.Saw(ref) {
+		return a.estate.Listing.Undecided[ref], nil
+	}
+
+	o, err := a.Object(ref, "")
+	if o == nil {
+		return nil, err
+	}
+
+	return o.Meta, nil
+}
+
+func (a *estateAudit) judgeAbsentSecret(t *TargetResult, ref object.Ref, use Use) error {
+	if use.Optional || t.ContentUnknown {
+		return nil
+	}
+
+	if err := a.readIssuers(ref); err != nil {
+		return err
+	}
+
+	if _, issued := a.issued.By(ref, nil, a.rules); issued {
+		return nil
+	}
+
+	if inventories, _ := a.inventories(); len(inventories.Listing(ref)) == 0 {
+		a.add(t.Target, unmanagedSecret(ref.Report(), use, "which does not exist and which nothing renders, syncs or issues."))
+	}
+
+	return nil
+}
+
+func unmanagedSecret(secret report.Object, use Use, state string) finding.Draft {
+	f := finding.About(secret, report.SecretUnmanaged, use.By.String()+" reads this Secret, "+state)
+	f.OnUpgrade = report.Survives
+
+	return f
+}

@@ -1,0 +1,271 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/workload"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Snapshot is one target: what it declares, and the evidence around that, live objects included.
+type Snapshot struct {
+	Evidence
+	Identity    source.Identity
+	Declaration source.Declaration
+	// Undeclared is set if it is not known what the target declares.
+	Undeclared *refusal.Error
+	Delivery   source.Delivery
+	// Revisions holds those of the declaration's history that have been asked for, by name.
+	Revisions map[string]Revision
+	// Primary is the workload that the user named for the hosting view, if they did.
+	Primary Primary
+}
+
+// Revision is what another revision declared, or why that is not known.
+type Revision struct {
+	Objects []source.Object
+	Refusal *refusal.Error
+}
+
+// TargetResult is what is kept of a target once its manifests and live objects are let go.
+type TargetResult struct {
+	Identity source.Identity
+	Target   report.Target
+	Findings []finding.Draft
+	Details  result.Details
+	Coverage Coverage
+
+	// Measured is false if it is not known what the target declares.
+	Measured bool
+	// ContentUnknown means that only identities were declared, so what the source says of Secrets is not known.
+	ContentUnknown bool
+	// Uses holds the objects that its workloads read.
+	Uses map[object.Ref]Use
+	// Issued holds the objects that its own account for.
+	Issued *unmanaged.Issued
+	// Accounted are objects that it no longer declares, and that it has already been judged on.
+	Accounted []object.Ref
+	// Contested are its objects that a release has written too.
+	Contested []*object.Meta
+}
+
+// Use is a workload's need for an object.
+type Use struct {
+	By       object.Ref
+	Optional bool
+}
+
+// targetAudit is one pass over a snapshot.
+type targetAudit struct {
+	*inquiry
+	snapshot *Snapshot
+	applier  source.Applier
+	result   TargetResult
+}
+
+// Target judges one target. What cannot be read is a refusal in the result, and the rest goes on.
+func Target(s Snapshot, r *rules.Set) (TargetResult, Needs) {
+	t := &targetAudit{
+		inquiry:  newInquiry(s.Evidence, r),
+		snapshot: &s,
+		applier:  resolveApplier(s.Declaration.Applier, r),
+		result:   NewTargetResult(s.Identity, s.Declaration),
+	}
+
+	if s.Undeclared == nil {
+		t.compareAll()
+	}
+
+	t.judgeDelivery()
+	t.result.Coverage.Gaps = t.Gaps
+
+	return t.result, t.needs()
+}
+
+// NewTargetResult is the result of a target of which nothing has been compared.
+func NewTargetResult(identity source.Identity, d source.Declaration) TargetResult {
+	identity.Release = cmp.Or(d.Release, identity.Release)
+
+	r := TargetResult{
+		Identity:       identity,
+		Target:         identity.Target,
+		Findings:       slices.Clone(d.Remarks),
+		Details:        result.Details{Release: d.Release.Name, ChartVersion: d.ChartVersion},
+		ContentUnknown: d.Inventoried && d.Evidence == "",
+		Uses:           map[object.Ref]Use{},
+		Issued:         unmanaged.NewIssued(),
+	}
+
+	r.Target.Revision = d.Revision
+	r.addEvidence(d.Evidence)
+
+	return r
+}
+
+func (r *TargetResult) addEvidence(sort string) {
+	if sort != "" && !slices.Contains(r.Target.Evidence, sort) {
+		r.Target.Evidence = append(r.Target.Evidence, sort)
+		slices.Sort(r.Target.Evidence)
+	}
+}
+
+func (t *targetAudit) add(findings ...finding.Draft) {
+	t.result.Findings = append(t.result.Findings, findings...)
+}
+
+// resolveApplier spells out who "anyone" is.
+func resolveApplier(a source.Applier, r *rules.Set) source.Applier {
+	if !a.Anyone {
+		return a
+	}
+
+	a.Managers = append(slices.Clone(r.Deployers), object.ClientSideApply)
+	for _, p := range r.Profiles {
+		a.Stamps = slices.Concat(a.Stamps, p.Stamps)
+	}
+
+	return a
+}
+
+func (t *targetAudit) compareAll() {
+	comparisons := t.lookUpAll()
+	t.judgeVolumes()
+	t.judgeLeaving()
+
+	// Comparing is the costly part, so it waits until all that it is sure to need is there.
+	if !t.needs().None() {
+		return
+	}
+
+	for _, c := range comparisons {
+		if c.readable {
+			t.Refuse(t.compare(c))
+		}
+
+		t.remember(c)
+	}
+
+	t.result.Measured = true
+	t.Refuse(t.describePrimary(comparisons))
+}
+
+// lookUpAll pairs each declared object with its live side.
+func (t *targetAudit) lookUpAll() []*comparison {
+	objects := t.snapshot.Declaration.Objects
+	comparisons := make([]*comparison, len(objects))
+
+	for i, declared := range objects {
+		c := t.newComparison(declared)
+		comparisons[i] = c
+
+		if t.Excludes(declared.GroupKind()) {
+			t.Skip(declared.GroupKind(), report.SkipExcluded)
+			continue
+		}
+
+		// A dump need not hold the kind of something that need not exist.
+		served := t.Catalog.Serves(declared.GroupKind())
+		if t.Catalog.Dump && !served && declared.MayBeAbsent {
+			continue
+		}
+
+		live, err := t.Object(declared.Ref, declared.Version)
+		if t.Refuse(err) {
+			continue
+		}
+
+		if served {
+			t.result.Coverage.Kinds = append(t.result.Coverage.Kinds, declared.GroupKind())
+		}
+
+		c.Live, c.known = live, true
+		c.readable = live == nil || !t.Refuse(t.describeLive(c))
+	}
+
+	return comparisons
+}
+
+func (t *targetAudit) describeLive(c *comparison) (err error) {
+	if c.Shape, err = t.Shape(c.Live.GVK()); err != nil {
+		return err
+	}
+
+	if c.Own, err = c.Live.Ownership(); err != nil {
+		return err
+	}
+
+	c.Controllers = t.rules.Controllers(c.Own)
+
+	return nil
+}
+
+// remember keeps what the search for unmanaged objects needs to know of a declared object.
+func (t *targetAudit) remember(c *comparison) {
+	ref, tree, listed := c.declared.Ref, c.declared.Tree, c.declared.Report()
+	t.result.Issued.Add(ref, tree)
+	t.result.Issued.AddCommands(ref, tree, c.declared.Hook)
+
+	if c.Live != nil {
+		tree, listed = c.Live.Tree, c.Live.Report()
+		t.result.Issued.Add(ref, tree)
+		t.result.Coverage.add(c.Live)
+
+		if t.snapshot.Declaration.Inventoried && t.rules.WrittenByItsRelease(c.Live.Meta) {
+			t.result.Contested = append(t.result.Contested, c.Live.Slim())
+		}
+	}
+
+	t.result.Target.Objects = append(t.result.Target.Objects, listed)
+
+	for _, use := range workload.Uses(ref, tree) {
+		// A hook that is not there reads nothing now.
+		optional := use.Optional || c.Live == nil && c.declared.Hook
+
+		if known, ok := t.result.Uses[use.Ref]; !ok || known.Optional && !optional {
+			t.result.Uses[use.Ref] = Use{By: ref, Optional: optional}
+		}
+	}
+}
+
+// declared finds the declared object with that identity.
+func (t *targetAudit) declared(ref object.Ref) (source.Object, bool) {
+	objects := t.snapshot.Declaration.Objects
+	if i := slices.IndexFunc(objects, func(o source.Object) bool { return o.Ref == ref }); i >= 0 {
+		return objects[i], true
+	}
+
+	return source.Object{}, false
+}
+
+func (t *targetAudit) judgeVolumes() {
+	if t.Excludes(object.Claim) {
+		return
+	}
+
+	for _, volume := range workload.Volumes(t.snapshot.Declaration.Namespace, t.snapshot.Declaration.Persistence) {
+		claim, err := t.Object(volume.Claim, "")
+		if t.Refuse(err) {
+			continue
+		}
+
+		f, sizes, undersized := volume.Undersized(claim)
+		if !undersized {
+			continue
+		}
+
+		if _, rendered := t.declared(volume.Claim); rendered && claim == nil {
+			f.OnUpgrade = report.Reverted
+		}
+
+		t.add(f)
+		t.result.Details.Volumes = append(t.result.Details.Volumes, sizes)
+	}
+}

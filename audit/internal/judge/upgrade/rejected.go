@@ -1,0 +1,72 @@
+package upgrade
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// immutable holds fields that cannot be put back once the object was re-created or grown by hand.
+var immutable = map[string]object.Patterns{
+	"Deployment":            object.MustPatterns("spec.selector"),
+	"DaemonSet":             object.MustPatterns("spec.selector"),
+	"ReplicaSet":            object.MustPatterns("spec.selector"),
+	"StatefulSet":           object.MustPatterns("spec.selector", "spec.volumeClaimTemplates", "spec.serviceName", "spec.podManagementPolicy"),
+	"Job":                   object.MustPatterns("spec.template", "spec.completionMode"),
+	"Service":               object.MustPatterns("spec.clusterIP"),
+	"Secret":                object.MustPatterns("type"),
+	"RoleBinding":           object.MustPatterns("roleRef"),
+	"ClusterRoleBinding":    object.MustPatterns("roleRef"),
+	"PersistentVolumeClaim": object.MustPatterns("spec"),
+	"StorageClass":          object.MustPatterns("parameters", "provisioner", "reclaimPolicy", "volumeBindingMode"),
+	"PriorityClass":         object.MustPatterns("value"),
+	"IngressClass":          object.MustPatterns("spec.controller"),
+}
+
+// What "immutable: true" freezes in a ConfigMap or Secret.
+var frozen = object.MustPatterns("data", "binaryData", "immutable")
+
+// unions are sets of fields of which an object may have only one side by side.
+var unions = [][]string{
+	{"value", "valueFrom"},
+	{"configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef"},
+	{"exec", "httpGet", "tcpSocket", "grpc", "sleep"},
+	{"minAvailable", "maxUnavailable"},
+	{"configMap", "secret", "emptyDir", "hostPath", "persistentVolumeClaim", "projected", "downwardAPI", "csi", "nfs", "ephemeral", "image"},
+}
+
+// markRejected finds what would be put back, were it not that the API server refuses the result.
+func markRejected(live *object.Object, diffs []diff.Difference, outcomes []Outcome) {
+	fixed := immutable[live.Kind]
+	if object.Bool(live.Tree, "immutable") {
+		fixed = slices.Concat(fixed, frozen)
+	}
+
+	blocks := Outcome{report.Conflicts, true}
+	for i, d := range diffs {
+		if outcomes[i].OnUpgrade != report.Reverted {
+			continue
+		}
+
+		if fixed.Cover(d.Path) {
+			outcomes[i] = blocks
+		}
+
+		for j, other := range diffs {
+			if d.Change == diff.Missing && outcomes[j].OnUpgrade == report.Survives && exclusive(d.Path, other.Path) {
+				outcomes[i], outcomes[j] = blocks, blocks
+			}
+		}
+	}
+}
+
+// exclusive reports whether two fields are siblings of which only one may be set.
+func exclusive(a, b object.Path) bool {
+	siblings := len(a) > 1 && a.Root() == "spec" && a.Parent().Equal(b.Parent())
+
+	return siblings && slices.ContainsFunc(unions, func(union []string) bool {
+		return slices.Contains(union, a.Last()) && slices.Contains(union, b.Last())
+	})
+}

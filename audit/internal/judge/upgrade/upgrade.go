@@ -1,0 +1,116 @@
+// Package upgrade works out, locally, what the next deploy of the same source does to each difference.
+package upgrade
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Outcome is what becomes of one difference.
+type Outcome struct {
+	report.OnUpgrade
+	// Blocks means that this difference is one that makes the deploy fail.
+	Blocks bool
+}
+
+// Deploy is the next deploy of one object.
+type Deploy struct {
+	diff.Input
+	Method  source.Method
+	Applier source.Applier
+	// Guessed means that the manifest was inferred from ownership, so a field that someone else
+	// owns may have been declared after all.
+	Guessed bool
+}
+
+// Predict gives the outcome of each difference.
+func (deploy Deploy) Predict(diffs []diff.Difference) []Outcome {
+	outcomes := make([]Outcome, len(diffs))
+	if !slices.ContainsFunc(diffs, diff.Difference.IsDrift) {
+		return outcomes
+	}
+
+	predict := deploy.predictor()
+	for i, d := range diffs {
+		if !d.IsDrift() {
+			continue
+		}
+
+		outcome := predict(d)
+		if deploy.Guessed && outcome == report.Survives && deploy.Method != source.Untouched && mayBeDeclared(d) {
+			outcome = ""
+		}
+
+		outcomes[i] = Outcome{OnUpgrade: outcome, Blocks: outcome == report.Conflicts}
+	}
+
+	if deploy.Method != source.Replace {
+		markRejected(deploy.Live, diffs, outcomes)
+	}
+
+	// An apply that fails reverts nothing.
+	fails := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Blocks })
+	for i, o := range outcomes {
+		if fails && o.OnUpgrade == report.Reverted {
+			outcomes[i].OnUpgrade = report.Conflicts
+		}
+	}
+
+	return outcomes
+}
+
+// mayBeDeclared reports whether an edit may have taken the field from the deployer. An edit to a
+// list item leaves the item itself with its first owner.
+func mayBeDeclared(d diff.Difference) bool { return len(d.Owners) > 0 && !d.Unit.IsListItem() }
+
+// predictor says what becomes of one difference, if the deploy goes through.
+type predictor func(diff.Difference) report.OnUpgrade
+
+func always(outcome report.OnUpgrade) predictor {
+	return func(diff.Difference) report.OnUpgrade { return outcome }
+}
+
+func (deploy Deploy) predictor() predictor {
+	switch deploy.Method {
+	case source.BuiltinPatch, source.ClientApply:
+		return deploy.afterPatch()
+	case source.Apply, source.ForceApply, source.Takeover:
+		return deploy.afterApply
+	case source.Replace:
+		return always(report.Reverted)
+	case source.Untouched:
+		return always(report.Survives)
+	default:
+		return always("")
+	}
+}
+
+func (deploy Deploy) afterApply(d diff.Difference) report.OnUpgrade {
+	heldByOthers := slices.ContainsFunc(d.Owners, func(e object.Entry) bool { return !deploy.speaksFor(e) })
+
+	// stringData overwrites data after ownership has been settled.
+	conflicts := heldByOthers && deploy.Method == source.Apply && !deploy.ViaStringData(d.Path)
+
+	switch {
+	case d.Reordered:
+		return report.Reverted
+	case d.Applied && conflicts:
+		return report.Conflicts
+	case d.Applied, len(d.Owners) > 0 && !heldByOthers:
+		return report.Reverted
+	}
+
+	return report.Survives
+}
+
+// speaksFor reports whether the next apply replaces an entry.
+func (deploy Deploy) speaksFor(e object.Entry) bool {
+	own := deploy.Deployer.Has(e) && e.IsApply()
+	absorbed := deploy.Method == source.Takeover && deploy.Applier.Absorbs.Has(e)
+
+	return e.Subresource == "" && (own || absorbed)
+}

@@ -1,0 +1,87 @@
+package workload
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+var (
+	// A word ends where letters end, or where a capital starts the next word.
+	secretWord = regexp.MustCompile(`(?i:token|secret|key|password)(?:$|[^A-Za-z]|[A-Z][a-z])|(?i:toke|secre|ke|passwor)[ntyd][A-Z]`)
+	pointsAway = regexp.MustCompile(`(?i)(?:name|path|file|dir|url|ttl)$`)
+	harmless   = regexp.MustCompile(`(?i)^(?:|true|false|\$\([^()]+\))$`)
+)
+
+// LooksSecret reports whether an entry of that name and value looks like a credential.
+func LooksSecret(name, value string) bool {
+	return secretWord.MatchString(name) && !pointsAway.MatchString(name) && !harmless.MatchString(strings.TrimSpace(value))
+}
+
+// entry is an inline variable or a key of a ConfigMap.
+type entry struct {
+	path        object.Path
+	name, value string
+}
+
+func entriesOf(live *object.Object) []entry {
+	var entries []entry
+
+	if live.GroupKind() == object.ConfigMap {
+		for _, field := range []string{"data", "binaryData"} {
+			for key, v := range object.Map(live.Tree, field) {
+				entries = append(entries, entry{object.NewPath(field, key), key, object.String(v)})
+			}
+		}
+	}
+
+	for _, c := range object.Containers(live.GroupKind(), live.Tree) {
+		for _, env := range object.List(c.Tree, "env") {
+			name := object.String(env, "name")
+			entries = append(entries, entry{c.Path.Field("env").Item(object.Tree{"name": name}), name, object.String(env, "value")})
+		}
+	}
+
+	return entries
+}
+
+// PlainSecrets finds credentials in inline variables and ConfigMap keys. drift holds the object's
+// other findings: a credential that was put there by hand is graver than one the chart ships.
+func PlainSecrets(live *object.Object, own object.Ownership, drift []finding.Draft) []finding.Draft {
+	var found []finding.Draft
+
+	for _, e := range entriesOf(live) {
+		if !LooksSecret(e.name, e.value) {
+			continue
+		}
+
+		f := finding.Draft{
+			Type:      report.SecretInPlain,
+			Severity:  report.Low,
+			Object:    live.Report(),
+			Path:      e.path,
+			Managers:  object.Reported(own.Owners(e.path)),
+			OnUpgrade: report.Survives,
+			Advice:    "Its name suggests a credential in plain text; move it to a Secret.",
+		}
+		f.Subject, f.Name = rules.SubjectOf(live.GroupKind(), e.path)
+
+		if i := slices.IndexFunc(drift, e.setBy); i >= 0 {
+			f.Severity, f.OnUpgrade = report.High, drift[i].OnUpgrade
+		}
+
+		found = append(found, f)
+	}
+
+	return found
+}
+
+// setBy reports whether a finding is about the entry, its value, or a container around it.
+func (e entry) setBy(f finding.Draft) bool {
+	return f.Path.Equal(e.path) || f.Path.Equal(e.path.Field("value")) || f.Path.IsListItem() && e.path.HasPrefix(f.Path)
+}
