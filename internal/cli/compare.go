@@ -22,6 +22,7 @@ looked at again, which objects changed owner and kept their UID, and which were 
 	_ = cmd.Flags().MarkHidden("baseline")
 	cmd.RunE = func(_ *cobra.Command, files []string) error {
 		earlier, errEarlier := saved.Load(files[:1], a.Stdin)
+
 		later, errLater := saved.Load(files[1:], a.Stdin)
 		if err := errors.Join(out.check(), errEarlier, errLater); err != nil {
 			return err
@@ -29,7 +30,9 @@ looked at again, which objects changed owner and kept their UID, and which were 
 		later.CompareWith(earlier)
 		out.baseline = nil
 		out.complete(later)
+
 		return out.exit(later, out.write(later))
 	}
+
 	return cmd
 }

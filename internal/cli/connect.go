@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -38,13 +38,14 @@ func (a *app) newConnection(cmd *cobra.Command) *connection {
 	c := &connection{app: a, kube: genericclioptions.NewConfigFlags(false), flags: pflag.NewFlagSet("connection", pflag.ContinueOnError)}
 	c.kube.CacheDir, c.kube.Timeout = nil, nil
 	c.kube.AddFlags(c.flags)
-	c.flags.StringVar(&c.requestTimeout, "request-timeout", "30s", "Give up on one request after this long, and try it again once")
+	c.flags.StringVar(&c.requestTimeout, "request-timeout", cluster.DefaultRequestTimeout.String(), "Give up on one request after this long, and try it again once")
 	c.flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name != "namespace" {
 			f.Annotations = map[string][]string{connectionFlag: {"true"}}
 		}
 	})
 	cmd.Flags().AddFlagSet(c.flags)
+
 	return c
 }
 
@@ -54,10 +55,12 @@ func (c *connection) fromHelm() error {
 		if value == "" || value == "false" && flag == "insecure-skip-tls-verify" || c.flags.Changed(flag) {
 			continue
 		}
+
 		values := []string{value}
 		if flag == "as-group" {
 			values = strings.Split(value, ",")
 		}
+
 		for _, v := range values {
 			if err := c.flags.Lookup(flag).Value.Set(v); err != nil {
 				return fmt.Errorf("%s is not valid for --%s", variable, flag)
@@ -65,6 +68,7 @@ func (c *connection) fromHelm() error {
 		}
 		c.flags.Lookup(flag).Changed = flag != "namespace"
 	}
+
 	return nil
 }
 
@@ -78,25 +82,20 @@ func (c *connection) contextNamespace() string {
 	if context := raw.Contexts[cmp.Or(*c.kube.Context, raw.CurrentContext)]; context != nil {
 		return cmp.Or(context.Namespace, "default")
 	}
+
 	return "default"
 }
 
 // namespace is the one that kubectl would use.
-func (c *connection) namespace() (string, error) {
-	namespace := *c.kube.Namespace
-	if namespace == "" && !c.flags.Changed("namespace") {
-		// A kubeconfig that cannot be read is reported on connecting, and a dump needs none.
-		namespace, _, _ = c.kube.ToRawKubeConfigLoader().Namespace()
-		namespace = cmp.Or(namespace, "default")
+func (c *connection) namespace() string {
+	if *c.kube.Namespace != "" || c.flags.Changed("namespace") {
+		return *c.kube.Namespace
 	}
-	return namespace, checkNamespace(namespace)
-}
 
-func checkNamespace(namespace string) error {
-	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return refusal.New(report.ReasonInvalidName, "%q is not a namespace name: at most 63 lower-case letters, digits and inner hyphens.", namespace)
-	}
-	return nil
+	// A kubeconfig that cannot be read is reported on connecting, and a dump needs none.
+	namespace, _, _ := c.kube.ToRawKubeConfigLoader().Namespace()
+
+	return cmp.Or(namespace, "default")
 }
 
 func (c *connection) timeoutPerRequest() (time.Duration, error) {
@@ -104,6 +103,7 @@ func (c *connection) timeoutPerRequest() (time.Duration, error) {
 	if err != nil || timeout < 0 {
 		return 0, errors.New("--request-timeout is not a duration such as 30s")
 	}
+
 	return cmp.Or(timeout, 24*time.Hour), nil
 }
 
@@ -119,9 +119,11 @@ func (c *connection) restConfig() (*rest.Config, error) {
 			config = inCluster
 		}
 	}
+
 	if err != nil {
 		return nil, refusal.New(report.ReasonUnreadable, "No usable kubeconfig or service account was found; check --kubeconfig and --context, or read a dump with --from.")
 	}
 	config.UserAgent, config.WarningHandler = "driftaudit/"+c.buildVersion(), rest.NoWarnings{}
+
 	return config, nil
 }

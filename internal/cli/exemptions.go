@@ -23,16 +23,20 @@ They expire, so that what was there on the first night gets looked at.`,
 		if *days < 1 {
 			return errors.New("--days must be at least 1")
 		}
+
 		r, err := saved.Load(files, a.Stdin)
 		if err != nil {
 			return err
 		}
+
 		if len(r.Refusals) > 0 || r.Truncated {
 			a.log.Warn().Msg("the report is refused in part or cut short, so these exemptions may not cover everything")
 		}
 		encoder := yaml.NewEncoder(a.Stdout)
 		encoder.SetIndent(2)
+
 		return errors.Join(encoder.Encode(config.Starter(r.Report, a.Now().AddDate(0, 0, *days))), encoder.Close())
 	}
+
 	return cmd
 }

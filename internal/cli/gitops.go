@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"context"
 	"errors"
 
 	"github.com/spf13/cobra"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/run"
+	"github.com/driftaudit/driftaudit/internal/request"
 )
 
 func (a *app) newGitOps() *cobra.Command {
@@ -22,28 +19,23 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
   kustomize build apps/ | driftaudit gitops -n flux-system kustomization/apps -f -`,
 		Args: cobra.MaximumNArgs(1),
 	}
-	u, local := a.newAuditor(cmd), run.Local{Stdin: a.Stdin}
-	all := cmd.Flags().BoolP("all-namespaces", "A", false, "Audit the targets of every namespace")
-	cmd.Flags().StringVar(&u.options.ExpectRevision, "expect-revision", "", "The commit that should be applied; a target behind it is stale")
-	addLocalFlags(cmd, &local)
+
+	u := a.newAuditor(cmd, request.GitOps)
+	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Audit the targets of every namespace")
+	cmd.Flags().StringVar(&u.request.ExpectRevision, "expect-revision", "", "The commit that should be applied; a target behind it is stale")
+	u.addLocalFlags(cmd)
+
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		name := append(args, "")[0]
-		return u.run(cmd.Context(), job{
-			command: "gitops", name: name,
-			prepare: func(o *run.Options) (err error) {
-				if len(args) == 1 && name == "" {
+		return u.run(cmd.Context(), steps{prepare: func(req *request.Request) error {
+			if len(args) == 1 {
+				if req.Name = args[0]; req.Name == "" {
 					return errors.New("NAME is empty")
-				} else if err = u.checkLocal(local); err == nil && !*all {
-					o.Namespace, err = u.namespace()
 				}
-				return err
-			},
-			keep:  keepAll,
-			audit: func(ctx context.Context, o run.Options) *result.Result { return run.GitOps(ctx, o, name, local) },
-		})
+			}
+
+			return u.checkInputs()
+		}})
 	}
+
 	return cmd
 }
-
-// keepAll is for commands that may need an object from anywhere in a dump.
-func keepAll(object.Kind, string) bool { return true }

@@ -1,19 +1,13 @@
 package cli
 
 import (
-	"context"
-	"slices"
-
 	"github.com/spf13/cobra"
 
-	"github.com/driftaudit/driftaudit/internal/audit/dead"
-	"github.com/driftaudit/driftaudit/internal/gitops"
-	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/output/plan"
 	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/run"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -27,39 +21,45 @@ dead where the evidence is conclusive, and noted where it is not.`,
 		Example: "  driftaudit managers\n  driftaudit managers --dead kustomize-controller --plan cleanup.sh",
 		Args:    cobra.NoArgs,
 	}
-	u := a.newAuditor(cmd)
+
+	u := a.newAuditor(cmd, request.Managers)
 	planFile := cmd.Flags().String("plan", "", "Write a clean-up script to this file, for a person to review")
-	all := cmd.Flags().BoolP("all-namespaces", "A", false, "Sweep the whole cluster, which is the default without -n")
+	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Sweep the whole cluster, which is the default without -n")
+
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		stuck := make(chan []dead.Object, 1)
-		return u.run(cmd.Context(), job{
-			command: "managers",
-			prepare: func(o *run.Options) (err error) {
-				if u.namespaceGiven() && !*all {
-					o.Namespace, err = u.namespace()
-				}
-				return err
-			},
-			keep: func(kind object.Kind, _ string) bool { return slices.Contains(gitops.Kinds, kind) },
-			audit: func(ctx context.Context, o run.Options) *result.Result {
-				r, objects := run.Managers(ctx, o)
-				stuck <- objects
-				return r
+		return u.run(cmd.Context(), steps{
+			prepare: func(req *request.Request) error {
+				req.AllNamespaces = req.AllNamespaces || !u.namespaceGiven()
+				return nil
 			},
 			finish: func(r *result.Result) error {
-				for _, n := range r.Notes {
-					if n.Type == report.ManagerNotFound {
-						a.log.Warn().Msg(printable.Line(n.Advice))
-					}
-				}
-				if *planFile == "" {
-					return nil
-				} else if r.Verdict == report.Refused {
-					return refusal.New(report.ReasonUnreadable, "No plan was written to %s, because the sweep was refused.", *planFile)
-				}
-				return writeFile(*planFile, plan.Script(<-stuck, func(f report.Finding) bool { return u.settings.Exempts(f, u.options.Now) }), 0o755)
+				u.warnOfUnknownManagers(r)
+				return u.writePlan(*planFile, r)
 			},
 		})
 	}
+
 	return cmd
+}
+
+func (u *auditor) warnOfUnknownManagers(r *result.Result) {
+	for _, n := range r.Notes {
+		if n.Type == report.ManagerNotFound {
+			u.log.Warn().Msg(printable.Line(n.Advice))
+		}
+	}
+}
+
+func (u *auditor) writePlan(file string, r *result.Result) error {
+	if file == "" {
+		return nil
+	}
+
+	if r.Verdict == report.Refused {
+		return refusal.New(report.ReasonUnreadable, "No plan was written to %s, because the sweep was refused.", file)
+	}
+
+	isExempt := func(f report.Finding) bool { return u.request.Settings.Exempts(f, u.request.Now) }
+
+	return writeFile(file, plan.Script(r.DeadObjects, isExempt), 0o755)
 }

@@ -46,6 +46,7 @@ func (a *app) newOutput(cmd *cobra.Command) *output {
 	flags.StringArrayVar(&o.labels, "label", nil, "Copy `KEY=VALUE` to the report's labels (repeatable)")
 	flags.StringVar(&o.baselineFile, "baseline", "", "An earlier report; findings that it lacks are new")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(format.Names(), cobra.ShellCompDirectiveNoFileComp))
+
 	return o
 }
 
@@ -55,11 +56,13 @@ func (o *output) check() error {
 	} else if len(o.specs) == 0 {
 		o.specs = []string{o.byDefault}
 	}
+
 	for _, spec := range o.specs {
 		name, file, toFile := strings.Cut(spec, "=")
 		if _, ok := format.Lookup(name); !ok || toFile && file == "" {
 			return fmt.Errorf("-o %q is not FORMAT or FORMAT=FILE; the formats are %s", spec, strings.Join(format.Names(), ", "))
 		}
+
 		if file == "-" {
 			file = ""
 		} else if toFile && slices.ContainsFunc(o.destinations, func(d destination) bool { return d.file == file }) {
@@ -71,31 +74,38 @@ func (o *output) check() error {
 	slices.SortStableFunc(o.destinations, func(a, b destination) int {
 		return strings.Count(a.format, "hosting") - strings.Count(b.format, "hosting")
 	})
+
 	for _, label := range o.labels {
 		if key, _, ok := strings.Cut(label, "="); !ok || key == "" {
 			return errors.New("--label needs KEY=VALUE")
 		}
 	}
+
 	if err := o.gate.Check(); err != nil {
 		return err
 	}
+
 	if o.baselineFile != "" {
 		var err error
 		o.baseline, err = saved.Load([]string{o.baselineFile}, o.Stdin)
+
 		return err
 	} else if slices.Contains(o.gate, "new") && !o.knowsNew {
 		return errors.New("--fail-on new needs --baseline or --record")
 	}
+
 	return nil
 }
 
 // complete adds the labels and marks what the baseline lacks.
 func (o *output) complete(r *result.Result) {
 	r.Finish()
+
 	for _, label := range o.labels {
 		key, value, _ := strings.Cut(label, "=")
 		r.Labels[key] = value
 	}
+
 	if o.baseline != nil {
 		r.MarkNew(result.SeenIn(o.baseline.Report))
 	}
@@ -108,9 +118,11 @@ func (o *output) write(r *result.Result) (failures []error) {
 			o.logError(message)
 		}
 	}
+
 	for _, d := range o.destinations {
 		failures = append(failures, o.writeTo(d, r))
 	}
+
 	return failures
 }
 
@@ -122,31 +134,38 @@ func (o *output) exit(r *result.Result, failures []error) error {
 	} else if o.gate.Trips(r) {
 		code = exitMatched
 	}
+
 	said := map[string]bool{}
 	for _, err := range failures {
 		if err == nil {
 			continue
 		}
+
 		if advice := refusal.Of(err).Advice; !said[advice] {
 			o.logError(advice)
 			said[advice], code = true, exitFailed
 		}
 	}
+
 	return exitCode(code)
 }
 
 func (o *output) writeTo(d destination, r *result.Result) error {
 	var data bytes.Buffer
+
 	write, _ := format.Lookup(d.format)
 	if err := write(&data, r, format.Options{Color: d.file == "" && o.OutTerminal && o.Getenv("NO_COLOR") == "" && o.Getenv("TERM") != "dumb"}); err != nil {
 		return err
 	}
+
 	if d.file != "" {
 		return writeFile(d.file, data.Bytes(), 0o644)
 	}
+
 	if _, err := data.WriteTo(o.Stdout); err != nil {
 		return refusal.File("write to", "standard output", err)
 	}
+
 	return nil
 }
 
@@ -156,8 +175,10 @@ func writeFile(name string, data []byte, mode os.FileMode) error {
 	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
 		write = os.WriteFile
 	}
+
 	if err := write(name, data, mode); err != nil {
 		return refusal.File("write", name, err)
 	}
+
 	return nil
 }

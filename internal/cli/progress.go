@@ -16,7 +16,7 @@ func (u *auditor) showProgress() (stop func()) {
 		return func() {}
 	}
 	var seen atomic.Int64
-	u.options.Progress = func(objects int) { seen.Store(int64(objects)) }
+	u.request.Progress = func(objects int) { seen.Store(int64(objects)) }
 	done := make(chan struct{})
 	var group sync.WaitGroup
 	group.Go(func() {
@@ -28,10 +28,12 @@ func (u *auditor) showProgress() (stop func()) {
 				if shown {
 					_, _ = fmt.Fprint(u.Stderr, "\r\x1b[K")
 				}
+
 				return
 			}
 		}
 	})
+
 	return func() {
 		close(done)
 		group.Wait()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/output/format"
 	"github.com/driftaudit/driftaudit/internal/output/publish"
 	"github.com/driftaudit/driftaudit/internal/printable"
@@ -46,6 +47,7 @@ func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
 	flags.DurationVar(&p.attemptTimeout, "post-timeout", 5*time.Second, "Give up on one attempt to post or push after this long")
 	flags.DurationVar(&p.totalDeadline, "delivery-timeout", 25*time.Second, "Give up on recording, posting and pushing after this long; it starts when the audit ends")
 	flags.StringVar(&p.terminationLog, "termination-log", terminationLog, "Write a short verdict to this file; the default is used only where it exists")
+
 	return p
 }
 
@@ -60,9 +62,11 @@ func (p *publisher) check(fromDump bool) error {
 			errs = append(errs, publish.CheckURL(flag, address))
 		}
 	}
+
 	if p.recordNamespace != "" {
-		errs = append(errs, checkNamespace(p.recordNamespace))
+		errs = append(errs, object.CheckNamespace(p.recordNamespace))
 	}
+
 	switch {
 	case p.record && fromDump:
 		return errors.New("--record needs a connection, so it does not go with --from")
@@ -71,6 +75,7 @@ func (p *publisher) check(fromDump bool) error {
 	case p.history < 1 || p.attemptTimeout <= 0 || p.totalDeadline <= 0:
 		return errors.New("--record-history, --post-timeout and --delivery-timeout must be above 0")
 	}
+
 	return cmp.Or(errs...)
 }
 
@@ -85,6 +90,7 @@ func (c *connection) newRecorder(fixed string, history int) (*publish.Recorder, 
 		fixed = cmp.Or(fixed, strings.TrimSpace(string(own)))
 	}
 	fallback := c.contextNamespace()
+
 	return publish.NewRecorder(config, func(t report.Target) string { return cmp.Or(fixed, t.Namespace, fallback) }, history)
 }
 
@@ -98,11 +104,13 @@ func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
 	if !p.record {
 		return nil
 	}
+
 	if p.recorder, err = p.newRecorder(p.recordNamespace, p.history); err != nil {
 		return err
 	}
 	seen, err := p.recorder.Seen(ctx, r)
 	r.MarkNew(seen)
+
 	return err
 }
 
@@ -112,18 +120,22 @@ func (p *publisher) publish(ctx context.Context, r *result.Result, scope string,
 	if p.recorder != nil {
 		sends = append(sends, func() error { return p.recorder.Write(ctx, r, started) })
 	}
+
 	if p.postURL != "" {
 		sends = append(sends, func() error { return publish.Post(ctx, p.postURL, p.tokenFile, p.attemptTimeout, r.Report) })
 	}
+
 	if p.gateway != "" {
 		sends = append(sends, func() error { return publish.Push(ctx, p.gateway, scope, p.attemptTimeout, r) })
 	}
 	errs := make([]error, len(sends))
+
 	var group sync.WaitGroup
 	for i, send := range sends {
 		group.Go(func() { errs[i] = refusal.Guard(send) })
 	}
 	group.Wait()
+
 	return errs
 }
 
@@ -135,22 +147,26 @@ func (p *publisher) terminate(r *result.Result, failures []error) error {
 	if _, err := os.Stat(p.terminationLog); p.terminationLog == "" || err != nil && p.terminationLog == terminationLog {
 		return nil // This is no pod.
 	}
+
 	lines := []string{format.Summary(r.Report)}
 	for _, err := range failures {
 		if err != nil {
 			lines = append(lines, refusal.Of(err).Advice)
 		}
 	}
+
 	lines = append(lines, format.Refusals(r.Report)...)
 	for _, t := range r.Targets {
 		if t.Verdict != report.Clean {
 			lines = append(lines, t.ID()+": "+string(t.Verdict))
 		}
 	}
+
 	message := ""
 	for _, line := range lines {
 		message += printable.Line(strings.ReplaceAll(line, "\n", " ")) + "\n"
 	}
+
 	if len(message) > maxTermination {
 		message = strings.ToValidUTF8(message[:maxTermination-len("…\n")], "") + "…\n"
 	}
@@ -158,5 +174,6 @@ func (p *publisher) terminate(r *result.Result, failures []error) error {
 	if err := os.WriteFile(p.terminationLog, []byte(message), 0o644); err != nil {
 		return refusal.File("write", p.terminationLog, err)
 	}
+
 	return nil
 }

@@ -20,6 +20,7 @@ func (a *app) newRoot() *cobra.Command {
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
+
 	if strings.HasPrefix(filepath.Base(a.Name), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl driftaudit"}
 	} else if a.Getenv("HELM_PLUGIN_NAME") != "" {
@@ -34,17 +35,21 @@ func (a *app) newRoot() *cobra.Command {
 		if err := a.flagsFromEnv(cmd.Flags()); err != nil {
 			return err
 		}
+
 		parsed, err := zerolog.ParseLevel(*level)
 		if err != nil || *level == "" {
 			return fmt.Errorf("--log-level %q is not debug, info, warn or error", *level)
 		}
+
 		if *format != "console" && *format != "text" && *format != "json" {
 			return fmt.Errorf("--log-format %q is not console or json", *format)
 		}
 		a.log = a.newLogger(parsed, *format)
+
 		return nil
 	}
 	root.AddCommand(a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newSchema(), a.newVersion())
+
 	return root
 }
 
@@ -56,19 +61,23 @@ const connectionFlag = "driftaudit/connection"
 func (a *app) flagsFromEnv(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "DRIFTAUDIT_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+
 		values := []string{a.Getenv(name)}
 		if f.Changed || values[0] == "" || f.Annotations[connectionFlag] != nil || f.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
 			return
 		}
+
 		if f.Value.Type() == "stringArray" {
 			values = strings.Split(values[0], ",")
 		}
+
 		for _, value := range values {
 			if flags.Set(f.Name, value) != nil {
 				err = fmt.Errorf("%s is not a valid %s", name, f.Value.Type())
 			}
 		}
 	})
+
 	return err
 }
 
@@ -77,6 +86,7 @@ func (a *app) newLogger(level zerolog.Level, format string) zerolog.Logger {
 	if format != "json" {
 		out = zerolog.ConsoleWriter{Out: out, NoColor: !a.ErrTerminal || a.Getenv("NO_COLOR") != "", TimeFormat: time.TimeOnly}
 	}
+
 	return zerolog.New(out).Level(level).With().Timestamp().Logger()
 }
 
@@ -85,6 +95,7 @@ func (a *app) withTimeout(ctx context.Context) (context.Context, context.CancelF
 	if a.timeout == 0 {
 		return context.WithCancel(ctx)
 	}
+
 	return context.WithTimeout(ctx, a.timeout)
 }
 

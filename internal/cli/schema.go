@@ -15,5 +15,6 @@ func (a *app) newSchema() *cobra.Command {
 	}
 	payload := cmd.Flags().Bool("hosting", false, "Require the fields of the ::hosting:: payload too")
 	cmd.RunE = func(*cobra.Command, []string) error { return format.Schema(a.Stdout, *payload) }
+
 	return cmd
 }

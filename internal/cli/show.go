@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/output/saved"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
@@ -31,6 +32,7 @@ With --release, read the record that --record kept.`,
 	revision := cmd.Flags().String("revision", "", "Read the record of this revision (default: the newest record)")
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		err := errors.Join(c.fromHelm(), out.check())
+
 		var r *result.Result
 		switch {
 		case err != nil:
@@ -41,34 +43,44 @@ With --release, read the record that --record kept.`,
 		default:
 			r, err = saved.Load(files, a.Stdin)
 		}
+
 		if err != nil {
 			return err
 		}
+
 		if slices.Contains(out.gate, "new") && out.baseline == nil && slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.FirstSeen.IsZero() }) {
 			return errors.New("--fail-on new needs --baseline, since this report was made without one")
 		}
+
 		if !r.OutOfDateSince.IsZero() {
 			a.log.Warn().Time("since", r.OutOfDateSince).Msg("this record is out of date: a later audit was refused")
 		}
 		out.complete(r)
+
 		return out.exit(r, out.write(r))
 	}
+
 	return cmd
 }
 
 func (c *connection) readRecord(ctx context.Context, recordNamespace, release, revision string) (*result.Result, error) {
-	namespace, err := c.namespace()
+	namespace := c.namespace()
+
+	err := object.CheckNamespace(namespace)
 	if err == nil && recordNamespace != "" {
-		err = checkNamespace(recordNamespace)
+		err = object.CheckNamespace(recordNamespace)
 	}
+
 	if err != nil {
 		return nil, err
 	}
+
 	recorder, err := c.newRecorder(recordNamespace, 0)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := c.withTimeout(ctx)
 	defer cancel()
+
 	return recorder.Read(ctx, "release", report.Target{Type: report.TargetHelm, Namespace: namespace, Name: release}, revision)
 }

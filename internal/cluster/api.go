@@ -21,6 +21,12 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
+// The limits where the user sets none.
+const (
+	DefaultConcurrency    = 16
+	DefaultRequestTimeout = 30 * time.Second
+)
+
 // Limits say how hard the API server is pressed.
 type Limits struct {
 	Concurrency int
@@ -41,14 +47,17 @@ type API struct {
 // NewAPI prepares a reader. It makes no request yet.
 func NewAPI(config *rest.Config, limits Limits, log zerolog.Logger) (*API, error) {
 	next, err := rest.TransportFor(config)
+
 	base, _, urlErr := rest.DefaultServerUrlFor(config)
 	if err != nil || urlErr != nil {
 		return nil, refusal.New(report.ReasonUnreadable, "The kubeconfig's server address, certificates or credentials cannot be used.")
 	}
+
 	t := &transport{next: next, slots: make(chan struct{}, limits.Concurrency), timeout: limits.RequestTimeout, log: log}
 	if limits.QPS > 0 {
 		t.limiter = flowcontrol.NewTokenBucketRateLimiter(limits.QPS, max(1, int(limits.QPS)))
 	}
+
 	return &API{config: config, base: base, transport: t}, nil
 }
 
@@ -61,21 +70,25 @@ func (a *API) Traffic() (requests, bytes int64) {
 func (a *API) get(ctx context.Context, accept string, query url.Values, path ...string) (data []byte, contentType string, err error) {
 	u := a.base.JoinPath(path...)
 	u.RawQuery = query.Encode()
+
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
 		return nil, "", err
 	}
 	req.Header.Set("Accept", accept)
+
 	resp, err := a.transport.RoundTrip(req) //nolint:bodyclose // The transport has read and closed it.
 	if err != nil {
 		return nil, "", err
 	}
+
 	return resp.Body.(body).Bytes(), resp.Header.Get("Content-Type"), nil
 }
 
 // explain words a failed request without the server's or the network's own text.
 func explain(ctx context.Context, what string, err error) *refusal.Error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+
 	reason, why := report.ReasonUnreadable, "the connection failed or the reply was not understood"
 	switch code := statusOf(err); {
 	case ctx.Err() != nil:
@@ -97,5 +110,6 @@ func explain(ctx context.Context, what string, err error) *refusal.Error {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		why = "the connection was refused; check --context and --kubeconfig"
 	}
+
 	return refusal.New(reason, "Cannot %s: %s.", what, why)
 }

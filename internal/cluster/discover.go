@@ -41,12 +41,15 @@ func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err == nil && !discoveryDocument.Match(resp.Body.(body).Bytes()) {
 		err = errNotAList
 	}
+
 	if err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.last = err
+
 		return nil, errors.New("failed")
 	}
+
 	return resp, nil
 }
 
@@ -55,21 +58,25 @@ func (a *API) Discover(ctx context.Context) (*catalog.Catalog, error) {
 	config := rest.CopyConfig(a.config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	through := &finalErrors{ctx: ctx, next: a.transport}
+
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: through})
 	if err != nil {
 		return nil, explain(ctx, "discover the cluster's kinds", err)
 	}
 	groups, lists, err := discovery.ServerGroupsAndResources(client)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+
 	served := newCatalog(groups, lists)
 	if _, hasCore := served.Find(object.Secret); err != nil && !partial || !hasCore || ctx.Err() != nil {
 		return nil, explain(ctx, "discover the cluster's kinds", through.last)
 	}
+
 	for gv := range failed {
 		served.Broken = append(served.Broken, gv.Group)
 	}
 	served.Sort()
 	a.catalog = served
+
 	return served, nil
 }
 
@@ -78,6 +85,7 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *cat
 	for _, list := range lists {
 		byVersion[list.GroupVersion] = list.APIResources
 	}
+
 	served := &catalog.Catalog{Unlistable: map[object.Kind]bool{}}
 	for _, group := range groups {
 		for _, v := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
@@ -93,19 +101,23 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *cat
 			}
 		}
 	}
+
 	return served
 }
 
 // Version asks for the server's version.
 func (a *API) Version(ctx context.Context) (string, error) {
 	var info version.Info
+
 	data, _, err := a.get(ctx, "application/json", nil, "version")
 	if err == nil {
 		err = json.Unmarshal(data, &info)
 	}
+
 	if err != nil {
 		return "", explain(ctx, "read the server's version", err)
 	}
+
 	return info.GitVersion, nil
 }
 
@@ -118,17 +130,21 @@ func (a *API) Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.N
 	if node != nil {
 		return node, nil
 	}
+
 	if code := statusOf(err); err != nil && code != http.StatusNotFound && code != http.StatusForbidden || shape.Builtin(gvk) != nil {
 		return nil, explain(ctx, "read the schema of "+gvk.GroupKind().String(), err).For(gvk.GroupKind().String())
 	}
 	resource, _ := a.catalog.Find(gvk.GroupKind())
+
 	node, err = crdSchema(ctx, a, a.catalog, gvk, resource.Plural+"."+gvk.Group)
 	if refusal.Is(err, report.ReasonForbidden) && sleep(ctx, publishDelay) == nil {
 		a.documents.Delete(gvk.GroupVersion())
+
 		if node, _ := a.openAPI(ctx, gvk); node != nil {
 			return node, nil
 		}
 	}
+
 	return node, err
 }
 
@@ -138,12 +154,15 @@ func (a *API) openAPI(ctx context.Context, gvk schema.GroupVersionKind) (*shape.
 		if err != nil {
 			return nil, err
 		}
+
 		return shape.ParseOpenAPI(data)
 	}))
+
 	doc, err := fetch.(func() (*shape.OpenAPI, error))()
 	if err != nil {
 		return nil, err
 	}
+
 	return doc.Kind(gvk), nil
 }
 
@@ -151,5 +170,6 @@ func groupPath(gvk schema.GroupVersionKind) []string {
 	if gvk.Group == "" {
 		return []string{"api", gvk.Version}
 	}
+
 	return []string{"apis", gvk.Group, gvk.Version}
 }

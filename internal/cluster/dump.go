@@ -45,10 +45,12 @@ type item struct {
 // scopes are the index keys under which an object is found.
 func scopes(ref object.Ref) []object.Ref {
 	kind := ref.GroupKind()
+
 	keys := []object.Ref{ref, object.NewRef(kind, "", "")}
 	if ref.Namespace != "" {
 		keys = append(keys, object.NewRef(kind, ref.Namespace, ""), object.NewRef(kind, "", ref.Name))
 	}
+
 	return keys
 }
 
@@ -56,12 +58,14 @@ func (q Query) scope() object.Ref {
 	if !q.Namespaced {
 		q.Namespace = ""
 	}
+
 	return object.NewRef(q.GroupKind(), q.Namespace, q.Name)
 }
 
 // Discover reads the dumps through once, and takes their kinds for the cluster's.
 func (d *Dump) Discover(ctx context.Context) (*catalog.Catalog, error) {
 	d.catalog = &catalog.Catalog{Dump: true, Namespaces: map[string]bool{}}
+
 	d.kept, d.partial = map[object.Ref][]*item{}, map[object.Kind]bool{}
 	for _, name := range d.Files {
 		// A pipe cannot be read twice.
@@ -71,13 +75,16 @@ func (d *Dump) Discover(ctx context.Context) (*catalog.Catalog, error) {
 			return nil, refusal.New(report.ReasonUnreadable, "%s is empty, as a kubectl that failed leaves it; dump again.", name)
 		}
 	}
+
 	if err := d.scan(ctx, d.take); err != nil {
 		return nil, err
 	}
+
 	if len(d.catalog.Resources) == 0 {
 		return nil, noManagedFields(d.Files[0])
 	}
 	d.catalog.Sort()
+
 	return d.catalog, nil
 }
 
@@ -88,20 +95,24 @@ func noManagedFields(name string) error {
 func (d *Dump) take(it *item) {
 	plural, _ := meta.UnsafeGuessKindToResource(it.gvk)
 	d.catalog.Add(catalog.Resource{GroupVersionKind: it.gvk, Plural: plural.Resource, Namespaced: it.meta.Namespace != ""})
+
 	d.catalog.Namespaces[it.meta.Namespace] = true
 	for _, e := range it.meta.Entries {
 		if e.Time.After(d.catalog.Taken) {
 			d.catalog.Taken = e.Time
 		}
 	}
+
 	if it.gvk.GroupKind() != object.CRD && !d.Keep(it.gvk.GroupKind(), it.meta.Namespace) {
 		d.partial[it.gvk.GroupKind()] = true
 		return
 	}
+
 	var compact bytes.Buffer
 	if json.Compact(&compact, it.data) == nil {
 		it.data = bytes.Clone(compact.Bytes())
 	}
+
 	for _, key := range scopes(it.meta.Ref) {
 		d.kept[key] = append(d.kept[key], it)
 	}
@@ -110,29 +121,35 @@ func (d *Dump) take(it *item) {
 // scan visits each object of the dumps once, though several may hold it.
 func (d *Dump) scan(ctx context.Context, visit func(*item)) error {
 	seeds := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
 	seen := map[[2]uint64]struct{}{}
 	for _, name := range d.Files {
 		objects, tracked := 0, 0
+
 		err := document.InFile(document.EachOfDump, name, d.Stdin, func(doc document.Document) error {
 			it, flaw := decodeItem(doc.JSON)
 			if flaw != "" {
 				return refusal.New(report.ReasonUnreadable, "%s, line %d: %s.", name, doc.Line, flaw)
 			}
 			objects, tracked = objects+1, tracked+len(it.meta.Entries)
+
 			id := [2]uint64{maphash.Comparable(seeds[0], it.meta.Ref), maphash.Comparable(seeds[1], it.meta.Ref)}
 			if _, again := seen[id]; !again {
 				seen[id] = struct{}{}
 				visit(it)
 			}
+
 			return ctx.Err()
 		})
 		if err != nil {
 			return err
 		}
+
 		if objects > 0 && tracked == 0 {
 			return noManagedFields(name)
 		}
 	}
+
 	return nil
 }
 
@@ -141,10 +158,12 @@ func decodeItem(data []byte) (_ *item, flaw string) {
 	if json.Unmarshal(data, &head) != nil && data[0] == '{' {
 		return nil, "the metadata of the object here has a time or a type that kubectl would not write"
 	}
+
 	gvk := head.GroupVersionKind()
 	if gvk.Version == "" || gvk.Kind == "" || head.Name == "" {
 		return nil, "not a Kubernetes object with an apiVersion, a kind and a name"
 	}
+
 	return &item{gvk, object.NewMeta(gvk.GroupKind(), &head.ObjectMeta), data}, ""
 }
 
@@ -157,23 +176,28 @@ func (d *Dump) each(ctx context.Context, queries []Query, visit func(int, *item)
 			errs[i] = visit(i, it)
 		}
 	}
+
 	waiting := map[object.Ref][]int{}
 	for i, q := range queries {
 		scope := q.scope()
 		if selectors[i], errs[i] = labels.Parse(q.Labels); errs[i] == nil {
 			errs[i] = ctx.Err()
 		}
+
 		if d.partial[q.GroupKind()] && (scope.Namespace == "" || !d.Keep(q.GroupKind(), scope.Namespace)) {
 			waiting[scope] = append(waiting[scope], i)
 			continue
 		}
+
 		for _, it := range d.kept[scope] {
 			offer(i, it)
 		}
 	}
+
 	if len(waiting) == 0 {
 		return errs
 	}
+
 	if err := d.scan(ctx, func(it *item) {
 		for _, key := range scopes(it.meta.Ref) {
 			for _, i := range waiting[key] {
@@ -185,6 +209,7 @@ func (d *Dump) each(ctx context.Context, queries []Query, visit func(int, *item)
 			errs[i] = err
 		}
 	}
+
 	return errs
 }
 
@@ -204,6 +229,7 @@ func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(query in
 			return refusal.New(report.ReasonUnreadable, "%s in the dump cannot be decoded.", it.meta.Ref).For(it.gvk.GroupKind().String())
 		}
 		visit(i, o)
+
 		return nil
 	})
 }
@@ -217,6 +243,7 @@ func (d *Dump) Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.
 			}
 		}
 	}
+
 	return nil, nil
 }
 

@@ -51,29 +51,35 @@ func listAll[T any](ctx context.Context, a *API, queries []Query, accept string,
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(cap(a.transport.slots))
+
 	for i, q := range queries {
 		group.Go(func() error {
 			errs[i] = refusal.Guard(func() error {
 				// A list that expires starts again, and must not repeat what it has given.
 				given := map[[2]string]bool{}
+
 				return list(ctx, a, q, accept, decode, func(items []T, more bool) {
 					mu.Lock()
 					defer mu.Unlock()
+
 					for _, item := range items {
 						key := [2]string{ref(item).Namespace, ref(item).Name}
 						if !given[key] && (q.Name == "" || q.Name == key[1]) {
 							visit(i, item)
 						}
+
 						if more {
 							given[key] = true
 						}
 					}
 				})
 			})
+
 			return nil
 		})
 	}
 	_ = group.Wait()
+
 	return errs
 }
 
@@ -84,28 +90,35 @@ func list[T any](ctx context.Context, a *API, q Query, accept string, decode pag
 	} else if q.Namespace != "" {
 		path = append(path, "namespaces", url.PathEscape(q.Namespace))
 	}
+
 	query := url.Values{"limit": {pageSize}}
 	if q.Name != "" {
 		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", q.Name).String())
 	}
+
 	if q.Labels != "" {
 		query.Set("labelSelector", q.Labels)
 	}
+
 	for restarts := 0; ; {
 		data, contentType, err := a.get(ctx, accept, query, append(path, q.Plural)...)
 		if statusOf(err) == http.StatusGone && restarts < maxRestarts {
 			restarts++
 			query.Del("continue")
+
 			continue
 		}
+
 		if err != nil {
 			return listError(ctx, q, err)
 		}
+
 		items, next, err := decode(q.Resource, data, contentType)
 		if err != nil {
 			return listError(ctx, q, err)
 		}
 		visit(items, next != "")
+
 		if next == "" {
 			return nil
 		}
@@ -119,6 +132,7 @@ func listError(ctx context.Context, q Query, err error) error {
 		// It is the same for every kind, so it is said once.
 		return explain(ctx, "read the cluster", err)
 	}
+
 	if statusOf(err) == http.StatusForbidden {
 		where := "a ClusterRole"
 		if q.Namespace != "" {
@@ -128,11 +142,13 @@ func listError(ctx context.Context, q Query, err error) error {
 		e.Advice = fmt.Sprintf("Cannot list %s: add {apiGroups: [%q], resources: [%q], verbs: [\"list\"]} to %s, or narrow the audit with --kinds standard or --exclude-kind.",
 			q.KindName(), q.Group, q.Plural, where)
 	}
+
 	return e.For(q.KindName())
 }
 
 func metadataPage(r catalog.Resource, data []byte, contentType string) ([]*object.Meta, string, error) {
 	var page metav1.PartialObjectMetadataList
+
 	var err error
 	if strings.HasPrefix(contentType, runtime.ContentTypeProtobuf) {
 		var envelope runtime.Unknown
@@ -143,13 +159,16 @@ func metadataPage(r catalog.Resource, data []byte, contentType string) ([]*objec
 	} else {
 		err = json.Unmarshal(data, &page)
 	}
+
 	if err != nil || !strings.HasSuffix(page.Kind, "List") {
 		return nil, "", errNotAList
 	}
+
 	items := make([]*object.Meta, len(page.Items))
 	for i := range page.Items {
 		items[i] = object.NewMeta(r.GroupKind(), &page.Items[i].ObjectMeta)
 	}
+
 	return items, page.Continue, nil
 }
 
@@ -162,6 +181,7 @@ func objectPage(r catalog.Resource, data []byte, _ string) ([]*object.Object, st
 	if json.Unmarshal(data, &page) != nil || !strings.HasSuffix(page.Kind, "List") {
 		return nil, "", errNotAList
 	}
+
 	items := make([]*object.Object, len(page.Items))
 	for i, raw := range page.Items {
 		var err error
@@ -169,5 +189,6 @@ func objectPage(r catalog.Resource, data []byte, _ string) ([]*object.Object, st
 			return nil, "", err
 		}
 	}
+
 	return items, page.Metadata.Continue, nil
 }

@@ -44,5 +44,6 @@ func crdSchema(ctx context.Context, r Reader, kinds *catalog.Catalog, gvk schema
 			node = shape.FromCRD(crd.Tree, gvk.Version)
 		}
 	})
+
 	return node, errs[0]
 }

@@ -56,11 +56,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method != http.MethodGet {
 		return nil, errNotRead
 	}
+
 	ctx := req.Context()
 	for attempt := 1; ; attempt++ {
 		resp, err := t.once(req)
 		status, _ := errors.AsType[statusError](err)
 		t.log.Debug().Str("path", req.URL.Path).Int("attempt", attempt).Int("status", status.code).Bool("ok", err == nil).Msg("request")
+
 		attempts := maxAttempts
 		switch {
 		case err == nil, ctx.Err() != nil, errors.Is(err, document.ErrTooLarge):
@@ -72,9 +74,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		case errors.Is(err, errStalled):
 			attempts /= 2
 		}
+
 		if attempt >= attempts {
 			return nil, err
 		}
+
 		if err := sleep(ctx, min(cmp.Or(status.retryAfter, firstBackoff<<(attempt-1)), maxRetryWait)); err != nil {
 			return nil, err
 		}
@@ -90,6 +94,7 @@ func (t *transport) once(req *http.Request) (*http.Response, error) {
 	case <-req.Context().Done():
 		return nil, req.Context().Err()
 	}
+
 	if t.limiter != nil && t.limiter.Wait(req.Context()) != nil {
 		<-req.Context().Done() // The limiter gives up early when the wait would pass the deadline.
 		return nil, req.Context().Err()
@@ -97,15 +102,18 @@ func (t *transport) once(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithTimeout(req.Context(), t.timeout)
 	defer cancel()
 	t.requests.Add(1)
+
 	resp, err := t.next.RoundTrip(req.WithContext(ctx))
 	if err == nil {
 		err = t.buffer(resp)
 	}
+
 	if err != nil && ctx.Err() != nil {
 		return nil, errStalled
 	} else if err != nil {
 		return nil, err
 	}
+
 	return resp, nil
 }
 
@@ -120,11 +128,13 @@ func (t *transport) buffer(resp *http.Response) error {
 	data := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), 1<<20)+bytes.MinRead))
 	n, err := io.Copy(data, &document.Budget{Reader: stream, Left: maxResponse})
 	t.bytes.Add(n)
+
 	if resp.StatusCode != http.StatusOK {
 		seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
 		return statusError{resp.StatusCode, time.Duration(max(seconds, 0)) * time.Second}
 	}
 	resp.Body = body{data}
+
 	return err
 }
 

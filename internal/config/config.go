@@ -48,10 +48,17 @@ func Load(name string, stdin io.Reader) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+
+	return Read(name, data)
+}
+
+// Read reads the content of a configuration file. name is what an error calls it.
+func Read(name string, data []byte) (*Config, error) {
 	c, err := Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s, %w", name, err)
 	}
+
 	return c, nil
 }
 
@@ -65,14 +72,17 @@ func Parse(data []byte) (*Config, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("line %d: not valid YAML", document.ErrorLine(err))
 		}
+
 		var c Config
 		if err := decode(doc.Content[0], &c); err != nil {
 			return nil, err
 		}
+
 		var items struct{ Exemptions []yaml.Node }
 		if err := doc.Decode(&items); err != nil {
 			return nil, fmt.Errorf("line %d: exemptions is not a list", doc.Line)
 		}
+
 		all.DeadManagers = append(all.DeadManagers, c.DeadManagers...)
 		for _, node := range items.Exemptions {
 			e, err := parseExemption(&node)
@@ -89,17 +99,20 @@ func decode[T any](node *yaml.Node, into *T) error {
 	if err := node.Decode(into); err != nil {
 		return fmt.Errorf("line %d: a key is repeated, or its value is of the wrong type", max(node.Line, document.ErrorLine(err)))
 	}
+
 	var keys []string
 	for f := range reflect.TypeFor[T]().Fields() {
 		if key, _, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" {
 			keys = append(keys, key)
 		}
 	}
+
 	for i := 0; i < len(node.Content); i += 2 {
 		if key := node.Content[i]; !slices.Contains(keys, key.Value) && key.Tag != "!!merge" {
 			return fmt.Errorf("line %d: unknown key %q; the keys are %s", key.Line, key.Value, strings.Join(keys, ", "))
 		}
 	}
+
 	return nil
 }
 
@@ -108,14 +121,18 @@ func parseExemption(node *yaml.Node) (Exemption, error) {
 	if err := decode(node, &e); err != nil {
 		return e, err
 	}
+
 	if strings.TrimSpace(e.Reason) == "" {
 		return e, fmt.Errorf("line %d: an exemption needs a reason", node.Line)
 	}
+
 	if e.Type != "" && !slices.ContainsFunc(result.FindingTypes(), func(t report.Type) bool { return wildcard.Match(e.Type, string(t)) }) {
 		return e, fmt.Errorf("line %d: type is not one of %v", node.Line, result.FindingTypes())
 	}
+
 	if e.Expires != "" && yaml.Unmarshal([]byte(e.Expires), &e.expires) != nil {
 		return e, fmt.Errorf("line %d: expires is not a date in the form 2027-03-01", node.Line)
 	}
+
 	return e, nil
 }

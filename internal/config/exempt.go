@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/audit"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 	"github.com/driftaudit/driftaudit/report"
@@ -16,6 +15,7 @@ func fits(pattern, s string) bool { return pattern == "" || wildcard.Match(patte
 
 func (e *Exemption) matches(f report.Finding) bool {
 	o := f.Object
+
 	return fits(strings.ToLower(e.Kind), strings.ToLower(o.Kind)) && fits(e.Name, o.Name) &&
 		(e.Group == nil || wildcard.Match(*e.Group, o.Group)) && (e.Namespace == nil || wildcard.Match(*e.Namespace, o.Namespace)) &&
 		(e.Path == "" || wildcard.Covers(e.Path, f.Path)) && (fits(e.Type, string(f.Type)) || f.Underlying != "" && fits(e.Type, string(f.Underlying))) &&
@@ -32,17 +32,24 @@ func (c *Config) Exempts(f report.Finding, now time.Time) bool {
 // Apply turns exempted findings into notes, and reports required exemptions that matched nothing.
 func (c *Config) Apply(r *result.Result, now time.Time) {
 	matched := make([]bool, len(c.Exemptions))
+
 	r.Findings = slices.DeleteFunc(r.Findings, func(f report.Finding) bool {
 		var inForce, lapsed *Exemption
 		for i := range c.Exemptions {
-			if e := &c.Exemptions[i]; !e.matches(f) {
+			e := &c.Exemptions[i]
+			if !e.matches(f) {
 				continue
-			} else if matched[i] = true; e.expired(now) {
+			}
+
+			matched[i] = true
+
+			if e.expired(now) {
 				lapsed = cmp.Or(lapsed, e)
 			} else {
 				inForce = cmp.Or(inForce, e)
 			}
 		}
+
 		f.ID, f.Underlying = "", f.Type
 		if inForce != nil {
 			f.Type, f.Reason = report.Exempted, inForce.Reason
@@ -51,32 +58,36 @@ func (c *Config) Apply(r *result.Result, now time.Time) {
 			f.Type, f.Reason, f.Advice = report.ExemptionExpired, lapsed.Reason, "Its exemption expired on "+lapsed.expires.Format(time.DateOnly)+"."
 			r.Notes = append(r.Notes, f)
 		}
+
 		return inForce != nil
 	})
 	for i, e := range c.Exemptions {
 		// After a refusal, nothing is known to be unmatched.
 		if e.Required && !matched[i] && !e.expired(now) && len(r.Refusals) == 0 && len(r.Targets) > 0 {
-			r.File(e.unmatched(r.Targets))
+			r.Findings = append(r.Findings, e.unmatched(r.Targets))
 		}
 	}
 	r.Finish()
 }
 
-func (e *Exemption) unmatched(targets []report.Target) (report.Target, audit.Sheet) {
+func (e *Exemption) unmatched(targets []report.Target) report.Finding {
 	f := report.Finding{
-		Type: report.ExemptionUnmatched, Object: report.Object{Kind: cmp.Or(e.Kind, "*"), Name: cmp.Or(e.Name, "*")}, Path: e.Path, Name: e.Reason, Reason: e.Reason,
+		Type: report.ExemptionUnmatched, Severity: report.Medium, Subject: report.SubjectObject,
+		Object: report.Object{Kind: cmp.Or(e.Kind, "*"), Name: cmp.Or(e.Name, "*")}, Path: e.Path, Name: e.Reason, Reason: e.Reason,
 		Advice: "A required exemption matched nothing; what it protects was changed or removed, or the exemption is mistyped.",
 	}
 	if e.Group != nil {
 		f.Object.Group = *e.Group
 	}
+
 	if e.Namespace != nil {
 		f.Object.Namespace = *e.Namespace
 	}
-	var sheet audit.Sheet
-	sheet.Add(f)
+
 	i := slices.IndexFunc(targets, func(t report.Target) bool { return t.Namespace == f.Object.Namespace })
-	return targets[max(i, 0)], sheet
+	f.Target = targets[max(i, 0)].ID()
+
+	return f
 }
 
 // Starter makes one narrow exemption for each finding of a report.
@@ -86,6 +97,7 @@ func Starter(r report.Report, expires time.Time) *Config {
 		if f.Type == report.ExemptionUnmatched {
 			continue
 		}
+
 		e := Exemption{
 			Reason: "already there on " + r.AuditedAt.Format(time.DateOnly) + "; not yet reviewed", Type: string(f.Type),
 			Kind: f.Object.Kind, Namespace: &f.Object.Namespace, Name: f.Object.Name, Path: f.Path, Expires: expires.Format(time.DateOnly),
@@ -95,5 +107,6 @@ func Starter(r report.Report, expires time.Time) *Config {
 		}
 		c.Exemptions = append(c.Exemptions, e)
 	}
+
 	return c
 }

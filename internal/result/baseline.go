@@ -20,6 +20,7 @@ func SeenIn(earlier report.Report) Seen {
 			seen[f.ID] = earlier.AuditedAt
 		}
 	}
+
 	return seen
 }
 
@@ -27,6 +28,7 @@ func SeenIn(earlier report.Report) Seen {
 func (r *Result) MarkNew(seen Seen) {
 	for i := range r.Findings {
 		f := &r.Findings[i]
+
 		first, known := seen[f.ID]
 		if f.New, f.FirstSeen = !known, first; f.New {
 			f.FirstSeen = r.AuditedAt
@@ -37,6 +39,7 @@ func (r *Result) MarkNew(seen Seen) {
 // CompareWith marks new findings, and adds notes on what became of the earlier ones and of each object.
 func (r *Result) CompareWith(earlier *Result) {
 	r.MarkNew(SeenIn(earlier.Report))
+
 	standing, exempted := SeenIn(r.Report), map[string]bool{}
 	for _, n := range r.Notes {
 		if n.Type == report.Exempted {
@@ -44,12 +47,14 @@ func (r *Result) CompareWith(earlier *Result) {
 			exempted[ID(n)] = true
 		}
 	}
+
 	for _, f := range earlier.Findings {
 		if _, stands := standing[f.ID]; stands || exempted[f.ID] {
 			continue
 		}
 		why := r.overlooked(f, earlier)
 		f.ID, f.Underlying, f.Severity, f.New, f.OnUpgrade = "", f.Type, report.Low, false, ""
+
 		f.Type, f.Advice = report.Resolved, "The later audit looked, and no longer finds it."
 		if why != "" {
 			f.Type, f.Advice = report.NotRechecked, "Not known to be resolved: "+why+"."
@@ -90,6 +95,7 @@ func (r *Result) overlooked(f report.Finding, earlier *Result) string {
 	}):
 		return "it is now reported under another type or target"
 	}
+
 	return ""
 }
 
@@ -101,6 +107,7 @@ func strength(t *report.Target) int {
 	case slices.Contains(t.Evidence, "last-applied"):
 		return 1
 	}
+
 	return 2
 }
 
@@ -116,21 +123,25 @@ func (r *Result) compareObjects(earlier *Result) {
 		uid    string
 		owners []string
 	}
+
 	known := map[string]map[object.Ref]before{}
 	for _, t := range earlier.Targets {
 		if known[t.Cluster] == nil {
 			known[t.Cluster] = map[object.Ref]before{}
 		}
+
 		for _, o := range t.Objects {
 			if ref := object.RefOf(o); o.UID != "" {
 				known[t.Cluster][ref] = before{o.UID, append(known[t.Cluster][ref].owners, t.ID())}
 			}
 		}
 	}
+
 	for _, t := range r.Targets {
 		for _, o := range t.Objects {
 			was, ok := known[t.Cluster][object.RefOf(o)]
 			n := report.Finding{Target: t.ID(), Object: o, Subject: report.SubjectObject, Name: o.Name, Severity: report.Low}
+
 			moved, from := !slices.Contains(was.owners, t.ID()), strings.Join(was.owners, " and ")
 			switch {
 			case !ok || o.UID == "" || o.UID == was.uid && !moved:

@@ -5,19 +5,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/audit"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 func TestAFindingIsResolvedOnlyIfTheLaterRunLooked(t *testing.T) {
-	run := func(findings ...report.Finding) *Result {
+	run := func(findings ...finding.Draft) *Result {
 		r := New("gitops", time.Time{})
 		r.Coverage.Audited = []string{"ConfigMap"}
-		r.File(report.Target{Type: report.TargetKustomization, Name: "a", Evidence: []string{"manifests"}}, audit.Sheet{Findings: findings})
+		r.File(report.Target{Type: report.TargetKustomization, Name: "a", Evidence: []string{"manifests"}}, findings)
 		r.Finish()
 		return r
 	}
-	finding := report.Finding{Type: report.FieldMissing, Object: report.Object{Kind: "ConfigMap", Name: "c"}, Path: "data.a"}
+	missing := finding.Draft{Type: report.FieldMissing, Object: report.Object{Kind: "ConfigMap", Name: "c"}, Path: object.NewPath("data", "a")}
 	for name, c := range map[string]struct {
 		alter func(*Result)
 		want  report.Type
@@ -33,7 +34,7 @@ func TestAFindingIsResolvedOnlyIfTheLaterRunLooked(t *testing.T) {
 		later := run()
 		c.alter(later)
 		later.Finish()
-		if later.CompareWith(run(finding)); len(later.Notes) != 1 || later.Notes[0].Type != c.want {
+		if later.CompareWith(run(missing)); len(later.Notes) != 1 || later.Notes[0].Type != c.want {
 			t.Errorf("%s: got %v, want %s", name, later.Notes, c.want)
 		}
 	}

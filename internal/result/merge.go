@@ -15,11 +15,13 @@ func Join(blocks []*Result) *Result {
 	i := max(0, slices.IndexFunc(blocks, func(b *Result) bool { return !b.AuditedAt.IsZero() }))
 	whole := New("", blocks[i].AuditedAt)
 	whole.Report = blocks[i].Report
+
 	whole.Targets, whole.Findings, whole.Notes, whole.Refusals = nil, nil, nil, nil
 	for _, b := range blocks {
 		whole.absorb(b)
 	}
 	whole.Finish()
+
 	return whole
 }
 
@@ -38,9 +40,11 @@ func Merge(runs []*Result) *Result {
 		return runs[0]
 	}
 	merged := New(runs[0].Command, runs[0].AuditedAt)
+
 	merged.Framed, merged.Labels = true, maps.Clone(runs[0].Labels)
 	for _, run := range runs {
 		label := run.Labels["cluster"]
+
 		cluster := label
 		for n := 2; slices.ContainsFunc(run.targetsIn(cluster), func(t report.Target) bool { return merged.Target(t.ID()) != nil }); n++ {
 			cluster = fmt.Sprintf("%s#%d", label, n)
@@ -50,6 +54,7 @@ func Merge(runs []*Result) *Result {
 		if merged.AuditedAt.IsZero() || !run.AuditedAt.IsZero() && run.AuditedAt.Before(merged.AuditedAt) {
 			merged.AuditedAt = run.AuditedAt // The whole is only as fresh as its oldest part.
 		}
+
 		if run.Command != merged.Command {
 			merged.Command = ""
 		}
@@ -64,6 +69,7 @@ func Merge(runs []*Result) *Result {
 	slices.SortStableFunc(merged.Managers, func(a, b report.ManagerSummary) int { return cmp.Compare(a.Name, b.Name) })
 	merged.Finish()
 	merged.Coverage.Kinds = max(merged.Coverage.Kinds, len(merged.Coverage.Audited))
+
 	return merged
 }
 
@@ -74,17 +80,20 @@ func (r *Result) targetsIn(cluster string) []report.Target {
 	if len(targets) == 0 {
 		targets = []report.Target{{Type: report.TargetCluster, Name: "cluster"}}
 	}
+
 	for i, t := range targets {
 		if targets[i].Cluster = cluster; t.Cluster != "" && t.Cluster != cluster {
 			targets[i].Cluster = t.Cluster + cluster
 		}
 	}
+
 	return targets
 }
 
 func (r *Result) movedTo(cluster string) *Result {
 	moved := New(r.Command, r.AuditedAt)
 	moved.Targets, moved.Truncated = r.targetsIn(cluster), r.Truncated
+
 	ids := map[string]string{}
 	for i, t := range r.Targets {
 		id := moved.Targets[i].ID()
@@ -97,6 +106,7 @@ func (r *Result) movedTo(cluster string) *Result {
 				findings[i].Target, findings[i].ID = id, ""
 			}
 		}
+
 		return findings
 	}
 	moved.Findings, moved.Notes = move(r.Findings), move(r.Notes)
@@ -110,5 +120,6 @@ func (r *Result) movedTo(cluster string) *Result {
 			}
 		}
 	}
+
 	return moved
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/audit"
+	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
@@ -28,6 +28,8 @@ type Result struct {
 	Duration time.Duration
 	// Omitted counts, by target, the findings that a truncated report no longer lists.
 	Omitted map[string]int
+	// DeadObjects are what a sweep for dead managers found, for a plan.
+	DeadObjects []finding.DeadObject
 }
 
 // New starts the result of a command.
@@ -39,18 +41,18 @@ func New(command string, now time.Time) *Result {
 }
 
 // File adds findings and notes under a target, and the target itself if it is new.
-func (r *Result) File(target report.Target, sheet audit.Sheet) {
+func (r *Result) File(target report.Target, drafts []finding.Draft) {
 	id := target.ID()
 	if r.Target(id) == nil {
 		r.Targets = append(r.Targets, target)
 	}
-	for _, f := range sheet.Findings {
-		f.Target = id
-		r.Findings = append(r.Findings, f)
-	}
-	for _, n := range sheet.Notes {
-		n.Target = id
-		r.Notes = append(r.Notes, n)
+
+	for _, d := range drafts {
+		if d.Type.Info().Note {
+			r.Notes = append(r.Notes, d.Written(id))
+		} else {
+			r.Findings = append(r.Findings, d.Written(id))
+		}
 	}
 }
 
@@ -61,6 +63,7 @@ func (r *Result) Target(id string) *report.Target {
 			return t
 		}
 	}
+
 	return nil
 }
 
@@ -79,22 +82,27 @@ func (r *Result) Finish() {
 	r.Coverage.Skipped = slices.Compact(sorted(r.Coverage.Skipped, func(a, b report.Skipped) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Target, b.Target), cmp.Compare(a.Reason, b.Reason))
 	}))
+
 	r.Coverage.Audited = slices.Compact(slices.Sorted(slices.Values(r.Coverage.Audited)))
 	if r.Labels == nil {
 		r.Labels = map[string]string{}
 	}
 
 	counts, refused := map[string]int{}, map[string]bool{}
+
 	r.FindingCount = len(r.Findings)
 	for id, n := range r.Omitted {
 		counts[id], r.FindingCount = n, r.FindingCount+n
 	}
+
 	for _, f := range r.Findings {
 		counts[f.Target]++
 	}
+
 	for _, f := range r.Refusals {
 		refused[f.Target] = true
 	}
+
 	for i := range r.Targets {
 		t := &r.Targets[i]
 		t.Verdict = verdict(refused[""] || refused[t.ID()], counts[t.ID()])
@@ -110,6 +118,7 @@ func verdict(refused bool, findings int) report.Verdict {
 	case findings > 0:
 		return report.Drift
 	}
+
 	return report.Clean
 }
 
@@ -118,6 +127,7 @@ func sorted[T any](list []T, compare func(a, b T) int) []T {
 		return []T{}
 	}
 	slices.SortStableFunc(list, compare)
+
 	return list
 }
 
@@ -133,6 +143,7 @@ func ID(f report.Finding) string {
 		f.Type += "/" + f.Underlying
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{f.Target, string(f.Type), o.Group, o.Kind, o.Namespace, o.Name, f.Path, f.Name}))
+
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -141,9 +152,11 @@ func rank(f report.Finding) int {
 	if f.Type.Info().BlocksDeploy {
 		return -1
 	}
+
 	if i := slices.Index(object.PreciousKinds, object.RefOf(f.Object).GroupKind()); i >= 0 && f.Type == report.PruneHazard {
 		return i
 	}
+
 	return len(object.PreciousKinds)
 }
 
@@ -159,6 +172,7 @@ func tidyFindings(findings []report.Finding) []report.Finding {
 		return cmp.Or(cmp.Compare(a.Target, b.Target), rank(a)-rank(b), compareObjects(a.Object, b.Object),
 			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Advice, b.Advice))
 	})
+
 	return slices.CompactFunc(findings, func(a, b report.Finding) bool { return a.ID == b.ID && a.Type == b.Type })
 }
 
@@ -168,8 +182,10 @@ func tidyRefusals(refusals []report.Refusal) []report.Refusal {
 		if r.Rule != nil {
 			return fmt.Sprint(*r.Rule)
 		}
+
 		return r.Advice
 	}
+
 	general := map[string]bool{}
 	for _, r := range refusals {
 		general[about(r)] = general[about(r)] || r.Target == ""
@@ -179,11 +195,13 @@ func tidyRefusals(refusals []report.Refusal) []report.Refusal {
 		if r.Reason == report.ReasonForbidden {
 			return ""
 		}
+
 		return string(r.Reason)
 	}
 	refusals = sorted(refusals, func(a, b report.Refusal) int {
 		return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(order(a), order(b)), cmp.Compare(a.Kind, b.Kind),
 			cmp.Compare(about(a), about(b)), len(b.Advice)-len(a.Advice))
 	})
+
 	return slices.CompactFunc(refusals, func(a, b report.Refusal) bool { return a.Target == b.Target && about(a) == about(b) })
 }

@@ -18,6 +18,7 @@ func (r *Result) Blocks() []Block {
 		return []Block{{Report: r.Report}}
 	}
 	findings, notes := byTarget(r.Findings), byTarget(r.Notes)
+
 	blocks := make([]Block, len(r.Targets))
 	for i, t := range r.Targets {
 		id, part := t.ID(), r.Report
@@ -27,6 +28,7 @@ func (r *Result) Blocks() []Block {
 		part.Refusals = slices.DeleteFunc(slices.Clone(r.Refusals), func(f report.Refusal) bool { return f.Target != "" && f.Target != id })
 		blocks[i] = Block{Report: part, Details: r.Details[id]}
 	}
+
 	return blocks
 }
 
@@ -35,5 +37,6 @@ func byTarget(findings []report.Finding) map[string][]report.Finding {
 	for _, f := range findings {
 		groups[f.Target] = append(groups[f.Target], f)
 	}
+
 	return groups
 }

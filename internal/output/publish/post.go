@@ -22,6 +22,7 @@ func CheckURL(flag, address string) error {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fmt.Errorf("%s is not an http or https URL", flag)
 	}
+
 	return nil
 }
 
@@ -35,6 +36,7 @@ func newClient(timeout time.Duration) *http.Client {
 	retrying.HTTPClient.Timeout, retrying.HTTPClient.CheckRedirect = timeout, noRedirect
 	client := retrying.StandardClient()
 	client.CheckRedirect = noRedirect
+
 	return client
 }
 
@@ -44,6 +46,7 @@ func Post(ctx context.Context, address, tokenFile string, timeout time.Duration,
 	if err != nil {
 		return err
 	}
+
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(string(body)))
 	if err != nil {
 		return err
@@ -51,25 +54,30 @@ func Post(ctx context.Context, address, tokenFile string, timeout time.Duration,
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "driftaudit")
 	req.Header.Set("Idempotency-Key", digest(string(body), 32))
+
 	if tokenFile != "" {
 		data, err := document.ReadFile(tokenFile, strings.NewReader(""), 1<<20)
 		if err != nil {
 			return err
 		}
+
 		words := strings.Fields(string(data))
 		if len(words) != 1 {
 			return refusal.New(report.ReasonUnreadable, "%s must hold one token and nothing else.", tokenFile)
 		}
 		req.Header.Set("Authorization", "Bearer "+words[0])
 	}
+
 	resp, err := newClient(timeout).Do(req)
 	if err != nil {
 		return undelivered("--post-url", 0, err)
 	}
+
 	_ = resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
 		return undelivered("--post-url", resp.StatusCode, nil)
 	}
+
 	return nil
 }
 
@@ -80,5 +88,6 @@ func undelivered(flag string, status int, err error) error {
 	} else if ok && failure.Timeout() {
 		why = "it did not answer in time"
 	}
+
 	return refusal.New(report.ReasonUnreadable, "The report was not delivered to %s: %s.", flag, why)
 }

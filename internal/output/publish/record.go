@@ -17,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/driftaudit/driftaudit/internal/audit/unmanaged"
 	"github.com/driftaudit/driftaudit/internal/document"
 	"github.com/driftaudit/driftaudit/internal/output/hosting"
 	"github.com/driftaudit/driftaudit/internal/output/saved"
@@ -67,6 +66,7 @@ func recordName(command string, t report.Target) string {
 	}
 	commit := t.Revision[strings.LastIndex(t.Revision, ":")+1:]
 	parts := []string{"driftaudit", part(t.Namespace, 40), part(t.Name, 60), part(commit, 12), digest(command+" "+t.ID()+" "+t.Revision, 10)}
+
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "-")
 }
 
@@ -75,16 +75,18 @@ func encodeRecord(r report.Report, audited time.Time) (*corev1.ConfigMap, error)
 	t := r.Targets[0]
 	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
 		Name:   recordName(r.Command, t),
-		Labels: map[string]string{unmanaged.RecordLabel: "true", labelTarget: targetKey(r.Command, t), labelCommand: r.Command, labelNamespace: t.Namespace},
+		Labels: map[string]string{result.RecordLabel: "true", labelTarget: targetKey(r.Command, t), labelCommand: r.Command, labelNamespace: t.Namespace},
 		Annotations: map[string]string{
 			annotationTarget: t.ID(), annotationRevision: t.Revision, annotationVerdict: string(r.Verdict), annotationAuditedAt: audited.UTC().Format(time.RFC3339Nano),
 		},
 	}}
+
 	data, err := json.Marshal(r)
 	for most := 4096; err == nil && len(data) > maxReport; most /= 2 {
 		if most == 0 {
 			return nil, refusal.New(report.ReasonLimit, "The report of %s cannot be cut to the size of a ConfigMap.", t.ID())
 		}
+
 		data, err = json.Marshal(hosting.Cut(r, most))
 		if record.BinaryData == nil && err == nil {
 			record.BinaryData = map[string][]byte{}
@@ -92,6 +94,7 @@ func encodeRecord(r report.Report, audited time.Time) (*corev1.ConfigMap, error)
 		}
 	}
 	record.Data = map[string]string{keyReport: string(data)}
+
 	return record, err
 }
 
@@ -100,6 +103,7 @@ func encodeSeen(r report.Report) ([]byte, error) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	err := errors.Join(json.NewEncoder(w).Encode(result.SeenIn(r)), w.Close())
+
 	return packed.Bytes(), err
 }
 
@@ -110,15 +114,18 @@ func DecodeRecord(record *corev1.ConfigMap) (*result.Result, result.Seen, error)
 		return nil, nil, refusal.New(report.ReasonUnreadable, "The record %s cannot be used: %s.", record.Name, err)
 	}
 	r.OutOfDateSince, _ = time.Parse(time.RFC3339, record.Annotations[annotationOutOfDate])
+
 	seen := result.SeenIn(r.Report)
 	if packed := record.BinaryData[keySeen]; packed != nil {
 		all := result.Seen{}
+
 		unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 		if err != nil || json.NewDecoder(&document.Budget{Reader: unpacked, Left: document.MaxManifest}).Decode(&all) != nil {
 			return nil, nil, refusal.New(report.ReasonUnreadable, "The first-seen times in the record %s are corrupt.", record.Name)
 		}
 		maps.Copy(seen, all)
 	}
+
 	return r, seen, nil
 }
 

@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
-	"github.com/driftaudit/driftaudit/internal/audit/unmanaged"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
@@ -41,10 +40,12 @@ type Recorder struct {
 func NewRecorder(config *rest.Config, namespace func(report.Target) string, history int) (*Recorder, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1
+
 	client, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		return nil, refusal.New(report.ReasonUnreadable, "The kubeconfig cannot be used for records.")
 	}
+
 	return &Recorder{Namespace: namespace, History: history, client: client}, nil
 }
 
@@ -53,22 +54,26 @@ func explain(namespace string, err error) error {
 	if _, ours := errors.AsType[*refusal.Error](err); ours || err == nil {
 		return err
 	}
+
 	why := "the API server did not answer in time"
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		why = fmt.Sprintf("the API server answered %d %s", status.ErrStatus.Code, http.StatusText(int(status.ErrStatus.Code)))
 	}
+
 	if apierrors.IsForbidden(err) {
 		why += `; records need {apiGroups: [""], resources: ["configmaps"], verbs: ["list", "create", "update", "delete"]} in a Role there`
 	}
+
 	return refusal.New(report.ReasonUnreadable, "Cannot use the records in namespace %s: %s.", namespace, why)
 }
 
 func (r *Recorder) list(ctx context.Context, namespace, selector string) ([]corev1.ConfigMap, error) {
-	list, err := r.client.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: unmanaged.RecordLabel + "=true," + selector})
+	list, err := r.client.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: result.RecordLabel + "=true," + selector})
 	if err != nil {
 		return nil, err
 	}
 	slices.SortFunc(list.Items, newestFirst)
+
 	return list.Items, nil
 }
 
@@ -82,11 +87,13 @@ func (r *Recorder) Read(ctx context.Context, command string, t report.Target, re
 	if err != nil {
 		return nil, explain(r.Namespace(t), err)
 	}
+
 	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return revision == "" || c.Annotations[annotationRevision] == revision })
 	if i < 0 {
 		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no such record of %s; check --record-namespace and --revision.", r.Namespace(t), t.ID())
 	}
 	stored, _, err := DecodeRecord(&records[i])
+
 	return stored, err
 }
 
@@ -94,9 +101,11 @@ func (r *Recorder) Read(ctx context.Context, command string, t report.Target, re
 func (r *Recorder) each(targets []report.Target, f func(int, report.Target) error) error {
 	var group errgroup.Group
 	group.SetLimit(8)
+
 	for i, t := range targets {
 		group.Go(func() error { return explain(r.Namespace(t), refusal.Guard(func() error { return f(i, t) })) })
 	}
+
 	return group.Wait()
 }
 
@@ -104,6 +113,7 @@ func (r *Recorder) each(targets []report.Target, f func(int, report.Target) erro
 func (r *Recorder) Seen(ctx context.Context, res *result.Result) (result.Seen, error) {
 	var mu sync.Mutex
 	all := result.Seen{}
+
 	return all, r.each(res.Targets, func(_ int, t report.Target) error {
 		records, err := r.recordsOf(ctx, res.Command, t)
 		if err != nil || len(records) == 0 {
@@ -113,6 +123,7 @@ func (r *Recorder) Seen(ctx context.Context, res *result.Result) (result.Seen, e
 		mu.Lock()
 		defer mu.Unlock()
 		maps.Copy(all, seen)
+
 		return err
 	})
 }
@@ -132,6 +143,7 @@ func (r *Recorder) Write(ctx context.Context, res *result.Result, started time.T
 		return r.markAll(ctx, res, started)
 	}
 	blocks := res.Blocks()
+
 	return r.each(res.Targets, func(i int, t report.Target) error {
 		return untilSettled(func() error {
 			records, err := r.recordsOf(ctx, res.Command, t)
@@ -143,6 +155,7 @@ func (r *Recorder) Write(ctx context.Context, res *result.Result, started time.T
 			case len(records) > 0:
 				return r.mark(ctx, &records[0], started, blocks[i].Refusals[0].Reason)
 			}
+
 			return nil
 		})
 	})
@@ -151,6 +164,7 @@ func (r *Recorder) Write(ctx context.Context, res *result.Result, started time.T
 func (r *Recorder) write(ctx context.Context, block report.Report, started time.Time, records []corev1.ConfigMap) error {
 	t := block.Targets[0]
 	client := r.client.ConfigMaps(r.Namespace(t))
+
 	if len(records) > 0 {
 		// Another run may have written since this one read its baseline. A record that cannot be
 		// read, such as a later release's, is not overwritten.
@@ -158,6 +172,7 @@ func (r *Recorder) write(ctx context.Context, block report.Report, started time.
 		if err != nil {
 			return err
 		}
+
 		block.Findings = slices.Clone(block.Findings)
 		for i, f := range block.Findings {
 			if first, ok := seen[f.ID]; ok && first.Before(f.FirstSeen) {
@@ -165,10 +180,12 @@ func (r *Recorder) write(ctx context.Context, block report.Report, started time.
 			}
 		}
 	}
+
 	record, err := encodeRecord(block, started)
 	if err != nil {
 		return err
 	}
+
 	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return c.Name == record.Name })
 	switch {
 	case i < 0:
@@ -180,11 +197,13 @@ func (r *Recorder) write(ctx context.Context, block report.Report, started time.
 		records[i] = *record
 	}
 	slices.SortFunc(records, newestFirst)
+
 	for _, old := range records[min(len(records), r.History):] {
 		if err == nil {
 			err = client.Delete(ctx, old.Name, metav1.DeleteOptions{})
 		}
 	}
+
 	return err
 }
 
@@ -195,12 +214,14 @@ func (r *Recorder) mark(ctx context.Context, record *corev1.ConfigMap, started t
 	metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationOutOfDate, started.UTC().Format(time.RFC3339))
 	metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationRefused, string(reason))
 	_, err := r.client.ConfigMaps(record.Namespace).Update(ctx, record, metav1.UpdateOptions{})
+
 	return err
 }
 
 // markAll is for a run that was refused before it knew its targets: it marks every record in its scope.
 func (r *Recorder) markAll(ctx context.Context, res *result.Result, started time.Time) error {
 	scope := report.Target{Namespace: res.Coverage.Scope}
+
 	selector := labelCommand + "=" + res.Command
 	switch scope.Namespace {
 	case "":
@@ -210,14 +231,17 @@ func (r *Recorder) markAll(ctx context.Context, res *result.Result, started time
 	default:
 		selector += "," + labelNamespace + "=" + scope.Namespace
 	}
+
 	return explain(r.Namespace(scope), untilSettled(func() error {
 		records, err := r.list(ctx, r.Namespace(scope), selector)
+
 		marked := map[string]bool{}
 		for i, record := range records {
 			if key := record.Labels[labelTarget]; err == nil && !marked[key] {
 				marked[key], err = true, r.mark(ctx, &records[i], started, res.Refusals[0].Reason)
 			}
 		}
+
 		return err
 	}))
 }

@@ -1,0 +1,130 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/driftaudit/driftaudit/audit/internal/gather"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Execute is [Run] for driftaudit's own commands. Its types are internal, so other programs cannot call it.
+func Execute(ctx context.Context, req request.Request) (*result.Result, error) {
+	started := time.Now()
+
+	r, err := measure(ctx, req)
+	if refused, isRefusal := errors.AsType[*refusal.Error](err); isRefusal {
+		r = result.New(string(req.Command), req.Now)
+		r.Refuse("", refused)
+	} else if err != nil {
+		return nil, err
+	}
+
+	r.Duration = time.Since(started)
+	req.Settings.Apply(r, req.Now)
+
+	return r, nil
+}
+
+func measure(ctx context.Context, req request.Request) (*result.Result, error) {
+	if req.AllNamespaces {
+		req.Namespace = ""
+	}
+
+	a := gather.NewAudit(req, render.Deployers(source.Settings{ReleaseStorage: req.ReleaseStorage, People: rules.People}))
+
+	err := checkNames(a)
+	if err != nil {
+		return nil, err
+	}
+
+	if a.Reader, err = open(a); err != nil {
+		return nil, err
+	}
+
+	r, err := runAside(ctx, a)
+
+	if api, connected := a.Reader.(*cluster.API); connected {
+		requests, bytes := api.Traffic()
+		req.Log.Info().Int64("requests", requests).Int64("bytes", bytes).Msg("read the cluster")
+	}
+
+	return r, err
+}
+
+// checkNames refuses, before any request, a name that would not stay a name in one.
+func checkNames(a gather.Audit) error {
+	if a.NamesRelease && chartutil.ValidateReleaseName(a.Name) != nil {
+		const advice = "%q is not a Helm release name: at most 53 lower-case letters, digits, inner hyphens and dots."
+		return refusal.New(report.ReasonInvalidName, advice, a.Name)
+	}
+
+	if err := object.CheckNamespace(a.Namespace); err != nil && !a.AllNamespaces {
+		return err
+	}
+
+	if a.Command != request.Prune {
+		return nil
+	}
+
+	for _, output := range append([]request.Output{{Name: a.Name}}, a.Moves...) {
+		if _, err := gather.PrunerNamed(a.Rules, output.Name, a.Namespace); err != nil {
+			return err
+		}
+	}
+
+	return nil
+}
+
+func open(a gather.Audit) (cluster.Reader, error) {
+	if len(a.Cluster.Dumps) > 0 {
+		return &cluster.Dump{Files: a.Cluster.Dumps, Stdin: a.Cluster.Stdin, Keep: a.WorthKeeping}, nil
+	}
+
+	config, err := a.Cluster.Connect()
+	if err != nil {
+		return nil, err
+	}
+
+	return cluster.NewAPI(config, a.Cluster.Limits, a.Log)
+}
+
+// grace is how long an audit that was told to stop has to hand in what it measured.
+const grace = 250 * time.Millisecond
+
+// runAside runs the audit in a goroutine of its own, since reading stdin or building a kustomization cannot be cancelled.
+func runAside(ctx context.Context, a gather.Audit) (*result.Result, error) {
+	var r *result.Result
+
+	done := make(chan error, 1)
+	go func() {
+		done <- refusal.Guard(func() error {
+			r = a.Run(ctx)
+			return nil
+		})
+	}()
+
+	select {
+	case err := <-done:
+		return r, err
+	case <-ctx.Done():
+	}
+
+	select {
+	case err := <-done:
+		return r, err
+	case <-time.After(grace):
+		return nil, refusal.From(ctx.Err())
+	}
+}

@@ -1,0 +1,71 @@
+package gather
+
+import (
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/object"
+)
+
+// candidates holds, for each kind and namespace, the objects to fetch whole.
+type candidates map[object.Ref]*candidateGroup
+
+type candidateGroup struct {
+	names map[string]bool
+	// others counts the objects beside them that are no candidates.
+	others int
+}
+
+func groupOf(ref object.Ref) object.Ref { return object.NewRef(ref.GroupKind(), ref.Namespace, "") }
+
+func (c candidates) add(ref object.Ref, isCandidate bool) {
+	group := c[groupOf(ref)]
+	if group == nil {
+		group = &candidateGroup{}
+		c[groupOf(ref)] = group
+	}
+
+	switch {
+	case !isCandidate:
+		group.others++
+	case group.names == nil:
+		group.names = map[string]bool{ref.Name: true}
+	default:
+		group.names[ref.Name] = true
+	}
+}
+
+func (c candidates) has(ref object.Ref) bool {
+	group := c[groupOf(ref)]
+	return group != nil && group.names[ref.Name]
+}
+
+// queries asks for each candidate by name, or for a whole kind or namespace in which every object is one.
+func (c candidates) queries(kinds *catalog.Catalog, scope string) []cluster.Query {
+	others := map[object.Kind]int{}
+	for key, group := range c {
+		others[key.GroupKind()] += group.others
+	}
+
+	var queries []cluster.Query
+
+	askedWhole := map[object.Kind]bool{}
+	for key, group := range c {
+		kind := key.GroupKind()
+		resource, _ := kinds.Find(kind)
+
+		switch {
+		case askedWhole[kind]:
+		case others[kind] == 0:
+			queries = append(queries, cluster.Query{Resource: resource, Namespace: scope})
+			askedWhole[kind] = true
+		case group.others == 0:
+			queries = append(queries, cluster.Query{Resource: resource, Namespace: key.Namespace})
+		default:
+			for name := range group.names {
+				queries = append(queries, cluster.Query{Resource: resource, Namespace: key.Namespace, Name: name})
+			}
+		}
+	}
+
+	return queries
+}

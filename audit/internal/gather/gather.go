@@ -1,0 +1,125 @@
+// Package gather does every read of an audit. It asks the deployers what should exist, fetches
+// what they and the judge say that they lack, and files their answers in a result.
+package gather
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Audit is a request that has been checked, and what carries it out.
+type Audit struct {
+	request.Request
+	Reader    cluster.Reader
+	Deployers []render.Deployer
+	Rules     *rules.Set
+}
+
+// NewAudit prepares an audit by those deployers. It has no reader yet.
+func NewAudit(req request.Request, deployers []render.Deployer) Audit {
+	profiles := make([]source.Profile, len(deployers))
+	for i, d := range deployers {
+		profiles[i] = d.Profile()
+	}
+
+	return Audit{Request: req, Deployers: deployers, Rules: rules.New(profiles, req.Settings.DeadManagers)}
+}
+
+// WorthKeeping says what to hold in memory of a dump. The rest is read again when it is needed.
+func (a Audit) WorthKeeping(kind object.Kind, namespace string) bool {
+	switch a.Command {
+	case request.Managers:
+		return a.Rules.KindOf(kind).Kind != ""
+	case request.Release, request.Manifests:
+		return a.Namespace == "" || namespace == "" || namespace == a.Namespace
+	default:
+		return true
+	}
+}
+
+// run is what the steps of one audit share.
+type run struct {
+	Audit
+	fetcher *fetcher
+	ledger  *ledger
+}
+
+// errFiled ends a run whose refusals are already in the ledger.
+var errFiled = errors.New("refused")
+
+// Run carries an audit out. Whatever goes wrong ends as a refusal in the result.
+func (a Audit) Run(ctx context.Context) *result.Result {
+	r := &run{Audit: a, ledger: newLedger(string(a.Command), a.Now)}
+	sole, isSole := a.soleTarget()
+
+	r.ledger.result.Framed = !isSole
+	if !isSole || a.Command == request.Managers {
+		r.ledger.result.Coverage.Scope = cmp.Or(a.Namespace, "*")
+	}
+
+	if err := refusal.Guard(func() error { return r.dispatch(ctx) }); !errors.Is(err, errFiled) {
+		r.ledger.refuse("", err)
+	}
+
+	r.ledger.refuse("", ctx.Err())
+
+	if isSole {
+		r.ledger.attributeAllTo(sole)
+	}
+
+	return r.ledger.close()
+}
+
+func (r *run) dispatch(ctx context.Context) error {
+	kinds, err := r.Reader.Discover(ctx)
+	if err != nil {
+		return err
+	}
+
+	r.fetcher = newFetcher(r.Reader, kinds, r.Exclude, r.Now)
+	r.ledger.result.Coverage.FromDump = kinds.Dump
+
+	switch r.Command {
+	case request.Managers:
+		return r.sweepManagers(ctx)
+	case request.Prune:
+		return r.prune(ctx)
+	case request.Trace:
+		return r.trace(ctx)
+	case request.GitOps:
+		return r.auditGitOps(ctx)
+	case request.Manifests:
+		return r.auditFiles(ctx)
+	default:
+		return r.auditReleases(ctx)
+	}
+}
+
+// soleTarget is the run's one target, where that is known before anything is read.
+func (a Audit) soleTarget() (report.Target, bool) {
+	switch a.Command {
+	case request.Release:
+		return report.Target{Type: report.TargetHelm, Namespace: a.Namespace, Name: a.Name}, a.Name != ""
+	case request.Manifests:
+		return report.Target{Type: report.TargetManifests, Namespace: a.Namespace, Name: a.Name, Evidence: []string{source.FromManifests}}, true
+	case request.Prune:
+		ref, _ := PrunerNamed(a.Rules, a.Name, a.Namespace)
+		return source.TargetOf(ref), true
+	case request.Managers, request.Trace:
+		return judge.ScopeTarget(a.Namespace), true
+	default:
+		return report.Target{}, false
+	}
+}

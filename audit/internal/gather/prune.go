@@ -1,0 +1,133 @@
+package gather
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// PrunerNamed reads KIND/NAME for the kinds of target that prune.
+func PrunerNamed(r *rules.Set, spec, namespace string) (object.Ref, error) {
+	kindName, name, _ := strings.Cut(spec, "/")
+
+	var forms []string
+
+	for _, profile := range r.Profiles {
+		for _, kind := range profile.Kinds {
+			if kind.PruneSwitch == nil {
+				continue
+			}
+
+			if kind.Is(kindName) && name != "" {
+				return object.NewRef(kind.GroupKind(), namespace, name), nil
+			}
+
+			forms = append(forms, strings.ToLower(kind.Kind)+"/NAME")
+		}
+	}
+
+	return object.Ref{}, fmt.Errorf("%q is not %s", spec, strings.Join(forms, " or "))
+}
+
+// prune says what a target would delete if its output became the one given.
+func (r *run) prune(ctx context.Context) error {
+	t, snapshot, err := r.declareOutput(ctx, request.Output{Name: r.Name, Local: r.Local})
+	if err != nil {
+		return err
+	}
+
+	if err := r.checkPrunable(snapshot); err != nil {
+		return err
+	}
+
+	for _, move := range r.Moves {
+		_, other, err := r.declareOutput(ctx, move)
+		if err != nil {
+			return err
+		}
+
+		for _, o := range other.Declaration.Objects {
+			if o.Tree != nil {
+				snapshot.MovesTo[o.Ref] = object.RefOf(other.Identity.Resource)
+			}
+		}
+	}
+
+	declared := snapshot.Declaration
+	r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
+		snapshot.Declaration.Dropped = withFates(q, t, declared.Dropped)
+		snapshot.Declaration.Departed = withFates(q, t, declared.Departed)
+	})
+
+	result, steps, needs := judge.Prune(snapshot, r.Rules)
+	for !needs.None() {
+		r.fetcher.fill(ctx, snapshot.Facts, needs.Reads)
+		result, steps, needs = judge.Prune(snapshot, r.Rules)
+	}
+
+	r.ledger.fileTarget(&result)
+	r.ledger.result.Steps = steps
+
+	return nil
+}
+
+// declareOutput finds a target, even one that does not exist yet, and has it declare that output.
+func (r *run) declareOutput(ctx context.Context, output request.Output) (*target, judge.PruneSnapshot, error) {
+	snapshot := judge.PruneSnapshot{Evidence: judge.Evidence{Facts: r.fetcher.newFacts()}, MovesTo: map[object.Ref]object.Ref{}}
+
+	ref, err := PrunerNamed(r.Rules, output.Name, r.Namespace)
+	if err != nil {
+		return nil, snapshot, err
+	}
+
+	manifests, err := render.Manifests(output.Local)
+	if err != nil {
+		return nil, snapshot, err
+	}
+
+	found := r.find(ctx, r.fetcher, source.Selection{Family: source.GitOps, Exactly: ref})
+	if len(found.targets) == 0 {
+		return nil, snapshot, errFiled
+	}
+
+	t := found.targets[0]
+	snapshot.Identity = t.Identity()
+
+	r.ledger.addGaps("", r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
+		snapshot.Declaration, err = t.Declare(q, manifests)
+	}))
+
+	if unnamed := snapshot.Declaration.Unnamed; len(unnamed) > 0 {
+		const advice = "A %s in the output of %s has a variable in its name; give the output of flux build, in which it is resolved."
+		err = refusal.New(report.ReasonUnreadable, advice, strings.ToLower(unnamed[0].Kind), ref)
+	}
+
+	return t, snapshot, err
+}
+
+func (r *run) checkPrunable(snapshot judge.PruneSnapshot) error {
+	identity := snapshot.Identity
+	ref := object.RefOf(identity.Resource)
+
+	switch {
+	case identity.Resource.UID == "":
+		return refusal.New(report.ReasonNoTarget, "%s does not exist in namespace %s.", ref, ref.Namespace)
+	case identity.Remote:
+		r.ledger.skip(ref.GroupKind(), report.SkipRemoteCluster, identity.ID())
+		return refusal.New(report.ReasonNoTarget, "%s delivers to another cluster, so its objects cannot be read.", ref)
+	case snapshot.Declaration.NoInventory != nil:
+		return snapshot.Declaration.NoInventory
+	}
+
+	return nil
+}

@@ -1,0 +1,49 @@
+package gather
+
+import (
+	"context"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// judgeSurroundings has the swept objects judged, and adds the findings to the targets that they belong to.
+func (r *run) judgeSurroundings(ctx context.Context, targets []*target, sweep *sweep, extent judge.Extent) {
+	reach := source.Reach{Swept: sweep.listing.Swept, Records: sweep.records, Audited: map[source.ReleaseID]source.Audited{}}
+	estate := judge.Estate{Listing: sweep.listing, Extent: extent}
+
+	for _, t := range targets {
+		estate.Targets = append(estate.Targets, &t.result)
+
+		release := t.result.Identity.Release
+		if _, taken := reach.Audited[release]; !taken {
+			reach.Audited[release] = source.Audited{Target: t.id(), Measured: t.result.Measured}
+		}
+	}
+
+	surveyor := r.newSurveyor(reach)
+	estate.Evidence = surveyor.newEvidence()
+
+	result, needs := judge.Surroundings(estate, r.Rules)
+	for !needs.None() {
+		surveyor.supply(ctx, &estate.Evidence, needs)
+		result, needs = judge.Surroundings(estate, r.Rules)
+	}
+
+	for _, t := range targets {
+		t.result.Findings = append(t.result.Findings, result.Findings[t.id()]...)
+	}
+
+	for _, scope := range result.Scopes {
+		r.ledger.file(scope, result.Findings[scope.ID()])
+	}
+
+	r.ledger.addGaps("", result.Gaps)
+	r.ledger.result.Coverage.Unattributed = result.Unattributed
+}
+
+func (r *run) fileAll(targets []*target) {
+	for _, t := range targets {
+		r.ledger.fileTarget(&t.result)
+	}
+}

@@ -1,0 +1,165 @@
+package gather
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// target is one target on its way through a run.
+type target struct {
+	source.Target
+	// version is the one that was declared, if versionKnown.
+	version      string
+	versionKnown bool
+	result       judge.TargetResult
+}
+
+func newTarget(t source.Target) *target {
+	return &target{Target: t, result: judge.NewTargetResult(t.Identity(), source.Declaration{})}
+}
+
+func (t *target) id() string { return t.result.Target.ID() }
+
+// atOnce is how many targets are audited, and so held in memory, at one time.
+const atOnce = 4
+
+// auditAll gathers and judges each target. manifests is nil unless the user gave the targets' output.
+func (r *run) auditAll(ctx context.Context, targets []*target, manifests *source.Manifests) {
+	surveyor := r.newSurveyor(source.Reach{})
+
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+
+	for _, t := range targets {
+		group.Go(func() error {
+			r.ledger.refuse(t.id(), refusal.Guard(func() error {
+				surveyor.judgeTarget(ctx, t, surveyor.declare(ctx, t, manifests))
+				return nil
+			}))
+
+			return nil
+		})
+	}
+
+	_ = group.Wait()
+}
+
+// declare starts a target's snapshot with what it says should exist.
+func (s *surveyor) declare(ctx context.Context, t *target, manifests *source.Manifests) *judge.Snapshot {
+	snapshot := &judge.Snapshot{
+		Evidence:  s.newEvidence(),
+		Identity:  t.Identity(),
+		Revisions: map[string]judge.Revision{},
+		Primary:   judge.Primary{Deployment: s.Deployment, Container: s.Container},
+	}
+
+	var declared source.Declaration
+	var undeclared, unversioned error
+
+	s.ledger.addGaps(t.id(), s.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
+		t.version, unversioned = t.Version(q)
+		declared, undeclared = t.Declare(q, manifests)
+	}))
+
+	t.versionKnown = unversioned == nil
+
+	declared.Objects = source.Merge(source.Placed(declared.Objects, snapshot.Catalog, declared.Namespace))
+	if undeclared != nil {
+		declared.Objects = nil
+	}
+
+	snapshot.Declaration, snapshot.Undeclared = declared, refusal.From(undeclared)
+
+	return snapshot
+}
+
+// judgeTarget completes a snapshot, and has it judged until the judge lacks nothing.
+func (s *surveyor) judgeTarget(ctx context.Context, t *target, snapshot *judge.Snapshot) {
+	declared := snapshot.Declaration
+
+	refs := make([]object.Ref, len(declared.Objects))
+	for i, o := range declared.Objects {
+		refs[i] = o.Ref
+	}
+
+	s.ledger.addGaps(t.id(), s.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
+		snapshot.Declaration.Objects = refined(q, t, declared.Objects)
+		snapshot.Declaration.Dropped = withFates(q, t, declared.Dropped)
+		snapshot.Declaration.Departed = withFates(q, t, declared.Departed)
+		snapshot.Delivery = t.Delivery(q, refs)
+	}))
+
+	for {
+		result, needs := judge.Target(*snapshot, s.Rules)
+		if needs.None() {
+			t.result = result
+			return
+		}
+
+		s.supply(ctx, &snapshot.Evidence, needs)
+		s.addRevisions(ctx, t, snapshot, needs.Revisions)
+	}
+}
+
+// liveSide looks up a declared object for its deployer's sake. It is the judge that reports what cannot be read.
+func liveSide(q *evidence.Inquiry, o source.Object) (live *object.Object, known bool) {
+	if !q.Readable(o.GroupKind()) {
+		return nil, !q.Excludes(o.GroupKind())
+	}
+
+	live, err := q.Object(o.Ref, o.Version)
+
+	return live, err == nil
+}
+
+func refined(q *evidence.Inquiry, t source.Target, declared []source.Object) []source.Object {
+	objects := slices.Clone(declared)
+
+	for i, o := range objects {
+		live, known := liveSide(q, o)
+		if !known {
+			continue
+		}
+
+		if o, err := t.Refine(q, o, live); !q.Refuse(err) {
+			objects[i] = o
+		}
+	}
+
+	return objects
+}
+
+func withFates(q *evidence.Inquiry, t source.Target, leaving []source.Object) []source.Object {
+	objects := slices.Clone(leaving)
+
+	for i, o := range objects {
+		if live, _ := liveSide(q, o); live != nil {
+			objects[i].Fate = t.Fate(live.Meta)
+		}
+	}
+
+	return objects
+}
+
+func (s *surveyor) addRevisions(ctx context.Context, t *target, snapshot *judge.Snapshot, names []string) {
+	s.ledger.addGaps(t.id(), s.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
+		for _, name := range names {
+			if _, known := snapshot.Revisions[name]; known {
+				continue
+			}
+
+			if objects, err := t.Revision(q, name); !errors.Is(err, evidence.ErrPending) {
+				snapshot.Revisions[name] = judge.Revision{Objects: objects, Refusal: refusal.From(err)}
+			}
+		}
+	}))
+}

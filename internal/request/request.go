@@ -1,0 +1,87 @@
+// Package request holds what the commands ask of the audit package.
+package request
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"k8s.io/client-go/rest"
+
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/config"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// Command is what is asked, as a report names it.
+type Command string
+
+// The commands.
+const (
+	Release   Command = "release"
+	Manifests Command = "manifests"
+	GitOps    Command = "gitops"
+	Managers  Command = "managers"
+	Prune     Command = "prune"
+	Trace     Command = "trace"
+)
+
+// Request is one run.
+type Request struct {
+	Command Command
+	Cluster Cluster
+
+	// Namespace counts unless AllNamespaces is set.
+	Namespace     string
+	AllNamespaces bool
+	// Name is the one release, NAME or KIND/NAME that was asked for, if one was.
+	Name string
+	// NamesRelease means that Name was given as that of a Helm release, even if it is empty.
+	NamesRelease bool
+	Local        source.Local
+	// Moves are the outputs of other targets, to which a prune's objects may be moving.
+	Moves []Output
+
+	StandardKinds bool
+	Exclude       []string
+	// ReleaseStorage is the kind in which Helm keeps its records.
+	ReleaseStorage        object.Kind
+	ExpectRevision        string
+	Deployment, Container string
+	Settings              config.Config
+
+	Now time.Time
+	Log zerolog.Logger
+	// Progress, if set, is told the number of objects seen so far.
+	Progress func(objects int)
+}
+
+// Cluster says where to read the cluster: from dumps if there are any, else from its API server.
+type Cluster struct {
+	// Connect is called only once the names have been checked.
+	Connect func() (*rest.Config, error)
+	Limits  cluster.Limits
+	Dumps   []string
+	Stdin   io.Reader
+}
+
+// Output is a target, as KIND/NAME, and the manifests that it would render.
+type Output struct {
+	Name  string
+	Local source.Local
+}
+
+// StorageOf is the kind in which a Helm driver keeps its records.
+func StorageOf(driver string) (object.Kind, error) {
+	switch strings.ToLower(driver) {
+	case "", "secret", "secrets":
+		return object.Secret, nil
+	case "configmap", "configmaps":
+		return object.ConfigMap, nil
+	}
+
+	return object.Kind{}, fmt.Errorf("HELM_DRIVER is %q; only releases in secret or configmap storage can be read", driver)
+}
