@@ -51,6 +51,7 @@ func (c *Catalog) Add(r Resource) {
 // Sort puts the catalog in order, once everything has been added.
 func (c *Catalog) Sort() {
 	slices.SortFunc(c.Resources, func(a, b Resource) int { return cmp.Compare(a.KindName(), b.KindName()) })
+
 	for i, r := range c.Resources {
 		c.index[r.GroupKind()] = i
 	}

@@ -12,10 +12,12 @@ func Open(name string, stdin io.Reader) (io.ReadCloser, error) {
 	if name == "-" {
 		return io.NopCloser(stdin), nil
 	}
+
 	f, err := os.Open(name)
 	if err != nil {
 		return nil, refusal.File("read", name, err)
 	}
+
 	return f, nil
 }
 
@@ -26,6 +28,7 @@ func InFile(each func(string, io.Reader, func(Document) error) error, name strin
 		return err
 	}
 	defer func() { _ = f.Close() }()
+
 	return each(name, Text(f), visit)
 }
 
@@ -36,9 +39,11 @@ func ReadFile(name string, stdin io.Reader, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = f.Close() }()
+
 	data, err := io.ReadAll(&Budget{Reader: Text(f), Left: limit})
 	if err != nil {
 		return nil, ReadError(name, err, limit)
 	}
+
 	return data, nil
 }

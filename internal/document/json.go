@@ -21,33 +21,41 @@ type jsonStream struct {
 // apimachinery it is the items that make a List.
 func (j *jsonStream) object() error {
 	line, isList := j.line(), false
+
 	fields := map[string]json.RawMessage{}
 	for j.dec.More() {
 		token, err := j.dec.Token()
 		if err != nil {
 			return err
 		}
+
 		key, _ := token.(string)
 		if key == "items" {
 			isList = true
+
 			if err := j.itemsField(); err != nil {
 				return err
 			}
+
 			continue
 		}
+
 		var value json.RawMessage
 		if err := j.dec.Decode(&value); err != nil {
 			return err
 		}
 		fields[key] = value
 	}
+
 	if _, err := j.dec.Token(); err != nil || isList || len(fields) == 0 {
 		return err
 	}
+
 	data, err := json.Marshal(fields)
 	if err != nil {
 		return err
 	}
+
 	return j.emit(data, line)
 }
 
@@ -56,24 +64,29 @@ func (j *jsonStream) itemsField() error {
 	if err != nil || token == nil {
 		return err
 	}
+
 	if token != json.Delim('[') {
 		return j.broken(j.line(), "items is not a list")
 	}
+
 	return j.items()
 }
 
 func (j *jsonStream) items() error {
 	for j.dec.More() {
 		line := j.line()
+
 		var item json.RawMessage
 		if err := j.dec.Decode(&item); err != nil {
 			return err
 		}
+
 		if err := j.emit(item, line); err != nil {
 			return err
 		}
 	}
 	_, err := j.dec.Token()
+
 	return err
 }
 
@@ -82,6 +95,7 @@ func (j *jsonStream) emit(data []byte, line int) error {
 	if tooDeep(data) {
 		return j.nestedTooDeep(line)
 	}
+
 	return j.visit(Document{JSON: data, Line: line})
 }
 
@@ -89,6 +103,7 @@ func (j *jsonStream) explain(err error, counter *lineCounter) error {
 	if _, ours := errors.AsType[*refusal.Error](err); ours {
 		return err
 	}
+
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
 		if strings.Contains(err.Error(), "exceeded max depth") {
 			return j.nestedTooDeep(j.line())
@@ -96,18 +111,23 @@ func (j *jsonStream) explain(err error, counter *lineCounter) error {
 		// The decoder's offset leaves out what it read as tokens, so find the place again.
 		offset := j.dec.InputOffset()
 		rest, _ := io.ReadAll(j.dec.Buffered())
+
 		var value json.RawMessage
 		if again, ok := errors.AsType[*json.SyntaxError](json.NewDecoder(bytes.NewReader(rest)).Decode(&value)); ok {
 			offset += again.Offset - 1
 		}
+
 		return j.broken(counter.lineAt(offset), "not valid JSON")
 	}
+
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return j.broken(counter.lineAt(counter.read), "the JSON is cut short")
 	}
+
 	if counter.failed {
 		return ReadError(j.name, err, j.limit)
 	}
+
 	return err
 }
 
@@ -129,6 +149,7 @@ func (c *lineCounter) Read(p []byte) (int, error) {
 	}
 	c.read += int64(n)
 	c.failed = err != nil && !errors.Is(err, io.EOF)
+
 	return n, err
 }
 
@@ -137,5 +158,6 @@ func (c *lineCounter) lineAt(offset int64) int {
 		c.breaks = c.breaks[1:]
 		c.passed++
 	}
+
 	return c.passed + 1
 }

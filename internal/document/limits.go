@@ -31,10 +31,12 @@ func (b *Budget) Read(p []byte) (int, error) {
 	if b.Left < 0 {
 		return 0, ErrTooLarge
 	}
+
 	n, err := b.Reader.Read(p[:min(len(p), b.Left+1)])
 	if b.Left -= n; b.Left < 0 {
 		return n, ErrTooLarge
 	}
+
 	return n, err
 }
 
@@ -56,6 +58,7 @@ func tooDeep(data []byte) bool {
 			depth--
 		}
 	}
+
 	return false
 }
 
@@ -74,20 +77,26 @@ func ExpandsPast(doc []byte, limit int) bool {
 		if n.Alias != nil {
 			n = n.Alias
 		}
+
 		if known, ok := sizes[n]; ok {
 			return known
 		}
+
 		if n.Anchor != "" {
 			sizes[n] = limit + 1 // An anchor that contains itself is endless.
 		}
+
 		total := len(n.Value) + 1
 		for _, child := range n.Content {
 			total = min(total+size(child), limit+1)
 		}
+
 		if n.Anchor != "" {
 			sizes[n] = total
 		}
+
 		return total
 	}
+
 	return size(&root) > limit
 }

@@ -32,14 +32,17 @@ func Each(name string, text io.Reader, visit func(Document) error) error {
 func EachOfDump(name string, text io.Reader, visit func(Document) error) error {
 	// apimachinery's GuessJSONStream would keep all that passes through it.
 	buffered := bufio.NewReaderSize(text, 64<<10)
+
 	start, err := buffered.Peek(4096)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return ReadError(name, err, MaxDump)
 	}
+
 	s := newStream(name, buffered, MaxDump, visit)
 	if kyaml.IsJSONBuffer(start) {
 		return s.json(s.budget, 0)
 	}
+
 	return s.yaml()
 }
 
@@ -70,6 +73,7 @@ func ErrorLine(err error) int {
 		line, _ := strconv.Atoi(m[1])
 		return line
 	}
+
 	return 1
 }
 
@@ -77,10 +81,12 @@ func (s *stream) yaml() error {
 	reader := kyaml.NewYAMLReader(bufio.NewReader(s.budget))
 	for line := 1; ; {
 		s.budget.Left = s.limit
+
 		doc, err := reader.Read()
 		if _, ok := errors.AsType[kyaml.YAMLSyntaxError](err); ok {
 			return s.broken(line, "the document that starts here ends in a separator with text after it")
 		}
+
 		switch {
 		case s.budget.Left < 0:
 			return ReadError(s.name, ErrTooLarge, s.limit)
@@ -89,6 +95,7 @@ func (s *stream) yaml() error {
 		case err != nil:
 			return ReadError(s.name, err, s.limit)
 		}
+
 		if err := s.yamlDocument(doc, line); err != nil {
 			return err
 		}
@@ -101,9 +108,11 @@ func (s *stream) yamlDocument(doc []byte, line int) error {
 	if ExpandsPast(doc, s.limit) {
 		return aliased
 	}
+
 	for decoder := kyaml.NewYAMLOrJSONDecoder(bytes.NewReader(doc), 4096); ; {
 		var data json.RawMessage
 		err := decoder.Decode(&data)
+
 		syntax, isJSON := errors.AsType[kyaml.JSONSyntaxError](err)
 		switch {
 		case err == nil:
@@ -119,6 +128,7 @@ func (s *stream) yamlDocument(doc []byte, line int) error {
 		default:
 			err = s.broken(line+ErrorLine(err)-1, "not valid YAML")
 		}
+
 		if err != nil {
 			return err
 		}
@@ -129,10 +139,12 @@ func (s *stream) yamlDocument(doc []byte, line int) error {
 func (s *stream) json(r io.Reader, line int) error {
 	counter := &lineCounter{Reader: r}
 	j := &jsonStream{stream: s, dec: json.NewDecoder(counter)}
+
 	j.line = func() int {
 		if line > 0 {
 			return line
 		}
+
 		return counter.lineAt(j.dec.InputOffset())
 	}
 	for {
@@ -148,6 +160,7 @@ func (s *stream) json(r io.Reader, line int) error {
 		case err == nil:
 			err = s.broken(j.line(), "not a Kubernetes object")
 		}
+
 		if err != nil {
 			return j.explain(err, counter)
 		}

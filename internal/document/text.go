@@ -27,5 +27,6 @@ func ReadError(name string, err error, limit int) error {
 	case errors.Is(err, encoding.ErrInvalidUTF8):
 		return refusal.New(report.ReasonUnreadable, "%s is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8.", name)
 	}
+
 	return refusal.File("read", name, err)
 }

@@ -11,6 +11,7 @@ import (
 // up "::", which starts both a hosting line and a workflow command in a CI log.
 func Line(s string) string {
 	var b strings.Builder
+
 	var last rune
 	for _, r := range s {
 		switch {
@@ -24,6 +25,7 @@ func Line(s string) string {
 		}
 		last = r
 	}
+
 	return b.String()
 }
 
@@ -35,5 +37,6 @@ func Clip(s string, most int) string {
 	if runes := []rune(s); len(runes) > most {
 		return string(runes[:most-1]) + "…"
 	}
+
 	return s
 }

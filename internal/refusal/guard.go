@@ -16,11 +16,13 @@ func Guard(f func() error) (err error) {
 			err = New(report.ReasonInternal, "driftaudit crashed in %s; please report this.", panicSite())
 		}
 	}()
+
 	return f()
 }
 
 func panicSite() string {
 	pcs := make([]uintptr, 16)
+
 	frames := runtime.CallersFrames(pcs[:runtime.Callers(3, pcs)])
 	for {
 		frame, more := frames.Next()

@@ -36,6 +36,7 @@ func File(verb, name string, err error) *Error {
 	} else if errors.Is(err, fs.ErrNotExist) {
 		why = "no such file or directory"
 	}
+
 	return New(report.ReasonUnreadable, "Cannot %s %s: %s.", verb, name, why)
 }
 
@@ -68,11 +69,13 @@ func Of(err error) report.Refusal {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Refusal
 	}
+
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return New(report.ReasonInterrupted, "The run did not finish within --timeout; raise it or narrow the audit.").Refusal
 	case errors.Is(err, context.Canceled):
 		return New(report.ReasonInterrupted, "The run was stopped before it finished.").Refusal
 	}
+
 	return New(report.ReasonInternal, "An unexpected error (%T) stopped the audit; its text is withheld because it may quote a value.", err).Refusal
 }

@@ -48,6 +48,7 @@ func GoType(gvk schema.GroupVersionKind) (reflect.Type, bool) {
 		return reflect.TypeFor[apiextensionsv1.CustomResourceDefinition](), true
 	}
 	t, ok := scheme.Scheme.AllKnownTypes()[gvk]
+
 	return t, ok
 }
 
@@ -57,9 +58,11 @@ func Builtin(gvk schema.GroupVersionKind) *Node {
 	if gvk.Group == "apiregistration.k8s.io" && gvk.Kind == "APIService" {
 		t, ok = reflect.TypeFor[apiService](), true
 	}
+
 	if !ok {
 		return nil
 	}
+
 	return asObject(describe(t))
 }
 
@@ -67,6 +70,7 @@ var rootMetadata = sync.OnceValue(func() *Node {
 	meta := *describe(reflect.TypeFor[metav1.ObjectMeta]())
 	meta.Fields = maps.Clone(meta.Fields)
 	meta.Fields["name"], meta.Fields["namespace"] = ignored, ignored
+
 	return &meta
 })
 
@@ -78,6 +82,7 @@ var (
 func describe(t reflect.Type) *Node {
 	structsMu.Lock()
 	defer structsMu.Unlock()
+
 	return nodeOf(t)
 }
 
@@ -114,13 +119,16 @@ func nodeOf(t reflect.Type) *Node {
 		t = t.Elem()
 		n.KeepsZero = !headings[t.Name()]
 	}
+
 	if strings.HasPrefix(t.Name(), "JSONSchemaPropsOr") {
 		t = reflect.TypeFor[apiextensionsv1.JSONSchemaProps]()
 	}
+
 	if form, ok := forms[t]; ok {
 		n.Form = form
 		return n
 	}
+
 	switch t.Kind() {
 	case reflect.Struct:
 		n.Form, n.Fields = Struct, fieldsOf(t)
@@ -131,12 +139,14 @@ func nodeOf(t reflect.Type) *Node {
 		n.Form, n.Elem = List, elemOf(t)
 	default:
 	}
+
 	return n
 }
 
 func elemOf(t reflect.Type) *Node {
 	elem := nodeOf(t.Elem())
 	elem.KeepsZero = true
+
 	return elem
 }
 
@@ -148,6 +158,7 @@ func fieldsOf(t reflect.Type) map[string]*Node {
 		structs[t] = fields
 		addFields(fields, t, t)
 	}
+
 	return fields
 }
 
@@ -163,6 +174,7 @@ func addFields(fields map[string]*Node, outer, t reflect.Type) {
 		default:
 			n, merge := nodeOf(f.Type), topologies[TypeName(outer)+"."+name]
 			n.Keys, n.Set, n.Atomic = merge.keys, merge.set, n.Atomic || merge.atomic
+
 			key := outer.Name() + "." + name
 			if row, ok := defaults[key]; ok {
 				n.Default = row.named(key)

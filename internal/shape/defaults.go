@@ -224,6 +224,7 @@ func ifSet(field string, then, otherwise any) func(tree) any {
 		if parent[field] != nil {
 			return then
 		}
+
 		return otherwise
 	}
 }
@@ -231,10 +232,12 @@ func ifSet(field string, then, otherwise any) func(tree) any {
 func pullPolicy(field string) rule {
 	return rule{Could: []any{"Always", "IfNotPresent"}, From: func(parent tree) any {
 		image, _, pinned := strings.Cut(object.String(parent, field), "@")
+
 		_, tag, tagged := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":")
 		if tag == "latest" || !tagged && !pinned {
 			return "Always"
 		}
+
 		return "IfNotPresent"
 	}}
 }
@@ -245,6 +248,7 @@ func emptyDirIfNoSource(volume tree) any {
 			return nil
 		}
 	}
+
 	return tree{}
 }
 
@@ -252,6 +256,7 @@ func policyTypes(spec tree) any {
 	if len(object.List(spec, "egress")) > 0 {
 		return []any{"Ingress", "Egress"}
 	}
+
 	return []any{"Ingress"}
 }
 
@@ -262,5 +267,6 @@ func defaultRequest(item tree) any {
 			requests[name] = amount
 		}
 	}
+
 	return requests
 }

@@ -81,6 +81,7 @@ func (n *Node) Field(name string) (field *Node, declared bool) {
 	case n.Form == Struct && n.Elem == nil:
 		return unknown, false
 	}
+
 	return n.Item(), true
 }
 
@@ -92,6 +93,7 @@ func (n *Node) Item() *Node {
 	case n.Form == Unknown:
 		return unknown
 	}
+
 	return free
 }
 
@@ -101,12 +103,14 @@ func (n *Node) At(p object.Path) (node *Node, declared bool) {
 		if n.Form == Ignored {
 			break
 		}
+
 		if e.FieldName == nil {
 			n = n.Item()
 		} else if n, declared = n.Field(*e.FieldName); !declared {
 			return n, false
 		}
 	}
+
 	return n, true
 }
 
@@ -116,11 +120,13 @@ func Schemaless() *Node { return asObject(unknown) }
 // asObject gives a root node the parts that every object has.
 func asObject(n *Node) *Node {
 	root := *n
+
 	root.Fields = map[string]*Node{}
 	for name, f := range n.Fields {
 		root.Fields[name] = f
 	}
 	root.Fields["apiVersion"], root.Fields["kind"], root.Fields["status"] = ignored, ignored, ignored
 	root.Fields["metadata"] = rootMetadata()
+
 	return &root
 }

@@ -29,6 +29,7 @@ func ParseOpenAPI(data []byte) (*OpenAPI, error) {
 	if err := json.Unmarshal(data, &doc); err != nil {
 		return nil, err
 	}
+
 	return &OpenAPI{schemas: doc.Components.Schemas, named: map[string]*Node{}}, nil
 }
 
@@ -36,6 +37,7 @@ func ParseOpenAPI(data []byte) (*OpenAPI, error) {
 func (d *OpenAPI) Kind(gvk schema.GroupVersionKind) *Node {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+
 	for name, s := range d.schemas {
 		if slices.ContainsFunc(object.List(s, "x-kubernetes-group-version-kind"), func(k any) bool {
 			return metav1.GroupVersionKind(gvk) == metav1.GroupVersionKind{
@@ -45,6 +47,7 @@ func (d *OpenAPI) Kind(gvk schema.GroupVersionKind) *Node {
 			return asObject(d.resolve(name))
 		}
 	}
+
 	return nil
 }
 
@@ -55,6 +58,7 @@ func FromCRD(crd object.Tree, version string) *Node {
 			return asObject((&OpenAPI{named: map[string]*Node{}}).convert(s))
 		}
 	}
+
 	return nil
 }
 
@@ -65,6 +69,7 @@ func (d *OpenAPI) resolve(name string) *Node {
 		n = d.convert(d.schemas[name])
 		d.named[name] = n
 	}
+
 	return n
 }
 
@@ -72,13 +77,16 @@ func (d *OpenAPI) convert(s object.Tree) *Node {
 	n := d.form(s)
 	n.Custom, n.KeepsZero = true, true
 	n.Atomic = n.Atomic || s["x-kubernetes-map-type"] == "atomic"
+
 	n.Set = s["x-kubernetes-list-type"] == "set"
 	for _, key := range object.List(s, "x-kubernetes-list-map-keys") {
 		n.Keys = append(n.Keys, object.String(key))
 	}
+
 	if s["default"] != nil {
 		n.Default = &Default{Value: s["default"]}
 	}
+
 	return n
 }
 
@@ -87,6 +95,7 @@ func (d *OpenAPI) form(s object.Tree) *Node {
 	if all := object.List(s, "allOf"); len(all) == 1 && ref == "" {
 		ref = object.String(all[0], "$ref")
 	}
+
 	open := s["x-kubernetes-preserve-unknown-fields"] == true || s["additionalProperties"] == true
 	switch {
 	case ref != "":
@@ -103,15 +112,19 @@ func (d *OpenAPI) form(s object.Tree) *Node {
 	case s["type"] != "object":
 		return &Node{Form: Scalar}
 	}
+
 	n := &Node{Form: Struct, Fields: map[string]*Node{}}
 	for name := range object.Map(s, "properties") {
 		n.Fields[name] = d.convert(object.Map(s, "properties", name))
 	}
+
 	if open {
 		n.Elem = free
 	}
+
 	if s["x-kubernetes-embedded-resource"] == true {
 		n.Fields["apiVersion"], n.Fields["kind"], n.Fields["metadata"] = free, free, free
 	}
+
 	return n
 }

@@ -64,6 +64,7 @@ func Start(o Options) (*Cluster, error) {
 		return nil, fmt.Errorf("no control plane; run make test or scripts/tools.sh to fetch one: %w", err)
 	}
 	quiet()
+
 	dir, err := os.MkdirTemp("", "driftaudit-cluster-")
 	if err != nil {
 		return nil, err
@@ -78,25 +79,31 @@ func Start(o Options) (*Cluster, error) {
 	if o.Controllers {
 		flags.Disable("disable-admission-plugins")
 	}
+
 	for name, value := range o.Flags {
 		flags.Set(name, value)
 	}
+
 	if c.Config, err = c.env.Start(); err == nil {
 		err = c.connect(o)
 	}
+
 	if err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
+
 	return c, nil
 }
 
 func (c *Cluster) connect(o Options) (err error) {
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
 	c.Client, c.dynamic = kubernetes.NewForConfigOrDie(c.Config), dynamic.NewForConfigOrDie(c.Config)
+
 	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
 	if c.Kubeconfig, err = c.WriteKubeconfig(c.Config); err != nil || !o.Controllers {
 		return err
 	}
+
 	c.controller = exec.CommandContext(context.Background(), Tool("kube-controller-manager"), "--kubeconfig", c.Kubeconfig,
 		"--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400",
 		"--service-account-private-key-file", filepath.Join(c.env.ControlPlane.APIServer.CertDir, "sa-signer.key"),
@@ -105,6 +112,7 @@ func (c *Cluster) connect(o Options) (err error) {
 	if err := c.controller.Start(); err != nil {
 		return err
 	}
+
 	return Eventually(func() error {
 		_, err := c.Get(Ref("v1", "ServiceAccount", "default", "default"))
 		return err
@@ -117,6 +125,7 @@ func (c *Cluster) Stop() error {
 		_ = c.controller.Process.Kill()
 		_ = c.controller.Wait()
 	}
+
 	return errors.Join(c.env.Stop(), os.RemoveAll(c.Dir))
 }
 
@@ -126,6 +135,7 @@ func (c *Cluster) User(name string) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	return user.Config(), nil
 }
 
@@ -135,6 +145,7 @@ func (c *Cluster) WriteKubeconfig(config *rest.Config) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
 	return f.Name(), errors.Join(f.Close(), clientcmd.WriteToFile(api.Config{
 		CurrentContext: "test",
 		Contexts:       map[string]*api.Context{"test": {Cluster: "test", AuthInfo: "test"}},

@@ -30,6 +30,7 @@ func Ref(apiVersion, kind, namespace, name string) *Object {
 	o.SetKind(kind)
 	o.SetNamespace(namespace)
 	o.SetName(name)
+
 	return o
 }
 
@@ -43,9 +44,11 @@ func Parse(namespace, manifest string) ([]*Object, error) {
 		} else if err != nil {
 			return nil, err
 		}
+
 		if o.Object == nil {
 			continue
 		}
+
 		if o.GetNamespace() == "" {
 			o.SetNamespace(namespace)
 		}
@@ -60,13 +63,16 @@ func (c *Cluster) Resource(o *Object) (dynamic.ResourceInterface, error) {
 		if mapping, err = c.mapper.RESTMapping(o.GroupVersionKind().GroupKind(), o.GroupVersionKind().Version); err != nil {
 			c.mapper.Reset()
 		}
+
 		return err
 	}); err != nil {
 		return nil, err
 	}
+
 	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
 		o.SetNamespace("")
 	}
+
 	return c.dynamic.Resource(mapping.Resource).Namespace(o.GetNamespace()), nil
 }
 
@@ -75,6 +81,7 @@ func (c *Cluster) call(o *Object, f func(context.Context, dynamic.ResourceInterf
 	if err != nil {
 		return nil, err
 	}
+
 	return f(context.Background(), r)
 }
 
@@ -113,12 +120,14 @@ func (c *Cluster) Patch(manager string, o *Object, patch string, subresources ..
 	if err != nil {
 		return nil, err
 	}
+
 	patchType := types.MergePatchType
 	if group := o.GroupVersionKind().Group; data[0] == '[' {
 		patchType = types.JSONPatchType
 	} else if !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
 		patchType = types.StrategicMergePatchType
 	}
+
 	return c.call(o, func(ctx context.Context, r dynamic.ResourceInterface) (*Object, error) {
 		return r.Patch(ctx, o.GetName(), patchType, data, metav1.PatchOptions{FieldManager: manager}, subresources...)
 	})
@@ -129,6 +138,7 @@ func (c *Cluster) Delete(o *Object) error {
 	_, err := c.call(o, func(ctx context.Context, r dynamic.ResourceInterface) (*Object, error) {
 		return nil, r.Delete(ctx, o.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
 	})
+
 	return err
 }
 
@@ -136,6 +146,7 @@ func (c *Cluster) Delete(o *Object) error {
 func (c *Cluster) Command(program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), program, args...)
 	cmd.Env = []string{"KUBECONFIG=" + c.Kubeconfig, "HOME=" + c.Dir, "PATH=" + Tool("") + string(filepath.ListSeparator) + os.Getenv("PATH")}
+
 	return cmd
 }
 
@@ -147,9 +158,11 @@ func (c *Cluster) Run(tool string, args ...string) (string, error) {
 // Output runs a command. Its error holds what the command said.
 func Output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
+
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		return stdout.String(), fmt.Errorf("%v: %w\n%s%s", cmd.Args, err, &stdout, &stderr)
 	}
+
 	return stdout.String(), nil
 }

@@ -22,11 +22,13 @@ func (c *Cluster) NewProxy(as *rest.Config, intercept func(w http.ResponseWriter
 		return nil, err
 	}
 	server := httputil.NewSingleHostReverseProxy(target)
+
 	server.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	if server.Transport, err = rest.TransportFor(as); err != nil {
 		return nil, err
 	}
 	p := &Proxy{Server: httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { intercept(w, r, server) }))}
 	p.Kubeconfig, err = c.WriteKubeconfig(&rest.Config{Host: p.URL})
+
 	return p, err
 }

@@ -13,6 +13,7 @@ func Match(pattern, s string) bool {
 	if !wild {
 		return pattern == s
 	}
+
 	s, ok := strings.CutPrefix(s, head)
 	for ok {
 		var part string
@@ -21,6 +22,7 @@ func Match(pattern, s string) bool {
 		}
 		_, s, ok = strings.Cut(s, part)
 	}
+
 	return false
 }
 

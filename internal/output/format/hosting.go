@@ -11,5 +11,6 @@ func writeHosting(w io.Writer, r *result.Result, o Options) error {
 	if err := writeText(w, r, o); err != nil {
 		return err
 	}
+
 	return hosting.Write(w, r.Blocks(), r.Framed || len(r.Targets) > 1)
 }

@@ -56,6 +56,7 @@ func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 		Report: r.Report, Summary: counts(r.Report), Covered: coverage(r.Coverage), Timed: r.AuditedAt.Format(minutes), Types: segments(r.Findings),
 		Style: template.CSS(pageCSS), Script: template.JS(pageJS), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
+
 	page.Refused = slices.Concat(refusals(r.Report)...)
 	for _, b := range r.Blocks() {
 		if len(b.Findings) > 0 {
@@ -63,10 +64,12 @@ func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 		}
 	}
 	slices.SortStableFunc(page.Bars, func(a, b htmlBar) int { return b.Total - a.Total })
+
 	page.Bars, page.MoreBars = page.Bars[:min(len(page.Bars), maxBars)], max(0, len(page.Bars)-maxBars)
 	for i, bar := range page.Bars {
 		page.Bars[i].Percent = 100 * float64(bar.Total) / float64(page.Bars[0].Total)
 	}
+
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"text": printable.Line, "what": what, "who": who, "kindOf": kindOf, "noteText": noteText,
 		"object": func(o report.Object) string { return objectName(o, o.Namespace) },
@@ -75,6 +78,7 @@ func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 	if err != nil {
 		return err
 	}
+
 	return t.Execute(w, page)
 }
 
@@ -89,5 +93,6 @@ func segments(findings []report.Finding) []htmlSegment {
 		all[i].Size++
 	}
 	slices.SortFunc(all, func(a, b htmlSegment) int { return cmp.Or(a.Colour-b.Colour, cmp.Compare(a.Type, b.Type)) })
+
 	return all
 }

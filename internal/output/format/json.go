@@ -16,5 +16,6 @@ func indented[T any](w io.Writer, v T) error {
 		return err
 	}
 	_, err = w.Write(append(printable.JSON(data), '\n'))
+
 	return err
 }

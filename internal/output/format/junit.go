@@ -44,30 +44,36 @@ type junitProblem struct {
 // writeJUnit makes a suite of each target, a failure of each finding, and an error of each refusal.
 func writeJUnit(w io.Writer, r *result.Result, _ Options) error {
 	text := func(parts ...string) string { return printable.Line(strings.TrimSpace(strings.Join(parts, " "))) }
+
 	all := junitSuites{junitCounts: junitCounts{Name: "driftaudit"}}
 	for _, b := range r.Blocks() {
 		suite := junitSuite{junitCounts: junitCounts{Name: "driftaudit", Failures: len(b.Findings), Errors: len(b.Refusals)}, Timestamp: r.AuditedAt.Format("2006-01-02T15:04:05")}
 		if len(b.Targets) > 0 {
 			suite.Name = text(b.Targets[0].ID())
 		}
+
 		for _, f := range b.Refusals {
 			suite.Cases = append(suite.Cases, junitCase{Class: suite.Name, Name: text(string(f.Reason), f.Kind), Error: &junitProblem{Type: text(string(f.Reason)), Message: text(f.Advice)}})
 		}
+
 		for _, f := range b.Findings {
 			suite.Cases = append(suite.Cases, junitCase{
 				Class: suite.Name, Name: text(string(f.Type), objectName(f.Object, ""), what(f)),
 				Failure: &junitProblem{text(string(f.Type)), text(f.Advice), text(string(f.Severity), f.Path, who(f), upgradeWords[f.OnUpgrade])},
 			})
 		}
+
 		if len(suite.Cases) == 0 {
 			suite.Cases = []junitCase{{Class: suite.Name, Name: "no drift"}}
 		}
 		suite.Tests = len(suite.Cases)
 		all.Suites, all.Tests, all.Failures, all.Errors = append(all.Suites, suite), all.Tests+suite.Tests, all.Failures+suite.Failures, all.Errors+suite.Errors
 	}
+
 	data, err := xml.MarshalIndent(all, "", "  ")
 	if err == nil {
 		_, err = io.WriteString(w, xml.Header+string(data)+"\n")
 	}
+
 	return err
 }

@@ -36,12 +36,15 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 		b.WriteString(strings.Repeat("|---", len(titles)) + "|\n")
 	}
 	fmt.Fprintf(&b, "## driftaudit: %s\n", md(Summary(r.Report)))
+
 	if len(r.Refusals) > 0 {
 		b.WriteString("\n### Could not measure\n\n")
+
 		for _, lines := range refusals(r.Report) {
 			b.WriteString("- " + md(strings.Join(lines, " ")) + "\n")
 		}
 	}
+
 	left := 0
 	for _, block := range r.Blocks() {
 		if len(block.Findings) == 0 || b.Len() > maxMarkdown {
@@ -50,6 +53,7 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 		}
 		fmt.Fprintf(&b, "\n### %s\n", md(targetTitle(block.Targets[0])))
 		table("Severity", "Finding", "Object", "What", "Written by", "Next deploy", "Advice")
+
 		for _, f := range block.Findings {
 			if b.Len() > maxMarkdown {
 				left++
@@ -58,16 +62,20 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 			row(string(f.Severity), kindOf(f)+newMark(f), objectName(f.Object, block.Targets[0].Namespace), what(f), who(f), string(f.OnUpgrade), f.Advice)
 		}
 	}
+
 	if left > 0 {
 		fmt.Fprintf(&b, "\n%s did not fit here; the JSON report has them all.\n", plural(left, "more finding"))
 	}
 	b.WriteString("\n")
+
 	for i, step := range r.Steps {
 		fmt.Fprintf(&b, "%d. %s\n", i+1, md(step))
 	}
+
 	if len(r.Notes) > 0 && b.Len() < maxMarkdown {
 		fmt.Fprintf(&b, "\n<details><summary>%s</summary>\n", plural(len(r.Notes), "note"))
 		table("Note", "Object", "What", "Why")
+
 		for _, n := range r.Notes {
 			if b.Len() < maxMarkdown {
 				row(string(n.Type), objectName(n.Object, ""), what(n), noteText(n))
@@ -77,6 +85,7 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 	}
 	fmt.Fprintf(&b, "%s audited on %s. %s\n", plural(len(r.Targets), "target"), r.AuditedAt.Format(minutes), md(printable.Clip(strings.Join(coverage(r.Coverage), " "), 2000)))
 	_, err := io.WriteString(w, b.String())
+
 	return err
 }
 
@@ -84,5 +93,6 @@ func newMark(f report.Finding) string {
 	if f.New {
 		return " (new)"
 	}
+
 	return ""
 }

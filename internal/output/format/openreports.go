@@ -59,6 +59,7 @@ func writeOpenReports(w io.Writer, r *result.Result, _ Options) error {
 		out.Results = append(out.Results, entry)
 		out.Summary[entry.Result]++
 	}
+
 	finding := func(f report.Finding, policy report.Type, outcome string) {
 		add(openResult{
 			Policy: string(policy), Rule: f.Path, Message: noteText(f), Result: outcome, Severity: string(f.Severity),
@@ -71,18 +72,22 @@ func writeOpenReports(w io.Writer, r *result.Result, _ Options) error {
 	for _, f := range r.Refusals {
 		add(openResult{Policy: "audit", Rule: string(f.Reason), Message: f.Advice, Result: "error", Properties: map[string]string{"target": f.Target, "kind": f.Kind}})
 	}
+
 	for _, f := range r.Findings {
 		finding(f, f.Type, "fail")
 	}
+
 	for _, n := range r.Notes {
 		if n.Type == report.Exempted {
 			finding(n, n.Underlying, "skip")
 		}
 	}
+
 	for _, t := range r.Targets {
 		if t.Verdict == report.Clean {
 			add(openResult{Policy: "audit", Message: "No findings.", Result: "pass", Properties: map[string]string{"target": t.ID(), "revision": t.Revision}})
 		}
 	}
+
 	return indented(w, out)
 }

@@ -16,5 +16,6 @@ func writePrometheus(w io.Writer, r *result.Result, _ Options) error {
 			_, err = expfmt.MetricFamilyToText(w, family)
 		}
 	}
+
 	return err
 }

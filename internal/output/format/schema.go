@@ -14,10 +14,12 @@ import (
 func Schema(w io.Writer, payload bool) error {
 	reflector := jsonschema.Reflector{AllowAdditionalProperties: true, ExpandedStruct: true, Anonymous: true}
 	schema := reflector.Reflect(&report.Hosting{})
+
 	schema.Title = "driftaudit hosting payload"
 	if !payload {
 		schema.Title, schema.Required = "driftaudit report", reflector.Reflect(&report.Report{}).Required
 	}
 	schema.Description = "Names of what lives only on a Kubernetes cluster. The properties from namespace on are in the ::hosting:: payload alone."
+
 	return indented(w, schema)
 }

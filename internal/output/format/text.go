@@ -49,11 +49,13 @@ func (p *page) rows(indent string, rows ...[]cell) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
+
 			if i < len(row)-1 {
 				widths[i] = max(widths[i], min(utf8.RuneCountInString(row[i].text), maxColumn))
 			}
 		}
 	}
+
 	for _, row := range rows {
 		line := indent
 		for i, c := range row {
@@ -61,6 +63,7 @@ func (p *page) rows(indent string, rows ...[]cell) {
 			if p.color && c.style != plain && c.text != "" {
 				c.text = "\x1b[" + c.style + "m" + c.text + "\x1b[0m"
 			}
+
 			if widths[i] > 0 || i == len(row)-1 {
 				line += c.text + gap
 			}
@@ -80,6 +83,7 @@ func (p *page) heading(text string) {
 
 func writeText(w io.Writer, r *result.Result, o Options) error {
 	p := &page{color: o.Color}
+
 	var quiet [][]cell
 	for _, b := range r.Blocks() {
 		switch {
@@ -90,6 +94,7 @@ func writeText(w io.Writer, r *result.Result, o Options) error {
 			p.target(b)
 		}
 	}
+
 	if len(quiet) > 0 {
 		p.heading("Nothing found in")
 		p.rows("  ", quiet...)
@@ -99,38 +104,47 @@ func writeText(w io.Writer, r *result.Result, o Options) error {
 	p.trace(r.Trace)
 	p.numbered("Safe order", "%d.", r.Steps)
 	p.numbered("What to do", "[%d]", p.advice)
+
 	if len(r.Refusals) > 0 {
 		p.heading("Could not measure")
+
 		for _, line := range slices.Concat(refusals(r.Report)...) {
 			p.line("  ", plain, line)
 		}
 	}
+
 	if r.Trace != nil && r.Verdict == report.Clean {
 		_, err := io.WriteString(w, p.String())
 		return err
 	}
 	p.WriteString("\n")
+
 	for _, line := range coverage(r.Coverage) {
 		p.line("", faint, line)
 	}
+
 	if !r.OutOfDateSince.IsZero() {
 		p.line("", yellow, "Out of date: an audit on "+r.OutOfDateSince.Format(minutes)+" was refused.")
 	}
+
 	if r.Truncated {
 		p.line("", faint, "The report was cut to fit a size limit; its counts are whole.")
 	}
 	p.line("", verdictStyles[r.Verdict], "Verdict: "+Summary(r.Report))
 	_, err := io.WriteString(w, p.String())
+
 	return err
 }
 
 func (p *page) target(b result.Block) {
 	t := b.Targets[0]
+
 	title := targetTitle(t)
 	if weak := slices.DeleteFunc(slices.Clone(t.Evidence), func(e string) bool { return e == "release-record" || e == "manifests" }); len(weak) > 0 {
 		title += " (fields judged by " + strings.Join(weak, " and ") + ")"
 	}
 	p.heading(title)
+
 	rows := make([][]cell, len(b.Findings))
 	for i, f := range b.Findings {
 		rows[i] = p.finding(f)
@@ -138,6 +152,7 @@ func (p *page) target(b result.Block) {
 	// Rows are aligned across the target, and then dealt out under their objects.
 	body := &page{color: p.color}
 	body.rows("    ", rows...)
+
 	lines, last := strings.SplitAfter(body.String(), "\n"), ""
 	for i, f := range b.Findings {
 		if name := objectName(f.Object, t.Namespace); name != last {
@@ -155,20 +170,25 @@ func (p *page) finding(f report.Finding) []cell {
 		words := slices.DeleteFunc([]string{f.Path, f.Advice, strings.TrimSpace(newMark(f))}, func(s string) bool { return s == "" })
 		return []cell{{severityStyles[f.Severity], string(f.Severity)}, {plain, kindOf(f)}, {plain, strings.Join(words, "  ")}}
 	}
+
 	n := slices.Index(p.advice, f.Advice)
 	if n < 0 {
 		n, p.advice = len(p.advice), append(p.advice, f.Advice)
 	}
+
 	var remarks []string
 	if f.New {
 		remarks = append(remarks, "new")
 	}
+
 	if f.Shadows != "" {
 		remarks = append(remarks, "shadows "+f.Shadows)
 	}
+
 	if f.OnUpgrade != "" {
 		remarks = append(remarks, upgradeWords[f.OnUpgrade])
 	}
+
 	return []cell{
 		{severityStyles[f.Severity], string(f.Severity)}, {plain, kindOf(f)}, {bold, what(f)}, {plain, who(f)},
 		{faint, strings.TrimSpace(fmt.Sprintf("%s [%d]", strings.Join(remarks, "; "), n+1))},
@@ -181,6 +201,7 @@ func (p *page) notes(notes []report.Finding, namespace string) {
 	}
 	p.WriteString("\n")
 	p.line("  ", faint, "Notes")
+
 	rows := make([][]cell, len(notes))
 	for i, n := range notes {
 		rows[i] = []cell{{faint, string(n.Type)}, {faint, strings.TrimSpace(objectName(n.Object, namespace) + " " + what(n))}, {faint, noteText(n)}}
@@ -202,6 +223,7 @@ func (p *page) numbered(title, label string, items []string) {
 		return
 	}
 	p.heading(title)
+
 	rows := make([][]cell, len(items))
 	for i, item := range items {
 		rows[i] = []cell{{faint, fmt.Sprintf(label, i+1)}, {plain, item}}
@@ -214,6 +236,7 @@ func (p *page) managers(managers []report.ManagerSummary) {
 		return
 	}
 	p.heading("Managers")
+
 	rows := [][]cell{{{faint, "NAME"}, {faint, "STATUS"}, {faint, "OBJECTS"}, {faint, "SOLE OWNER"}, {faint, "BEYOND LABELS"}, {faint, "LAST WRITE"}, {faint, "EVIDENCE"}}}
 	for _, m := range managers {
 		style := map[string]string{"dead": red, "suspected": yellow}[m.Status]
@@ -230,17 +253,22 @@ func (p *page) trace(t *report.Trace) {
 		return
 	}
 	p.heading(objectName(t.Chain[0], ""))
+
 	for _, owner := range t.Chain[1:] {
 		p.line("  ", plain, "owned by "+objectName(owner, t.Chain[0].Namespace))
 	}
+
 	for _, target := range t.DeliveredBy {
 		p.line("  ", green, "delivered by "+target)
 	}
+
 	if len(t.DeliveredBy) == 0 {
 		p.line("  ", yellow, "delivered by no release, Kustomization or Application")
 	}
+
 	for _, owned := range t.Fields {
 		p.heading(owned.Manager.Operation + " by " + managerName(owned.Manager))
+
 		for _, path := range owned.Paths {
 			p.line("  ", plain, path)
 		}

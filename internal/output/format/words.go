@@ -17,6 +17,7 @@ func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
+
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
@@ -26,6 +27,7 @@ func objectName(o report.Object, namespace string) string {
 	if o.Namespace != namespace && o.Namespace != "" {
 		name += " in " + o.Namespace
 	}
+
 	return name
 }
 
@@ -58,6 +60,7 @@ func kindOf(f report.Finding) string {
 	if f.Cause != "" {
 		return string(f.Type) + " (" + string(f.Cause) + ")"
 	}
+
 	return string(f.Type)
 }
 
@@ -66,10 +69,12 @@ func who(f report.Finding) string {
 	if len(f.Managers) == 0 && (f.Type == report.FieldLiveOnly || f.Type == report.FieldChanged) {
 		return "nobody"
 	}
+
 	names := make([]string, len(f.Managers))
 	for i, m := range f.Managers {
 		names[i] = managerName(m)
 	}
+
 	return strings.Join(names, ", ")
 }
 
@@ -78,9 +83,11 @@ func managerName(m report.Manager) string {
 	if m.Subresource != "" {
 		name += " (" + m.Subresource + ")"
 	}
+
 	if !m.Time.IsZero() {
 		name += " " + m.Time.UTC().Format(minutes)
 	}
+
 	return name
 }
 
@@ -93,6 +100,7 @@ func noteText(n report.Finding) string {
 	if n.Type == report.Exempted {
 		return n.Reason
 	}
+
 	return n.Advice
 }
 
@@ -102,6 +110,7 @@ func Summary(r report.Report) string { return string(r.Verdict) + ": " + counts(
 // counts says how many findings and refusals there are.
 func counts(r report.Report) string {
 	bySeverity := map[report.Severity]int{}
+
 	fresh := 0
 	for _, f := range r.Findings {
 		bySeverity[f.Severity]++
@@ -109,19 +118,23 @@ func counts(r report.Report) string {
 			fresh++
 		}
 	}
+
 	var parts []string
 	for _, s := range []report.Severity{report.High, report.Medium, report.Low} {
 		if bySeverity[s] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", bySeverity[s], s))
 		}
 	}
+
 	if fresh > 0 {
 		parts = append(parts, fmt.Sprintf("%d new", fresh))
 	}
+
 	findings := plural(r.FindingCount, "finding")
 	if len(parts) > 0 {
 		findings += " (" + strings.Join(parts, ", ") + ")"
 	}
+
 	switch r.Verdict {
 	case report.Refused:
 		return fmt.Sprintf("%s; %s in what was measured", plural(len(r.Refusals), "refusal"), findings)
@@ -138,9 +151,11 @@ func coverage(c report.Coverage) []string {
 	if c.FromDump {
 		lines = append(lines, "Read from a dump: only the dump's kinds were audited.")
 	}
+
 	if c.Unattributed > 0 {
 		lines = append(lines, fmt.Sprintf("Only counted: %s outside any release that no person's tool created.", plural(c.Unattributed, "object")))
 	}
+
 	for _, row := range [][2]string{
 		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"}, {report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
 		{report.SkipRemoteCluster, "Skipped, in another cluster"}, {report.SkipGitOpsTarget, "Seen and not audited (see driftaudit gitops)"},
@@ -151,10 +166,12 @@ func coverage(c report.Coverage) []string {
 				names = append(names, cmp.Or(s.Target, s.Kind))
 			}
 		}
+
 		if len(names) > 0 {
 			lines = append(lines, row[1]+": "+strings.Join(names, ", ")+".")
 		}
 	}
+
 	return lines
 }
 
@@ -163,5 +180,6 @@ func targetTitle(t report.Target) string {
 	if t.Revision == "" {
 		return t.ID()
 	}
+
 	return t.ID() + ", revision " + t.Revision
 }

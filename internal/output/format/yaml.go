@@ -19,6 +19,7 @@ func writeYAML(w io.Writer, r *result.Result, _ Options) error {
 	if err != nil {
 		return err
 	}
+
 	root, err := yamlNode(json.NewDecoder(bytes.NewReader(data)))
 	if err != nil {
 		return err
@@ -26,10 +27,12 @@ func writeYAML(w io.Writer, r *result.Result, _ Options) error {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
+
 	if err := errors.Join(encoder.Encode(root), encoder.Close()); err != nil {
 		return err
 	}
 	_, err = w.Write(printable.JSON(out.Bytes()))
+
 	return err
 }
 
@@ -41,10 +44,12 @@ var (
 
 func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
 	decoder.UseNumber()
+
 	token, err := decoder.Token()
 	if err != nil {
 		return nil, err
 	}
+
 	node := &yaml.Node{Kind: yaml.ScalarNode}
 	switch token := token.(type) {
 	case string:
@@ -55,6 +60,7 @@ func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
 		if node.Kind = yaml.MappingNode; token == '[' {
 			node.Kind = yaml.SequenceNode
 		}
+
 		for decoder.More() {
 			child, err := yamlNode(decoder)
 			if err != nil {
@@ -68,5 +74,6 @@ func yamlNode(decoder *json.Decoder) (*yaml.Node, error) {
 		text, err = json.Marshal(token)
 		node.Value = string(text)
 	}
+
 	return node, err
 }

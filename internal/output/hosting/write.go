@@ -25,17 +25,20 @@ func Write(w io.Writer, blocks []result.Block, framed bool) error {
 	line := func(key string, value any) {
 		fmt.Fprintf(&out, "%s %s=%s\n", Marker, key, printable.Line(fmt.Sprint(value)))
 	}
+
 	targets := 0
 	for _, b := range blocks {
 		if framed && len(b.Targets) > 0 {
 			line("audit_target", b.Targets[0].ID())
 			targets++
 		}
+
 		if len(b.Refusals) > 0 {
 			line("audit_refused", b.Refusals[0].Reason)
 			continue
 		}
 		payload := Payload(b)
+
 		encoded, err := encode(payload)
 		if err != nil {
 			return err
@@ -45,10 +48,12 @@ func Write(w io.Writer, blocks []result.Block, framed bool) error {
 		line("audit_verdict", payload.Verdict)
 		line("audit", encoded)
 	}
+
 	if framed {
 		line("audit_targets", targets)
 	}
 	_, err := io.WriteString(w, out.String())
+
 	return err
 }
 
@@ -59,9 +64,11 @@ func encode(h report.Hosting) (string, error) {
 		if err != nil {
 			return "", err
 		}
+
 		if len(Marker+" audit=\n")+base64.StdEncoding.EncodedLen(len(data)) <= MaxLine {
 			return base64.StdEncoding.EncodeToString(data), nil
 		}
+
 		if most < 0 {
 			most = 8192
 		} else if most == 0 {
@@ -79,10 +86,12 @@ func cutPayload(h *report.Hosting, most int) {
 	// The consumer's verdict must survive, so ConfigMaps that drift go first.
 	slices.SortStableFunc(h.ConfigMaps, func(a, b report.ConfigMapDiff) int { return drifts(b) - drifts(a) })
 	h.ConfigMaps, h.UnmanagedObjects = first(h.ConfigMaps, most), first(h.UnmanagedObjects, most)
+
 	h.PodSpecDiffs, h.VolumeCapacityBelowRecord = first(h.PodSpecDiffs, most), first(h.VolumeCapacityBelowRecord, most)
 	for i, d := range h.PodSpecDiffs {
 		h.PodSpecDiffs[i].Field = printable.Clip(d.Field, maxName)
 	}
+
 	for _, list := range nameLists(h) {
 		*list = first(*list, most)
 		for i, name := range *list {
@@ -96,6 +105,7 @@ func drifts(c report.ConfigMapDiff) int {
 	if c.MissingLive || len(c.LiveOnlyKeys)+len(c.ManifestOnlyKeys)+len(c.DifferingKeys) > 0 {
 		return 1
 	}
+
 	return 0
 }
 
@@ -103,15 +113,18 @@ func drifts(c report.ConfigMapDiff) int {
 func Cut(r report.Report, most int) report.Report {
 	r.Truncated = true
 	r.Findings, r.Notes, r.Managers = first(r.Findings, most), first(r.Notes, most), first(r.Managers, most)
+
 	r.Targets, r.Coverage.Skipped, r.Coverage.Audited = slices.Clone(r.Targets), first(r.Coverage.Skipped, most), first(r.Coverage.Audited, most)
 	for i, t := range r.Targets {
 		r.Targets[i].Objects = first(t.Objects, most)
 	}
+
 	for _, list := range [][]report.Finding{r.Findings, r.Notes} {
 		for i, f := range list {
 			list[i].Path, list[i].Name = printable.Clip(f.Path, maxName), printable.Clip(f.Name, maxName)
 		}
 	}
+
 	return r
 }
 

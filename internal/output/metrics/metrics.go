@@ -18,6 +18,7 @@ func Gather(r *result.Result) prometheus.Gatherer {
 	gauge := func(name, help string, labels ...string) func(float64, ...string) {
 		vector := prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: "driftaudit", Name: name, Help: help}, labels)
 		registry.MustRegister(vector)
+
 		return func(amount float64, values ...string) {
 			for i, v := range values {
 				values[i] = printable.Line(strings.ToValidUTF8(v, "?"))
@@ -28,24 +29,29 @@ func Gather(r *result.Result) prometheus.Gatherer {
 	findings := gauge("findings", `Findings that stand. A clean target has one series of type "none", at 0.`, "target", "type", "severity")
 	fresh := gauge("new_findings", "Findings that the baseline lacks.", "target")
 	refusals := gauge("refusals", `Things that could not be measured. A run with none has one series of reason "none", at 0.`, "target", "reason")
+
 	for _, t := range r.Targets {
 		if fresh(0, t.ID()); t.Verdict == report.Clean {
 			findings(0, t.ID(), "none", "none")
 		}
 	}
+
 	for _, f := range r.Findings {
 		if findings(1, f.Target, string(f.Type), string(f.Severity)); f.New {
 			fresh(1, f.Target)
 		}
 	}
+
 	for target, n := range r.Omitted {
 		if n > 0 {
 			findings(float64(n), target, "unknown", "unknown")
 		}
 	}
+
 	for _, f := range r.Refusals {
 		refusals(1, f.Target, string(f.Reason))
 	}
+
 	ended := float64(r.AuditedAt.Add(r.Duration).Unix())
 	if len(r.Refusals) == 0 {
 		refusals(0, "", "none")
@@ -54,5 +60,6 @@ func Gather(r *result.Result) prometheus.Gatherer {
 	gauge("last_completion_timestamp_seconds", "When an audit last ended, measured or refused.")(ended)
 	gauge("duration_seconds", "How long the audit took; 0 for a report that was read back.")(r.Duration.Seconds())
 	gauge("objects", "Objects that the audit saw.")(float64(r.Coverage.Objects))
+
 	return registry
 }

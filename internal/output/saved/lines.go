@@ -34,16 +34,19 @@ func unwrap(raw []byte) (stream string, text []byte, whole bool) {
 	if m := criLine.FindSubmatch(raw[:min(len(raw), 80)]); m != nil {
 		return string(m[1]), raw[len(m[0]):], m[2][0] == 'F'
 	}
+
 	var docker struct{ Log, Stream string }
 	if bytes.HasPrefix(raw, []byte(`{"log":`)) && json.Unmarshal(raw, &docker) == nil {
 		return docker.Stream, []byte(docker.Log), strings.HasSuffix(docker.Log, "\n")
 	}
+
 	return "", raw, true
 }
 
 func hostingLines(log []byte) ([]line, error) {
 	var lines []line
 	pieces, number := map[string][]byte{}, 0
+
 	take := func(text []byte) {
 		if before, after, ok := bytes.Cut(text, []byte(hosting.Marker)); ok {
 			key, value, _ := strings.Cut(strings.TrimSpace(string(after)), "=")
@@ -52,17 +55,21 @@ func hostingLines(log []byte) ([]line, error) {
 	}
 	for raw := range bytes.Lines(log) {
 		number++
+
 		stream, text, whole := unwrap(raw)
 		if pieces[stream] = append(pieces[stream], text...); len(pieces[stream]) > MaxLine {
 			return nil, refusal.New(report.ReasonLimit, "limit: line %d is longer than %d MiB", number, MaxLine>>20)
 		}
+
 		if whole {
 			take(pieces[stream])
 			pieces[stream] = pieces[stream][:0]
 		}
 	}
+
 	if bytes.Contains(pieces["stdout"], []byte(hosting.Marker)) {
 		return nil, cutOff(number)
 	}
+
 	return lines, nil
 }

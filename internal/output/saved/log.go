@@ -33,19 +33,23 @@ func parseLog(log []byte) ([]*result.Result, error) {
 		return nil, err
 	}
 	var results []*result.Result
+
 	open := map[string]*logRun{}
 	for _, l := range lines {
 		if !strings.HasPrefix(l.key, "audit") && l.value != "" {
 			continue // Another program's line.
 		}
+
 		if l.key == "audit_targets" && l.value == "0" && open[l.writer] == nil && len(results) > 0 && results[len(results)-1].Verdict == report.Refused {
 			results[len(results)-1].Framed = true // It was refused before it had a target.
 			continue
 		}
+
 		if open[l.writer] == nil {
 			open[l.writer] = &logRun{said: map[string]string{}}
 		}
 		run := open[l.writer]
+
 		run.last = l.number
 		if done, err := run.read(l); err != nil {
 			return nil, err
@@ -56,12 +60,15 @@ func parseLog(log []byte) ([]*result.Result, error) {
 			delete(open, l.writer)
 		}
 	}
+
 	for _, run := range open {
 		return nil, cutOff(run.last)
 	}
+
 	if len(results) == 0 {
 		return nil, errNoReport
 	}
+
 	return results, nil
 }
 
@@ -78,9 +85,11 @@ func (run *logRun) read(l line) (done bool, err error) {
 		for _, b := range run.blocks {
 			targets += len(b.Targets)
 		}
+
 		if run.framed = true; len(run.said) > 0 || l.value != strconv.Itoa(targets) || len(run.blocks) == 0 {
 			return false, cutOff(l.number)
 		}
+
 		return true, nil
 	default:
 		// A block that starts again, or a target with a block already open, means lines were lost.
@@ -88,12 +97,15 @@ func (run *logRun) read(l line) (done bool, err error) {
 			return false, cutOff(l.number)
 		}
 		run.said[l.key], run.framed = l.value, run.framed || l.key == "audit_target"
+
 		return false, nil
 	}
+
 	if err != nil {
 		return false, err
 	}
 	run.blocks, run.said = append(run.blocks, block), map[string]string{}
+
 	return !run.framed, nil
 }
 
@@ -107,6 +119,7 @@ func (run *logRun) refused(l line) *result.Result {
 	}
 	r.Refuse(id, refusal.New(report.Reason(l.value), "The audit was refused; the text above line %d of its log says why.", l.number))
 	r.Finish()
+
 	return r
 }
 
@@ -115,17 +128,21 @@ func (run *logRun) payload(l line) (*result.Result, error) {
 	if err != nil || !json.Valid(data) {
 		return nil, cutOff(l.number)
 	}
+
 	var h report.Hosting
 	if err := decode(data, &h); err != nil {
 		return nil, fmt.Errorf("line %d: %w", l.number, err)
 	}
+
 	r, err := checked(h.Report)
 	if err != nil {
 		return nil, fmt.Errorf("line %d: %w", l.number, err)
 	}
+
 	if len(r.Targets) != 1 || r.Verdict == report.Clean && (hosting.Drifts(h) || run.said["audit_verdict"] == string(report.Drift)) {
 		return nil, fmt.Errorf("line %d: the payload's findings do not bear out its lists and the lines before it", l.number)
 	}
 	r.Details[r.Targets[0].ID()] = hosting.DetailsOf(h)
+
 	return r, nil
 }

@@ -27,18 +27,21 @@ func Load(files []string, stdin io.Reader) (*result.Result, error) {
 	if len(files) == 0 {
 		files = []string{"-"}
 	}
+
 	var all []*result.Result
 	for _, name := range files {
 		data, err := document.ReadFile(name, stdin, MaxFile)
 		if err != nil {
 			return nil, err
 		}
+
 		results, err := Parse(data)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		all = append(all, results...)
 	}
+
 	return result.Merge(all), nil
 }
 
@@ -47,12 +50,15 @@ func Parse(data []byte) ([]*result.Result, error) {
 	if bytes.Contains(data, []byte(hosting.Marker)) {
 		return parseLog(data)
 	}
+
 	if !kyaml.IsJSONBuffer(data) && document.ExpandsPast(data, MaxFile) {
 		return nil, refusal.New(report.ReasonLimit, "limit: YAML aliases expand the document too far")
 	}
+
 	var results []*result.Result
 	for decoder := kyaml.NewYAMLOrJSONDecoder(bufio.NewReader(bytes.NewReader(data)), 4096); ; {
 		var raw json.RawMessage
+
 		err := decoder.Decode(&raw)
 		switch {
 		case errors.Is(err, io.EOF) && len(results) > 0:
@@ -62,6 +68,7 @@ func Parse(data []byte) ([]*result.Result, error) {
 		case len(raw) == 0 || string(raw) == "null":
 			continue
 		}
+
 		r, err := Report(raw)
 		if err != nil {
 			return nil, err
@@ -78,6 +85,7 @@ func Report(data []byte) (*result.Result, error) {
 	if err := decode(data, &stored); err != nil {
 		return nil, err
 	}
+
 	return checked(stored)
 }
 
@@ -95,6 +103,7 @@ func decode[T any](data []byte, into *T) error {
 	case head.Findings == nil, json.Unmarshal(data, into) != nil:
 		return errors.New("the report does not fit its schema")
 	}
+
 	return nil
 }
 
@@ -104,20 +113,24 @@ var gravity = []report.Verdict{report.Clean, report.Drift, report.Refused}
 // lost something, and must not come out clean.
 func checked(stored report.Report) (*result.Result, error) {
 	r := result.New(stored.Command, stored.AuditedAt)
+
 	r.Report = stored
 	if lost := stored.FindingCount - len(stored.Findings); lost > 0 && stored.Truncated && len(stored.Findings) > 0 {
 		r.Omitted[stored.Findings[len(stored.Findings)-1].Target] = lost
 	} else if lost > 0 {
 		return nil, errors.New("the report lists fewer findings than it counts")
 	}
+
 	for _, f := range stored.Findings {
 		if r.Target(f.Target) == nil {
 			return nil, errors.New("the report has a finding for a target that it does not list")
 		}
 	}
 	r.Finish()
+
 	if slices.Index(gravity, stored.Verdict) > slices.Index(gravity, r.Verdict) || len(r.Targets)+len(r.Refusals) == 0 {
 		return nil, errors.New("the report's verdict is not borne out by its targets, findings and refusals")
 	}
+
 	return r, nil
 }
