@@ -8,18 +8,124 @@ linters:
   settings:
     depguard:
       rules:
-        report-is-cheap-to-import:
+        # A consumer can import it cheaply.
+        report:
+          list-mode: strict
           files: ["**/report/*.go", "!$test"]
-          allow: [$gostd]
-        audit-does-no-io:
-          files: ["**/internal/audit/**/*.go", "!$test"]
+          allow:
+            - $gostd
+        # No context, no I/O, no goroutine, no reader and no deployer.
+        judge:
+          list-mode: strict
+          files: ["**/audit/internal/judge/**", "!$test"]
+          allow:
+            - bytes$
+            - cmp$
+            - encoding/base64$
+            - encoding/json$
+            - errors$
+            - fmt$
+            - maps$
+            - reflect$
+            - regexp$
+            - slices$
+            - strconv$
+            - strings$
+            - time$
+            - unicode/utf8$
+            - github.com/driftaudit/driftaudit/internal/catalog$
+            - github.com/driftaudit/driftaudit/internal/evidence$
+            - github.com/driftaudit/driftaudit/internal/finding$
+            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/refusal$
+            - github.com/driftaudit/driftaudit/internal/shape$
+            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/wildcard$
+            - github.com/driftaudit/driftaudit/report$
+            - github.com/driftaudit/driftaudit/internal/result$
+            - github.com/driftaudit/driftaudit/audit/internal/judge
+            - k8s.io/apimachinery/pkg/
+            - sigs.k8s.io/structured-merge-diff/
+            - github.com/agnivade/levenshtein$
+            - github.com/evanphx/json-patch/
+        # Deployers read files. The cluster they see only through an inquiry.
+        render:
+          list-mode: strict
+          files: ["**/render/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/driftaudit/driftaudit/internal/catalog$
+            - github.com/driftaudit/driftaudit/internal/evidence$
+            - github.com/driftaudit/driftaudit/internal/finding$
+            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/refusal$
+            - github.com/driftaudit/driftaudit/internal/shape$
+            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/wildcard$
+            - github.com/driftaudit/driftaudit/report$
+            - github.com/driftaudit/driftaudit/internal/document$
+            - github.com/driftaudit/driftaudit/render/internal/
+            - helm.sh/helm/v3/pkg/
+            - k8s.io/apimachinery/pkg/
+            - sigs.k8s.io/kustomize/
+            - sigs.k8s.io/yaml$
+        # It reads, and writes nothing out.
+        gather:
+          list-mode: strict
+          files: ["**/audit/internal/gather/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/driftaudit/driftaudit/internal/catalog$
+            - github.com/driftaudit/driftaudit/internal/evidence$
+            - github.com/driftaudit/driftaudit/internal/finding$
+            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/refusal$
+            - github.com/driftaudit/driftaudit/internal/shape$
+            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/wildcard$
+            - github.com/driftaudit/driftaudit/report$
+            - github.com/driftaudit/driftaudit/audit/internal/judge
+            - github.com/driftaudit/driftaudit/internal/cluster$
+            - github.com/driftaudit/driftaudit/internal/request$
+            - github.com/driftaudit/driftaudit/internal/result$
+            - github.com/driftaudit/driftaudit/render$
+            - golang.org/x/sync/
+            - k8s.io/apimachinery/pkg/
+        # What everything else speaks in depends on none of it.
+        model:
+          list-mode: strict
+          files: ["**/internal/{catalog,evidence,finding,object,result,shape,source}/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/driftaudit/driftaudit/internal/catalog$
+            - github.com/driftaudit/driftaudit/internal/evidence$
+            - github.com/driftaudit/driftaudit/internal/finding$
+            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/refusal$
+            - github.com/driftaudit/driftaudit/internal/shape$
+            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/wildcard$
+            - github.com/driftaudit/driftaudit/report$
+            - github.com/evanphx/json-patch/
+            - github.com/itchyny/gojq$
+            - k8s.io/api
+            - k8s.io/client-go/kubernetes/scheme$
+            - sigs.k8s.io/structured-merge-diff/
+        # Output sees only finished results.
+        output:
+          list-mode: lax
+          files: ["**/internal/output/**", "!$test"]
+          allow:
+            - github.com/driftaudit/driftaudit/internal/document$
+            - github.com/driftaudit/driftaudit/internal/finding$
+            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/output/
+            - github.com/driftaudit/driftaudit/internal/printable$
+            - github.com/driftaudit/driftaudit/internal/refusal$
+            - github.com/driftaudit/driftaudit/internal/result$
+            - github.com/driftaudit/driftaudit/report$
           deny:
-            - pkg: os
-            - pkg: io
-            - pkg: net
-            - pkg: github.com/driftaudit/driftaudit/internal/cluster
-            - pkg: github.com/driftaudit/driftaudit/internal/render
-            - pkg: github.com/driftaudit/driftaudit/internal/run
+            - pkg: github.com/driftaudit/driftaudit/
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -16,7 +16,7 @@ import (
 )
 
 func main() {
-	hold := flag.Bool("hold", false, "keep the cluster running until standard input closes, for profiling")
+	hold := flag.Bool("hold", false, "time nothing, and keep the cluster running until standard input closes, for profiling")
 	flag.Parse()
 	c, err := testcluster.Start(testcluster.Options{})
 	if err == nil {
@@ -44,6 +44,13 @@ func bench(c *testcluster.Cluster, hold bool) error {
 	if err := populate(c); err != nil {
 		return err
 	}
+	if hold {
+		log.Print("KUBECONFIG=", c.Kubeconfig)
+		_, _ = os.Stdin.Read(make([]byte, 1))
+
+		return nil
+	}
+
 	kinds, err := c.Run("kubectl", "api-resources", "--verbs=list", "-o", "name")
 	if err != nil {
 		return err
@@ -64,10 +71,6 @@ func bench(c *testcluster.Cluster, hold bool) error {
 	fmt.Println("\n| Objects in the dump | Its size | Findings | Time | Memory |\n|---|---|---|---|---|")
 	for _, objects := range []int{12500, 125000} {
 		b.sweepDump(ours, objects)
-	}
-	if hold {
-		log.Print("KUBECONFIG=", c.Kubeconfig)
-		_, _ = os.Stdin.Read(make([]byte, 1))
 	}
 	return b.err
 }
