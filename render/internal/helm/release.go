@@ -66,7 +66,8 @@ func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Decl
 	}
 
 	if rev.chartVersion != "" {
-		d.ChartVersion = &rev.chartVersion
+		// A copy, since a pointer into the revision would keep all of it alive until the run ends.
+		d.ChartVersion = new(rev.chartVersion)
 	}
 
 	if err := r.check(rev); err != nil {
