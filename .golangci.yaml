@@ -43,6 +43,7 @@ linters:
             - github.com/driftaudit/driftaudit/internal/wildcard$
             - github.com/driftaudit/driftaudit/report$
             - github.com/driftaudit/driftaudit/internal/result$
+            - github.com/driftaudit/driftaudit/internal/writers$
             - github.com/driftaudit/driftaudit/audit/internal/judge
             - k8s.io/apimachinery/pkg/
             - sigs.k8s.io/structured-merge-diff/
