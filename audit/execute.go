@@ -8,14 +8,11 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/driftaudit/driftaudit/audit/internal/gather"
-	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/render"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -42,7 +39,7 @@ func measure(ctx context.Context, req request.Request) (*result.Result, error) {
 		req.Namespace = ""
 	}
 
-	a := gather.NewAudit(req, render.Deployers(source.Settings{ReleaseStorage: req.ReleaseStorage, People: rules.People}))
+	a := gather.NewAudit(req)
 
 	err := checkNames(a)
 	if err != nil {

@@ -127,11 +127,25 @@ type Coverage struct {
 	Kinds                    int       `json:"kinds" jsonschema_description:"Number of kinds listed."`
 	Objects                  int       `json:"objects" jsonschema_description:"Number of objects seen."`
 	ObjectsWithManagedFields int       `json:"objectsWithManagedFields" jsonschema_description:"How many of them had managedFields."`
-	Unattributed             int       `json:"unattributed,omitempty" jsonschema_description:"Objects outside any target that no person's tool created. They are only counted."`
+	Unattributed             int       `json:"unattributed,omitempty" jsonschema_description:"Objects that no target declares, and that were only counted."`
+	Creators                 []Creator `json:"creators,omitempty" jsonschema_description:"Those objects by the manager that created them, most first."`
+	Unmanaged                string    `json:"unmanaged,omitempty" jsonschema_description:"all or used, if --unmanaged changed which undeclared objects are named."`
 	FromDump                 bool      `json:"fromDump,omitempty" jsonschema_description:"The cluster was read from dumps, so only their kinds were audited."`
 	Scope                    string    `json:"scope,omitempty" jsonschema_description:"The namespace whose every release or object was audited, or * for all."`
 	Audited                  []string  `json:"audited,omitempty" jsonschema_description:"The kinds listed, as KIND[.GROUP]."`
 	Skipped                  []Skipped `json:"skipped" jsonschema_description:"Kinds and targets that were not audited."`
+}
+
+// The values of --unmanaged.
+const (
+	UnmanagedAll  = "all"
+	UnmanagedUsed = "used"
+)
+
+// Creator counts the objects of one manager that were not named.
+type Creator struct {
+	Manager string `json:"manager" jsonschema_description:"The manager's self-declared name; empty for objects that have no entry."`
+	Objects int    `json:"objects" jsonschema_description:"Number of objects."`
 }
 
 // Skipped is a kind or a target that was not audited.

@@ -23,7 +23,7 @@ failOn: []
 excludeKinds: []
 # Copied to the report, such as cluster: eu-1.
 labels: {}
-# The configuration file: deadManagers and exemptions.
+# The configuration file: deadManagers, writers and exemptions.
 config: {}
 # secret or configmap.
 helmDriver: secret

@@ -14,6 +14,8 @@ type Resource struct {
 	schema.GroupVersionKind
 	Plural     string
 	Namespaced bool
+	// StoresNothing is set for a kind that is a request: it can be created, and never read back.
+	StoresNothing bool
 	// Versions are all that serve it, and ShortNames what kubectl would also take for it.
 	Versions, ShortNames []string
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/config"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 // auditor holds the flags that all audits share, and is their pipeline: audit, report, publish.
@@ -42,7 +43,7 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	flags.StringVar(&u.kinds, "kinds", "all", "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
 	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Leave out this `KIND[.GROUP]`, and record it as not audited (repeatable)")
 	flags.StringArrayVar(&u.dead, "dead", nil, "A field manager known to be gone (repeatable)")
-	flags.StringVar(&u.configFile, "config", "", "File of exemptions and dead managers")
+	flags.StringVar(&u.configFile, "config", "", "File of exemptions, writers and dead managers")
 	flags.IntVar(&req.Cluster.Limits.Concurrency, "concurrency", cluster.DefaultConcurrency, "Most requests in flight")
 	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
 
@@ -68,6 +69,8 @@ func (u *auditor) checkFlags() (err error) {
 	switch {
 	case u.kinds != "all" && u.kinds != "standard":
 		return fmt.Errorf("--kinds %q is not all or standard", u.kinds)
+	case !slices.Contains([]string{"", report.UnmanagedAll, report.UnmanagedUsed}, req.Unmanaged):
+		return fmt.Errorf("--unmanaged %q is not all or used", req.Unmanaged)
 	case limits.Concurrency < 1 || limits.QPS < 0 || u.timeout < 0:
 		return errors.New("--concurrency must be at least 1, and --qps and --timeout cannot be negative")
 	case slices.Contains(u.dead, "") || slices.Contains(req.Exclude, ""):

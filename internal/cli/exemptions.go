@@ -4,7 +4,6 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
-	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/driftaudit/driftaudit/internal/config"
 	"github.com/driftaudit/driftaudit/internal/output/saved"
@@ -32,10 +31,7 @@ They expire, so that what was there on the first night gets looked at.`,
 		if len(r.Refusals) > 0 || r.Truncated {
 			a.log.Warn().Msg("the report is refused in part or cut short, so these exemptions may not cover everything")
 		}
-		encoder := yaml.NewEncoder(a.Stdout)
-		encoder.SetIndent(2)
-
-		return errors.Join(encoder.Encode(config.Starter(r.Report, a.Now().AddDate(0, 0, *days))), encoder.Close())
+		return writeYAML(a.Stdout, config.Starter(r.Report, a.Now().AddDate(0, 0, *days)))
 	}
 
 	return cmd

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 func (a *app) newGitOps() *cobra.Command {
@@ -23,6 +24,7 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 	u := a.newAuditor(cmd, request.GitOps)
 	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Audit the targets of every namespace")
 	cmd.Flags().StringVar(&u.request.ExpectRevision, "expect-revision", "", "The commit that should be applied; a target behind it is stale")
+	cmd.Flags().StringVar(&u.request.Unmanaged, "unmanaged", "", "Which undeclared objects to name: all of those beside a target, which is the default, or only those used by its workloads")
 	u.addLocalFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -31,6 +33,11 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 				if req.Name = args[0]; req.Name == "" {
 					return errors.New("NAME is empty")
 				}
+			}
+
+			// Around its targets it names everything anyway.
+			if req.Unmanaged == report.UnmanagedAll {
+				req.Unmanaged = ""
 			}
 
 			return u.checkInputs()

@@ -42,10 +42,11 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	req, flags := &u.request, cmd.Flags()
 
 	flags.StringVar(&req.Name, "release", "", "The Helm release to audit (default: each one in the namespace)")
-	flags.BoolVarP(&req.AllNamespaces, "all-namespaces", "A", false, "Audit every release, and look for hand-made objects everywhere else")
+	flags.BoolVarP(&req.AllNamespaces, "all-namespaces", "A", false, "Audit every release, and account for the rest of the cluster")
 	flags.StringVar(&req.Deployment, "deployment", "", "The primary Deployment of the hosting view (default: the manifest's first)")
 	flags.StringVar(&req.Container, "container", "", "Its primary container (default: the first)")
 	flags.StringVar(&req.ExpectRevision, "expect-revision", "", "Refuse unless this Helm revision is the deployed one")
+	flags.StringVar(&req.Unmanaged, "unmanaged", "", "Which undeclared objects to name: all, or only those used by a release's workloads (default: those beside a release, made by hand or granting access)")
 	u.addLocalFlags(cmd)
 	flags.StringVar(&req.Local.Chart, "chart", "", "Audit against this local chart, rendered for --release")
 	flags.StringArrayVar(&req.Local.Values, "values", nil, "Values file for --chart (repeatable)")

@@ -48,7 +48,7 @@ func (a *app) newRoot() *cobra.Command {
 
 		return nil
 	}
-	root.AddCommand(a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newSchema(), a.newVersion())
+	root.AddCommand(a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newRules(), a.newSchema(), a.newVersion())
 
 	return root
 }

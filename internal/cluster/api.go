@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig's auth-provider, as Helm and kubectl take it.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 

@@ -94,7 +94,8 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *cat
 				switch {
 				case strings.Contains(r.Name, "/"):
 				case slices.Contains(r.Verbs, "list"):
-					served.Add(catalog.Resource{GroupVersionKind: gvk, Plural: r.Name, Namespaced: r.Namespaced, ShortNames: r.ShortNames})
+					isRequest := slices.Contains(r.Verbs, "create") && !slices.Contains(r.Verbs, "get")
+					served.Add(catalog.Resource{GroupVersionKind: gvk, Plural: r.Name, Namespaced: r.Namespaced, ShortNames: r.ShortNames, StoresNothing: isRequest})
 				default:
 					served.Unlistable[gvk.GroupKind()] = true
 				}

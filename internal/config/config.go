@@ -16,13 +16,15 @@ import (
 	"github.com/driftaudit/driftaudit/internal/document"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
+	"github.com/driftaudit/driftaudit/internal/writers"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // Config is the configuration file.
 type Config struct {
-	DeadManagers []string    `yaml:"deadManagers,omitempty"`
-	Exemptions   []Exemption `yaml:"exemptions"`
+	DeadManagers []string       `yaml:"deadManagers,omitempty"`
+	Writers      []writers.Rule `yaml:"writers,omitempty"`
+	Exemptions   []Exemption    `yaml:"exemptions"`
 }
 
 // Exemption accepts the findings that fit all of its patterns.
@@ -35,9 +37,13 @@ type Exemption struct {
 	Namespace *string `yaml:"namespace,omitempty"`
 	Name      string  `yaml:"name,omitempty"`
 	Path      string  `yaml:"path,omitempty"`
-	Manager   string  `yaml:"manager,omitempty"`
-	Required  bool    `yaml:"required,omitempty"`
-	Expires   string  `yaml:"expires,omitempty"`
+	// Entry is the name of the thing within the object, which the path alone may not tell.
+	Entry string `yaml:"entry,omitempty"`
+	// Exact takes every key literally, and an absent path or entry for none.
+	Exact    bool   `yaml:"exact,omitempty"`
+	Manager  string `yaml:"manager,omitempty"`
+	Required bool   `yaml:"required,omitempty"`
+	Expires  string `yaml:"expires,omitempty"`
 
 	expires time.Time
 }
@@ -78,12 +84,21 @@ func Parse(data []byte) (*Config, error) {
 			return nil, err
 		}
 
-		var items struct{ Exemptions []yaml.Node }
+		var items struct{ Exemptions, Writers []yaml.Node }
 		if err := doc.Decode(&items); err != nil {
-			return nil, fmt.Errorf("line %d: exemptions is not a list", doc.Line)
+			return nil, fmt.Errorf("line %d: exemptions or writers is not a list", doc.Line)
 		}
 
 		all.DeadManagers = append(all.DeadManagers, c.DeadManagers...)
+		for _, node := range items.Writers {
+			rule, err := parseWriter(&node)
+			if err != nil {
+				return nil, err
+			}
+
+			all.Writers = append(all.Writers, rule)
+		}
+
 		for _, node := range items.Exemptions {
 			e, err := parseExemption(&node)
 			if err != nil {
@@ -102,7 +117,7 @@ func decode[T any](node *yaml.Node, into *T) error {
 
 	var keys []string
 	for f := range reflect.TypeFor[T]().Fields() {
-		if key, _, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" {
+		if key, _, _ := strings.Cut(f.Tag.Get("yaml"), ","); key != "" && key != "-" {
 			keys = append(keys, key)
 		}
 	}
@@ -114,6 +129,19 @@ func decode[T any](node *yaml.Node, into *T) error {
 	}
 
 	return nil
+}
+
+func parseWriter(node *yaml.Node) (writers.Rule, error) {
+	var rule writers.Rule
+	if err := decode(node, &rule); err != nil {
+		return rule, err
+	}
+
+	if err := rule.Check(); err != nil {
+		return rule, fmt.Errorf("line %d: %w", node.Line, err)
+	}
+
+	return rule, nil
 }
 
 func parseExemption(node *yaml.Node) (Exemption, error) {

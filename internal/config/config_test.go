@@ -9,15 +9,22 @@ import (
 )
 
 var mistakes = map[string]string{
-	"exemptions:\n- reason: a\n  knd: b":              `line 3: unknown key "knd"`,
-	"\ndeadmanagers: [a]":                             `line 2: unknown key "deadmanagers"`,
-	"exemptions:\n- kind: a":                          "line 2: an exemption needs a reason",
-	"exemptions:\n-\n":                                "line 2: an exemption needs a reason",
-	"exemptions:\n- {reason: a, expires: 01/02/2027}": "line 2: expires is not a date",
-	"exemptions:\n- {reason: a, type: field-changd}":  "line 2: type is not one of",
-	"exemptions:\n- reason: a\n  required: maybe":     "line 3: a key is repeated, or its value is of the wrong type",
-	"exemptions: []\nexemptions: []":                  "line 2: a key is repeated",
-	"exemptions:\n- reason: a\n  name: *-tls":         "not valid YAML",
+	"writers:\n- {role: person, reason: a}":                             "line 2: a writer needs a manager",
+	"writers:\n- {manager: a, role: operator, reason: a}":               "line 2: role is not",
+	"writers:\n- {manager: a, role: person}":                            "line 2: a writer needs a reason",
+	"writers:\n- {manager: a, role: deployer, kind: Pod, reason: a}":    "only a controller's rule can be narrowed",
+	"writers:\n- {manager: '*', role: controller, reason: a}":           "narrowed by kind or path",
+	"writers:\n- {manager: a, role: controller, path: 'a[', reason: a}": "line 2: path is not spelt",
+	"writers:\n- manager: a\n  paths: [b]":                              `line 3: unknown key "paths"`,
+	"exemptions:\n- reason: a\n  knd: b":                                `line 3: unknown key "knd"`,
+	"\ndeadmanagers: [a]":                                               `line 2: unknown key "deadmanagers"`,
+	"exemptions:\n- kind: a":                                            "line 2: an exemption needs a reason",
+	"exemptions:\n-\n":                                                  "line 2: an exemption needs a reason",
+	"exemptions:\n- {reason: a, expires: 01/02/2027}":                   "line 2: expires is not a date",
+	"exemptions:\n- {reason: a, type: field-changd}":                    "line 2: type is not one of",
+	"exemptions:\n- reason: a\n  required: maybe":                       "line 3: a key is repeated, or its value is of the wrong type",
+	"exemptions: []\nexemptions: []":                                    "line 2: a key is repeated",
+	"exemptions:\n- reason: a\n  name: *-tls":                           "not valid YAML",
 }
 
 func TestMistakesGiveTheirLine(t *testing.T) {

@@ -11,15 +11,42 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-func fits(pattern, s string) bool { return pattern == "" || wildcard.Match(pattern, s) }
+// fits reports whether a key that is set matches.
+func (e *Exemption) fits(pattern, text string) bool { return pattern == "" || e.is(pattern, text) }
+
+func (e *Exemption) is(pattern, text string) bool {
+	return pattern == text || !e.Exact && wildcard.Match(pattern, text)
+}
 
 func (e *Exemption) matches(f report.Finding) bool {
-	o := f.Object
+	byManager := e.Manager == "" || slices.ContainsFunc(f.Managers, func(m report.Manager) bool { return e.is(e.Manager, m.Name) })
+	ofType := e.fits(e.Type, string(f.Type)) || f.Underlying != "" && e.fits(e.Type, string(f.Underlying))
 
-	return fits(strings.ToLower(e.Kind), strings.ToLower(o.Kind)) && fits(e.Name, o.Name) &&
-		(e.Group == nil || wildcard.Match(*e.Group, o.Group)) && (e.Namespace == nil || wildcard.Match(*e.Namespace, o.Namespace)) &&
-		(e.Path == "" || wildcard.Covers(e.Path, f.Path)) && (fits(e.Type, string(f.Type)) || f.Underlying != "" && fits(e.Type, string(f.Underlying))) &&
-		(e.Manager == "" || slices.ContainsFunc(f.Managers, func(m report.Manager) bool { return wildcard.Match(e.Manager, m.Name) }))
+	return e.matchesObject(f.Object) && e.matchesPlace(f) && ofType && byManager
+}
+
+func (e *Exemption) matchesObject(o report.Object) bool {
+	return e.fits(e.Name, o.Name) &&
+		e.fits(strings.ToLower(e.Kind), strings.ToLower(o.Kind)) &&
+		(e.Group == nil || e.is(*e.Group, o.Group)) &&
+		(e.Namespace == nil || e.is(*e.Namespace, o.Namespace))
+}
+
+func (e *Exemption) matchesPlace(f report.Finding) bool {
+	if e.Exact {
+		return e.Path == f.Path && e.Entry == entryOf(f)
+	}
+
+	return (e.Path == "" || wildcard.Covers(e.Path, f.Path)) && e.fits(e.Entry, f.Name)
+}
+
+// entryOf is a finding's name, unless that only repeats the object's.
+func entryOf(f report.Finding) string {
+	if f.Subject == report.SubjectObject && f.Name == f.Object.Name {
+		return ""
+	}
+
+	return f.Name
 }
 
 func (e *Exemption) expired(now time.Time) bool { return e.Expires != "" && !now.Before(e.expires) }
@@ -90,7 +117,7 @@ func (e *Exemption) unmatched(targets []report.Target) report.Finding {
 	return f
 }
 
-// Starter makes one narrow exemption for each finding of a report.
+// Starter makes one exemption for each finding of a report, which covers that finding and no other.
 func Starter(r report.Report, expires time.Time) *Config {
 	c := &Config{}
 	for _, f := range r.Findings {
@@ -98,14 +125,18 @@ func Starter(r report.Report, expires time.Time) *Config {
 			continue
 		}
 
-		e := Exemption{
-			Reason: "already there on " + r.AuditedAt.Format(time.DateOnly) + "; not yet reviewed", Type: string(f.Type),
-			Kind: f.Object.Kind, Namespace: &f.Object.Namespace, Name: f.Object.Name, Path: f.Path, Expires: expires.Format(time.DateOnly),
-		}
-		if f.Object.Group != "" {
-			e.Group = &f.Object.Group
-		}
-		c.Exemptions = append(c.Exemptions, e)
+		c.Exemptions = append(c.Exemptions, Exemption{
+			Reason:    "already there on " + r.AuditedAt.Format(time.DateOnly) + "; not yet reviewed",
+			Type:      string(f.Type),
+			Group:     &f.Object.Group,
+			Kind:      f.Object.Kind,
+			Namespace: &f.Object.Namespace,
+			Name:      f.Object.Name,
+			Path:      f.Path,
+			Entry:     entryOf(f),
+			Exact:     true,
+			Expires:   expires.Format(time.DateOnly),
+		})
 	}
 
 	return c

@@ -1,6 +1,7 @@
 package object
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -35,6 +36,10 @@ type Meta struct {
 type Entry struct {
 	report.Manager
 	APIVersion string
+	// OwnsStatus means that the status is among its fields.
+	OwnsStatus bool
+	// Size is the length of Fields, as a measure of how much it owns.
+	Size int
 	// Fields is the raw FieldsV1 document, parsed only where it is needed.
 	Fields []byte
 }
@@ -60,10 +65,21 @@ func NewMeta(kind Kind, m *metav1.ObjectMeta) *Meta {
 
 		if f.FieldsV1 != nil {
 			e.Fields = f.FieldsV1.GetRawBytes()
+			e.Size = len(e.Fields)
+			e.OwnsStatus = e.Subresource == "status" || ownsStatus(e.Fields)
 		}
 	}
 
 	return meta
+}
+
+// ownsStatus looks for the key at the top level, and parses the document only if it is there at all.
+func ownsStatus(fields []byte) bool {
+	const key = "f:status"
+
+	var top map[string]json.RawMessage
+
+	return bytes.Contains(fields, []byte(`"`+key+`"`)) && json.Unmarshal(fields, &top) == nil && top[key] != nil
 }
 
 // Report is the identity with its UID.
@@ -76,15 +92,12 @@ func (m *Meta) Report() report.Object {
 
 // HasMark reports whether a label's or an annotation's key matches one of the patterns.
 func (m *Meta) HasMark(patterns []string) bool {
-	for _, marks := range []map[string]string{m.Labels, m.Annotations} {
-		for key := range marks {
-			if wildcard.Any(patterns, key) {
-				return true
-			}
-		}
-	}
+	return slices.ContainsFunc(m.Marks(), func(key string) bool { return wildcard.Any(patterns, key) })
+}
 
-	return false
+// Marks lists the keys of the labels and annotations.
+func (m *Meta) Marks() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(m.Labels)), maps.Keys(m.Annotations))
 }
 
 // Slim is a copy that is small enough to keep for every object of a cluster. It lacks the fields

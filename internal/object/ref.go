@@ -24,6 +24,8 @@ var (
 	Pod            = Kind{Kind: "Pod"}
 	Service        = Kind{Kind: "Service"}
 	ServiceAccount = Kind{Kind: "ServiceAccount"}
+	Endpoints      = Kind{Kind: "Endpoints"}
+	EndpointSlice  = Kind{Group: "discovery.k8s.io", Kind: "EndpointSlice"}
 	Claim          = Kind{Kind: "PersistentVolumeClaim"}
 	Deployment     = Kind{Group: "apps", Kind: "Deployment"}
 	ReplicaSet     = Kind{Group: "apps", Kind: "ReplicaSet"}

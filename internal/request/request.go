@@ -47,6 +47,8 @@ type Request struct {
 
 	StandardKinds bool
 	Exclude       []string
+	// Unmanaged is empty, report.UnmanagedAll or report.UnmanagedUsed.
+	Unmanaged string
 	// ReleaseStorage is the kind in which Helm keeps its records.
 	ReleaseStorage        object.Kind
 	ExpectRevision        string

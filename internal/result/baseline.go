@@ -86,6 +86,8 @@ func (r *Result) overlooked(f report.Finding, earlier *Result) string {
 			return s.Kind == kind && s.Target == "" && s.Reason != report.SkipNotServed && s.Reason != report.SkipNoConfiguration
 		}):
 		return "the later audit did not list its kind"
+	case breadth(r.Coverage) < breadth(earlier.Coverage) && then != nil && !slices.Contains(then.Objects, f.Object):
+		return "the later audit named fewer of the objects that nothing declares"
 	case now != nil && then != nil && f.Type.Info().OfField && strength(now) < strength(then):
 		return "the later audit had weaker evidence"
 	case f.Type == report.DeadManagerField && r.takenForLiving(f):
@@ -97,6 +99,11 @@ func (r *Result) overlooked(f report.Finding, earlier *Result) string {
 	}
 
 	return ""
+}
+
+// breadth ranks how many of the undeclared objects a run names.
+func breadth(c report.Coverage) int {
+	return slices.Index([]string{report.UnmanagedUsed, "", report.UnmanagedAll}, c.Unmanaged)
 }
 
 // strength ranks a target's weakest evidence.

@@ -63,6 +63,11 @@ func Merge(runs []*Result) *Result {
 		merged.Managers = append(merged.Managers, run.Managers...)
 		c, add := &merged.Coverage, run.Coverage
 		c.Objects, c.ObjectsWithManagedFields, c.Unattributed = c.Objects+add.Objects, c.ObjectsWithManagedFields+add.ObjectsWithManagedFields, c.Unattributed+add.Unattributed
+		c.Creators = append(c.Creators, add.Creators...)
+		if breadth(add) < breadth(*c) {
+			c.Unmanaged = add.Unmanaged
+		}
+
 		c.Kinds, c.FromDump = max(c.Kinds, add.Kinds), c.FromDump || add.FromDump
 		c.Audited, c.Skipped = append(c.Audited, add.Audited...), append(c.Skipped, add.Skipped...)
 	}

@@ -84,6 +84,8 @@ func (r *Result) Finish() {
 	}))
 
 	r.Coverage.Audited = slices.Compact(slices.Sorted(slices.Values(r.Coverage.Audited)))
+	r.Coverage.Creators = tidyCreators(r.Coverage.Creators)
+
 	if r.Labels == nil {
 		r.Labels = map[string]string{}
 	}
@@ -109,6 +111,23 @@ func (r *Result) Finish() {
 		slices.SortFunc(t.Objects, compareObjects)
 	}
 	r.Verdict = verdict(len(r.Refusals) > 0, r.FindingCount)
+}
+
+// tidyCreators gives each manager one row, those with most objects first.
+func tidyCreators(creators []report.Creator) []report.Creator {
+	counts := map[string]int{}
+	for _, c := range creators {
+		counts[c.Manager] += c.Objects
+	}
+
+	var rows []report.Creator
+	for manager, objects := range counts {
+		rows = append(rows, report.Creator{Manager: manager, Objects: objects})
+	}
+
+	slices.SortFunc(rows, func(a, b report.Creator) int { return cmp.Or(b.Objects-a.Objects, cmp.Compare(a.Manager, b.Manager)) })
+
+	return rows
 }
 
 func verdict(refused bool, findings int) report.Verdict {

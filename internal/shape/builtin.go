@@ -193,3 +193,15 @@ func TypeName(t reflect.Type) string {
 // Versioned reports whether a built-in kind gains fields from one Kubernetes release to the next
 // and has a schema that says which.
 func Versioned(gvk schema.GroupVersionKind) bool { return scheme.Scheme.Recognizes(gvk) }
+
+// IsBuiltinGroup reports whether an API group is part of Kubernetes itself.
+func IsBuiltinGroup(group string) bool { return builtinGroups()[group] }
+
+var builtinGroups = sync.OnceValue(func() map[string]bool {
+	groups := map[string]bool{apiextensionsv1.GroupName: true, "apiregistration.k8s.io": true}
+	for gvk := range scheme.Scheme.AllKnownTypes() {
+		groups[gvk.Group] = true
+	}
+
+	return groups
+})

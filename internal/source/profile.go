@@ -12,8 +12,8 @@ import (
 type Settings struct {
 	// ReleaseStorage is the kind in which releases are recorded.
 	ReleaseStorage object.Kind
-	// People are the managers with which someone edits a cluster by hand.
-	People object.Managers
+	// IsPerson reports whether an entry is that of someone's tool or script.
+	IsPerson func(object.Entry) bool
 }
 
 // Profile is what holds for a deployer on every cluster.

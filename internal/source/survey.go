@@ -119,6 +119,8 @@ const (
 	Former
 	// Kept means that it was told to stay when its release stopped rendering it.
 	Kept
+	// Installed means that the deployer created it once, and does not keep it in line.
+	Installed
 	// Marked means that it has the deployer's marks, which count as long as its manager lives.
 	Marked
 )

@@ -27,14 +27,17 @@ type Audit struct {
 	Rules     *rules.Set
 }
 
-// NewAudit prepares an audit by those deployers. It has no reader yet.
-func NewAudit(req request.Request, deployers []render.Deployer) Audit {
+// NewAudit prepares an audit by the known deployers, and any more. It has no reader yet.
+func NewAudit(req request.Request, more ...render.Deployer) Audit {
+	writers := rules.InForce(req.Settings.Writers)
+	deployers := append(render.Deployers(source.Settings{ReleaseStorage: req.ReleaseStorage, IsPerson: writers.IsPerson}), more...)
+
 	profiles := make([]source.Profile, len(deployers))
 	for i, d := range deployers {
 		profiles[i] = d.Profile()
 	}
 
-	return Audit{Request: req, Deployers: deployers, Rules: rules.New(profiles, req.Settings.DeadManagers)}
+	return Audit{Request: req, Deployers: deployers, Rules: rules.New(profiles, writers, req.Settings.DeadManagers)}
 }
 
 // WorthKeeping says what to hold in memory of a dump. The rest is read again when it is needed.
@@ -64,7 +67,9 @@ func (a Audit) Run(ctx context.Context) *result.Result {
 	r := &run{Audit: a, ledger: newLedger(string(a.Command), a.Now)}
 	sole, isSole := a.soleTarget()
 
+	r.ledger.result.Coverage.Unmanaged = a.Unmanaged
 	r.ledger.result.Framed = !isSole
+
 	if !isSole || a.Command == request.Managers {
 		r.ledger.result.Coverage.Scope = cmp.Or(a.Namespace, "*")
 	}

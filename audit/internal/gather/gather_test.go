@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/config"
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -28,7 +27,7 @@ const shop = "../../../fixtures/dumps/shop.json"
 func auditDump(t *testing.T, req request.Request, dump string, more ...render.Deployer) *result.Result {
 	req.ReleaseStorage, req.Now = object.Secret, time.Now()
 
-	a := NewAudit(req, append(render.Deployers(source.Settings{ReleaseStorage: object.Secret, People: rules.People}), more...))
+	a := NewAudit(req, more...)
 	a.Reader = &cluster.Dump{Files: []string{dump}, Keep: a.WorthKeeping}
 
 	return a.Run(t.Context())

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -21,7 +22,10 @@ func (r *run) auditReleases(ctx context.Context) error {
 	// Even with no release, the sweep ends, so that one message names every forbidden kind.
 	sweep.finish(ctx, found.targets)
 
-	if found.err != nil {
+	isSole := r.Name != ""
+	needsNoRelease := r.Unmanaged == report.UnmanagedAll && !isSole
+
+	if found.err != nil && (!needsNoRelease || !refusal.Is(found.err, report.ReasonNoRelease)) {
 		return found.err
 	}
 
@@ -30,8 +34,6 @@ func (r *run) auditReleases(ctx context.Context) error {
 
 	targets := slices.Concat(found.targets, added)
 	slices.SortFunc(targets, func(a, b *target) int { return cmp.Compare(a.id(), b.id()) })
-
-	isSole := r.Name != ""
 
 	switch {
 	case r.Namespace == "":

@@ -12,10 +12,15 @@ import (
 )
 
 // views are kinds that show something else, and hold no configuration.
-var views = []string{"Event", "Event.events.k8s.io", "ComponentStatus", "*.metrics.k8s.io", "PackageManifest.packages.operators.coreos.com"}
+var views = []string{
+	"Event", "Event.events.k8s.io", "ComponentStatus", "*.metrics.k8s.io", "PackageManifest.packages.operators.coreos.com", "ProjectRequest.project.openshift.io",
+}
 
 // runtimeState are kinds that programs write for themselves as they run. Only their managers are of interest.
-var runtimeState = []string{"Endpoints", "EndpointSlice.discovery.k8s.io", "Lease.coordination.k8s.io"}
+var runtimeState = []string{"Lease.coordination.k8s.io"}
+
+// dispensable are kinds that Kubernetes nearly always writes itself, so that a narrow role need not list them.
+var dispensable = []object.Kind{object.Endpoints, object.EndpointSlice}
 
 // scope says what a sweep lists.
 type scope struct {
@@ -43,7 +48,7 @@ func (s scope) queries(facts evidence.Facts) ([]cluster.Query, evidence.Gaps) {
 		case q.Excludes(kind):
 			q.Skip(kind, report.SkipExcluded)
 		case !wanted, !inReach:
-		case wildcard.Any(s.leaveOut, r.KindName()):
+		case r.StoresNothing, wildcard.Any(s.leaveOut, r.KindName()):
 			q.Skip(kind, report.SkipNoConfiguration)
 		default:
 			queries = append(queries, cluster.Query{Resource: r, Namespace: s.namespace})

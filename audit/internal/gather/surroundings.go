@@ -5,12 +5,13 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 // judgeSurroundings has the swept objects judged, and adds the findings to the targets that they belong to.
 func (r *run) judgeSurroundings(ctx context.Context, targets []*target, sweep *sweep, extent judge.Extent) {
 	reach := source.Reach{Swept: sweep.listing.Swept, Records: sweep.records, Audited: map[source.ReleaseID]source.Audited{}}
-	estate := judge.Estate{Listing: sweep.listing, Extent: extent}
+	estate := judge.Estate{Listing: sweep.listing, Extent: extent, Namespace: r.Namespace, Unmanaged: r.Unmanaged}
 
 	for _, t := range targets {
 		estate.Targets = append(estate.Targets, &t.result)
@@ -39,7 +40,12 @@ func (r *run) judgeSurroundings(ctx context.Context, targets []*target, sweep *s
 	}
 
 	r.ledger.addGaps("", result.Gaps)
-	r.ledger.result.Coverage.Unattributed = result.Unattributed
+
+	coverage := &r.ledger.result.Coverage
+	for manager, objects := range result.Counted {
+		coverage.Unattributed += objects
+		coverage.Creators = append(coverage.Creators, report.Creator{Manager: manager, Objects: objects})
+	}
 }
 
 func (r *run) fileAll(targets []*target) {

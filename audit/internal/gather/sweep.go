@@ -86,7 +86,7 @@ func (s *sweep) finish(ctx context.Context, targets []*target) {
 
 func (s *sweep) sweepOwnScope(ctx context.Context, targets []*target) {
 	s.ledger.refuse("", refusal.Guard(func() error {
-		s.ledger.refuse("", s.take(ctx, s.planFor(s.Namespace, targets))...)
+		s.takeAll(ctx, s.planFor(s.Namespace, targets))
 		return nil
 	}))
 }
@@ -119,6 +119,24 @@ func (s *sweep) take(ctx context.Context, queries []cluster.Query) []error {
 	return errs
 }
 
+// takeAll is take for queries that must succeed, but for those of kinds that the audit can do without.
+func (s *sweep) takeAll(ctx context.Context, queries []cluster.Query) {
+	var denied []cluster.Query
+
+	for i, err := range s.take(ctx, queries) {
+		if refusal.Denied(err) != nil && slices.Contains(dispensable, queries[i].GroupKind()) {
+			denied = append(denied, queries[i])
+		} else {
+			s.ledger.refuse("", err)
+		}
+	}
+
+	// Asked twice, so that a passing 403 cannot change the report.
+	for _, q := range s.takeIfAllowed(ctx, denied) {
+		s.ledger.skip(q.GroupKind(), report.SkipNotPermitted, "")
+	}
+}
+
 // takeIfAllowed is take for queries that RBAC may forbid. It gives those that it does.
 func (s *sweep) takeIfAllowed(ctx context.Context, queries []cluster.Query) (denied []cluster.Query) {
 	for i, err := range s.take(ctx, queries) {
@@ -139,7 +157,7 @@ func (r *run) sweepAround(ctx context.Context, targets []*target) *sweep {
 	queries := s.planFor("", targets)
 
 	if r.Namespace == "" {
-		r.ledger.refuse("", s.take(ctx, queries)...)
+		s.takeAll(ctx, queries)
 		return s
 	}
 
@@ -166,7 +184,7 @@ func (r *run) sweepAround(ctx context.Context, targets []*target) *sweep {
 		}
 	}
 
-	r.ledger.refuse("", s.take(ctx, narrower)...)
+	s.takeAll(ctx, narrower)
 
 	return s
 }

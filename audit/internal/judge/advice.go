@@ -1,8 +1,13 @@
 package judge
 
 import (
+	"fmt"
+	"regexp"
+	"strings"
+
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/upgrade"
+	"github.com/driftaudit/driftaudit/internal/object"
 )
 
 const (
@@ -17,8 +22,12 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 		return "The API server never stored this field; check its spelling, its indentation and the cluster's version."
 	case d.Change == diff.Unexplained:
 		return "There is no schema for this field and nobody but the deployer owns it, so it is taken for a server default."
+	case d.Change == diff.Padded:
+		return "Written at admission: only empty blocks were added, to a value that the deployer alone owns."
 	case d.Change == diff.Held:
 		return "It has its declared value, but another manager owns it; a server-side apply that changes it will conflict."
+	case c.ownAdvice != "":
+		return c.ownAdvice
 	case outcome.Blocks:
 		return "The next deploy will fail on this field; move the change into the source, or undo it first."
 	case d.Change == diff.Missing:
@@ -36,4 +45,49 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 	}
 
 	return "Only on the cluster; declare it in the source, or remove it."
+}
+
+// adviceOnWriters adds to a finding's advice what is known of who else may have written it.
+func (a *fieldAudit) adviceOnWriters(d diff.Difference, advice string, outcome upgrade.Outcome) string {
+	if a.mayBeAdmitted(d) {
+		if names := a.mutators().names; len(names) > 0 {
+			return advice + " Registered to mutate it: " + strings.Join(names, ", ") + "."
+		}
+	}
+
+	unknown := func(e object.Entry) bool {
+		return a.rules.IsUnknown(e) && !a.Deployer.Has(e) && e.Name != object.BeforeFirstApply
+	}
+	if len(d.Owners) != 1 || !unknown(d.Owners[0]) {
+		return advice
+	}
+
+	advice = "Nothing shows that " + d.Owners[0].Name + " is a controller of this field; declare it in the source or, if it is one, " +
+		offerRule(d.Owners[0], a.Live.Kind, d.Path)
+
+	if outcome.Blocks {
+		return "The next deploy will fail on this field. " + advice
+	}
+
+	return advice
+}
+
+// offerRule words the rule that would accept a write. With no path, it is about making objects.
+func offerRule(by object.Entry, kind string, path object.Path) string {
+	place := "makes: true"
+	if path != nil {
+		place = "path: " + yamlString(path.String())
+	}
+
+	return fmt.Sprintf("add to the configuration's writers: {manager: %s, role: controller, kind: %s, %s, reason: WHY}.", yamlString(by.Name), kind, place)
+}
+
+var needsNoQuotes = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)
+
+func yamlString(s string) string {
+	if needsNoQuotes.MatchString(s) {
+		return s
+	}
+
+	return "'" + strings.ReplaceAll(s, "'", "''") + "'"
 }

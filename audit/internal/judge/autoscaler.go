@@ -2,7 +2,7 @@ package judge
 
 import (
 	"cmp"
-	"slices"
+	"strconv"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -10,27 +10,23 @@ import (
 	"github.com/driftaudit/driftaudit/internal/object"
 )
 
-var replicas = object.NewPath("spec", "replicas")
-
-// lookUpAutoscaler finds out, if the replicas differ, whether an HPA or a ScaledObject targets the workload.
-func (t *targetAudit) lookUpAutoscaler(c *comparison, diffs []diff.Difference) error {
-	if !slices.ContainsFunc(diffs, func(d diff.Difference) bool { return d.Path.Equal(replicas) }) {
-		return nil
+// byAutoscaler accepts a count of replicas that an autoscaler of the workload could have set,
+// whoever owns it: scaling a custom resource does not always move the ownership.
+func (a *fieldAudit) byAutoscaler(d diff.Difference) string {
+	count, isCount := d.Live.(int64)
+	if !isCount || !d.Path.Equal(object.NewPath("spec", "replicas")) {
+		return ""
 	}
 
 	for _, kind := range []object.Kind{object.HPA, object.ScaledObject} {
-		scalers, err := t.List(object.NewRef(kind, c.Live.Namespace, ""))
-		if err != nil {
-			return err
-		}
-
-		c.autoscaled = slices.ContainsFunc(scalers, func(scaler *object.Object) bool { return scales(scaler, c.Live.Ref) })
-		if c.autoscaled {
-			break
+		for _, scaler := range a.target.optional(object.NewRef(kind, a.Live.Namespace, "")) {
+			if scales(scaler, a.Live.Ref) && couldSet(scaler, count) {
+				return "Written by an autoscaler: " + scaler.String() + " targets this workload, and the count is within its range."
+			}
 		}
 	}
 
-	return nil
+	return ""
 }
 
 func scales(scaler *object.Object, workload object.Ref) bool {
@@ -39,4 +35,24 @@ func scales(scaler *object.Object, workload object.Ref) bool {
 	sameGroup := gvk.Group == workload.Group || gvk.Version == "" || gvk.Group == "extensions"
 
 	return sameGroup && gvk.Kind == workload.Kind && object.String(target, "name") == workload.Name
+}
+
+func couldSet(scaler *object.Object, count int64) bool {
+	setting := func(byDefault int64, fields ...string) int64 {
+		if n, set := scaler.Spec(fields...).(int64); set {
+			return n
+		}
+
+		return byDefault
+	}
+
+	if scaler.GroupKind() == object.HPA {
+		return setting(1, "minReplicas") <= count && count <= setting(0, "maxReplicas")
+	}
+
+	// KEDA also has counts for when it is idle, failing or paused.
+	inRange := setting(0, "minReplicaCount") <= count && count <= setting(100, "maxReplicaCount")
+	paused := scaler.Annotations["autoscaling.keda.sh/paused-replicas"] == strconv.FormatInt(count, 10)
+
+	return inRange || paused || count == setting(-1, "idleReplicaCount") || count == setting(-1, "fallback", "replicas")
 }

@@ -26,8 +26,8 @@ type comparison struct {
 	known, readable bool
 	// guessed means that the declared content was inferred from ownership.
 	guessed bool
-	// autoscaled is looked up only if the replicas differ.
-	autoscaled bool
+	// ownAdvice, if set, replaces advice that would speak of a source.
+	ownAdvice string
 }
 
 func (t *targetAudit) newComparison(declared source.Object) *comparison {
@@ -62,8 +62,11 @@ func (t *targetAudit) compare(c *comparison) error {
 		return nil
 	}
 
+	if !c.declared.Hook {
+		t.judgeDeleting(c)
+	}
+
 	if t.snapshot.Declaration.Inventoried && !c.declared.Hook {
-		t.judgeDeleting(c.Live)
 		t.inferContent(c)
 	}
 
@@ -76,6 +79,11 @@ func (t *targetAudit) compare(c *comparison) error {
 		c.declared.Method = source.UnknownMethod
 		t.add(finding.About(c.Live.Report(), report.VersionRemoved, "Declared as "+c.declared.Version+" and read as "+c.Live.Version+
 			", so only fields that someone else wrote count; update the manifest if its version is gone."))
+	}
+
+	// SOPS's own block shows that an object was applied still encrypted, for a controller to decrypt.
+	if c.Live.Tree["sops"] == nil && c.Shape.Fields["sops"] == nil {
+		c.declared.Tree = source.Decrypted(c.declared.Tree)
 	}
 
 	c.Input = c.against(c.declared)
@@ -99,8 +107,7 @@ func (t *targetAudit) judgePlainSecrets(c *comparison, drift []finding.Draft) {
 
 // judgeAbsent judges a declared object that a successful list did not return.
 func (t *targetAudit) judgeAbsent(declared source.Object) {
-	expires := declared.GroupKind() == object.Job && object.Get(declared.Tree, "spec", "ttlSecondsAfterFinished") != nil
-	if declared.MayBeAbsent || expires {
+	if declared.MayBeAbsent || expires(declared) {
 		return
 	}
 
@@ -120,12 +127,20 @@ func (t *targetAudit) judgeAbsent(declared source.Object) {
 	t.add(f)
 }
 
-func (t *targetAudit) judgeDeleting(live *object.Object) {
-	if live.Deleting {
-		f := finding.About(live.Report(), report.PruneHazard, "It is being deleted, and waits for a finalizer; it is still in the inventory.")
-		f.Severity = report.High
-		t.add(f)
+func (t *targetAudit) judgeDeleting(c *comparison) {
+	if !c.Live.Deleting || expires(c.declared) {
+		return
 	}
+
+	f := finding.About(c.Live.Report(), report.PruneHazard,
+		"It was deleted, and only a finalizer still holds it, though it is declared; save what it holds before that lets go.")
+	f.Severity = report.High
+	t.add(f)
+}
+
+// expires reports whether an object is meant to be removed once it has done its work.
+func expires(declared source.Object) bool {
+	return declared.GroupKind() == object.Job && object.Get(declared.Tree, "spec", "ttlSecondsAfterFinished") != nil
 }
 
 // inferContent works out what was declared of an object for which there is no manifest.

@@ -21,7 +21,7 @@ type Extent int
 const (
 	// OneNamespace is every object of the namespace that holds the targets.
 	OneNamespace Extent = iota
-	// WholeCluster is every object beside a target, and elsewhere those that a person made.
+	// WholeCluster is every object beside a target, and elsewhere those that a person made or that grant access.
 	WholeCluster
 	// AroundTargets is the namespaces to which the targets deliver, and what they left anywhere.
 	AroundTargets
@@ -34,6 +34,10 @@ type Estate struct {
 	Targets []*TargetResult
 	Listing Listing
 	Extent  Extent
+	// Namespace is the one that was swept, for OneNamespace.
+	Namespace string
+	// Unmanaged is empty, report.UnmanagedAll or report.UnmanagedUsed.
+	Unmanaged string
 }
 
 // EstateResult is what no one target could have found by itself.
@@ -43,8 +47,8 @@ type EstateResult struct {
 	Findings map[string][]finding.Draft
 	// Scopes are the further targets, for what belongs to a namespace or the cluster, by namespace.
 	Scopes map[string]report.Target
-	// Unattributed counts the objects that were not judged.
-	Unattributed int
+	// Counted holds the number of objects that were only counted, by their creator.
+	Counted map[string]int
 }
 
 // estateAudit is one pass over an estate.
@@ -55,6 +59,10 @@ type estateAudit struct {
 
 	// declared holds the objects that a target declares or has been judged on.
 	declared map[object.Ref]bool
+	// declaredUIDs holds the identity under which each live one is declared.
+	declaredUIDs map[string]object.Ref
+	// reconciled are the declared custom resources, by their controllers.
+	reconciled map[string][]Reconciled
 	// residents are the targets at home in each namespace.
 	residents  map[string][]*TargetResult
 	byRelease  map[source.ReleaseID]*TargetResult
@@ -69,8 +77,8 @@ type estateAudit struct {
 func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 	a := newEstateAudit(&e, r)
 
-	if e.Extent == WholeCluster {
-		a.scope("")
+	if e.Extent == WholeCluster || len(e.Targets) == 0 {
+		a.scope(e.Namespace)
 	}
 
 	if e.Extent == AroundTargets {
@@ -92,20 +100,29 @@ func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 
 func newEstateAudit(e *Estate, r *rules.Set) *estateAudit {
 	a := &estateAudit{
-		inquiry:     newInquiry(e.Evidence, r),
-		estate:      e,
-		result:      EstateResult{Findings: map[string][]finding.Draft{}, Scopes: map[string]report.Target{}},
-		declared:    map[object.Ref]bool{},
-		residents:   map[string][]*TargetResult{},
-		byRelease:   map[source.ReleaseID]*TargetResult{},
-		byResource:  map[object.Ref]*TargetResult{},
-		issued:      unmanaged.NewIssued(),
-		issuersRead: map[object.Ref]error{},
+		inquiry:      newInquiry(e.Evidence, r),
+		estate:       e,
+		result:       EstateResult{Findings: map[string][]finding.Draft{}, Scopes: map[string]report.Target{}, Counted: map[string]int{}},
+		declared:     map[object.Ref]bool{},
+		declaredUIDs: map[string]object.Ref{},
+		reconciled:   map[string][]Reconciled{},
+		residents:    map[string][]*TargetResult{},
+		byRelease:    map[source.ReleaseID]*TargetResult{},
+		byResource:   map[object.Ref]*TargetResult{},
+		issued:       unmanaged.NewIssued(),
+		issuersRead:  map[object.Ref]error{},
 	}
 
 	for _, t := range e.Targets {
 		for _, o := range t.Target.Objects {
 			a.declared[object.RefOf(o)] = true
+			a.declaredUIDs[o.UID] = object.RefOf(o)
+		}
+
+		for _, r := range t.Reconciled {
+			for _, controller := range r.Controllers {
+				a.reconciled[controller] = append(a.reconciled[controller], r)
+			}
 		}
 
 		for _, ref := range t.Accounted {

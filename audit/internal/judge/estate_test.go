@@ -82,8 +82,8 @@ func (s *scene) judge() []string {
 		}
 	}
 
-	if result.Unattributed > 0 {
-		lines = append(lines, fmt.Sprint("counted ", result.Unattributed))
+	for creator, objects := range result.Counted {
+		lines = append(lines, fmt.Sprint("counted ", objects, " by ", creator))
 	}
 
 	return lines
@@ -112,7 +112,31 @@ func TestSurroundings(t *testing.T) {
 			s.Extent = WholeCluster
 			s.Write("some-operator", "ConfigMap/elsewhere/made", "data: {a: b}")
 			s.Write("kubectl-create", "ClusterRoleBinding/incident", "roleRef: {name: cluster-admin}")
-		}, []string{"cluster cluster: object-unmanaged ClusterRoleBinding/incident high survives", "counted 1"}},
+		}, []string{"cluster cluster: object-unmanaged ClusterRoleBinding/incident high survives", "counted 1 by some-operator"}},
+
+		{"but a binding is named whoever made it, and so is an edit", func(s *scene) {
+			s.Extent = WholeCluster
+			s.Write("some-operator", "ClusterRoleBinding/admin", "roleRef: {name: cluster-admin}")
+			s.Write("some-operator", "ConfigMap/elsewhere/made", "data: {a: b}")
+			s.Write("kubectl-edit", "ConfigMap/elsewhere/made", "data: {c: d}")
+		}, []string{
+			"cluster cluster: object-unmanaged ClusterRoleBinding/admin high survives",
+			"namespace elsewhere: field-live-only ConfigMap/made data.c", "counted 1 by some-operator",
+		}},
+
+		{"a controller accounts for what is named after its resource", func(s *scene) {
+			s.release("shop")
+			s.tied(installer, "Widget/db", "spec: {size: 1}", source.Tie{Bond: source.Member})
+			s.Write("db-operator", "Widget/db", "status: {ready: true}")
+			s.Write("db-operator", "Service/db-replica", "spec: {type: ClusterIP}")
+			s.Write("db-operator", "Service/other", "spec: {type: ClusterIP}")
+		}, []string{"release shop: controller-written Service/db-replica", "release shop: object-unmanaged Service/other survives"}},
+
+		{"another deployer's object is audited by ownership", func(s *scene) {
+			s.release("shop")
+			s.Apply("Terraform", "ConfigMap/theirs", "data: {a: b}")
+			s.Write("some-script", "ConfigMap/theirs", "data: {c: d}")
+		}, []string{"release shop: delivered ConfigMap/theirs", "release shop: field-live-only ConfigMap/theirs data.c"}},
 
 		{"a Secret that is read is named whether or not it exists", func(s *scene) {
 			s.release("shop", "Secret/by-hand", "Secret/absent")

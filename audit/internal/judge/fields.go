@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
@@ -20,6 +19,7 @@ var typeOfChange = map[diff.Change]report.Type{
 	diff.Missing:     report.FieldMissing,
 	diff.Dropped:     report.NeverAccepted,
 	diff.Unexplained: report.UnknownField,
+	diff.Padded:      report.ControllerWritten,
 	diff.Held:        report.UpgradeConflict,
 }
 
@@ -27,6 +27,7 @@ var typeOfChange = map[diff.Change]report.Type{
 type fieldAudit struct {
 	*comparison
 	target    *targetAudit
+	diffs     []diff.Difference
 	standings dead.Standings
 	ignored   []ignoreRule
 	// keys holds those of each ConfigMap and Secret that a live-only variable may shadow.
@@ -41,13 +42,13 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 		return nil, nil, err
 	}
 
-	a := &fieldAudit{comparison: c, target: t}
+	a := &fieldAudit{comparison: c, target: t, diffs: diffs}
 
 	if slices.ContainsFunc(diffs, diff.Difference.IsDrift) {
 		a.standings = t.standings(c)
 		a.ignored = c.ignoreRules()
 
-		if err := cmp.Or(t.lookUpAutoscaler(c, diffs), a.lookUpKeys(diffs)); err != nil {
+		if err := a.lookUpKeys(diffs); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -143,8 +144,8 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 		return
 	}
 
-	if who := controllerOf(a.comparison, d); who != "" && !standing.Named {
-		f.Type, f.Advice = report.ControllerWritten, "Written by "+who+"."
+	if evidence := a.excuse(d); evidence != "" && !standing.Named {
+		f.Type, f.Advice = report.ControllerWritten, evidence
 		if outcome.Blocks {
 			f.Advice += " The source declares it too, so the next deploy will fail on it."
 		}
@@ -153,6 +154,8 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 
 		return
 	}
+
+	f.Advice = a.adviceOnWriters(d, f.Advice, outcome)
 
 	if standing.Status == source.Dead {
 		f.Type, f.Underlying, f.Advice = report.DeadManagerField, f.Type, dead.Advice(standing)

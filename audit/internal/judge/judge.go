@@ -94,6 +94,14 @@ func (q *inquiry) needs() Needs {
 	return needs
 }
 
+// optional looks up what only adds evidence. What a narrow role may not read is simply not there.
+func (q *inquiry) optional(which object.Ref) []*object.Object {
+	objects, _, err := q.Optional(which)
+	q.Refuse(err)
+
+	return objects
+}
+
 // claims looks up what the deployers say of an object. ok is false if they have not been asked yet.
 func (q *inquiry) claims(m *object.Meta) (claims Claims, ok bool) {
 	if !slices.ContainsFunc(q.rules.Profiles, func(p source.Profile) bool { return p.Touches(m) }) {

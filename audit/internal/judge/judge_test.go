@@ -26,7 +26,7 @@ var (
 )
 
 func testRules() *rules.Set {
-	return rules.New([]source.Profile{installer, bundles}, nil)
+	return rules.New([]source.Profile{installer, bundles}, rules.InForce(nil), nil)
 }
 
 type world = testworld.World

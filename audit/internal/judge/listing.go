@@ -5,46 +5,98 @@ import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
 )
 
 // Listing is what a sweep leaves for the search for unmanaged objects.
 type Listing struct {
 	Swept evidence.Swept
-	// Undecided holds the trimmed metadata of each object that is not furniture.
+	// Undecided holds the trimmed metadata of each object that is not furniture, or that has suspects.
 	Undecided map[object.Ref]*object.Meta
-	// Furniture holds the Secrets that are.
+	// Furniture holds those of them, and the Secrets, that are furniture.
 	Furniture map[object.Ref]bool
-	// Present says which kinds have objects in which namespaces.
+	// Suspects holds, for an object that has any, the managers whose writes to it may be drift.
+	Suspects map[object.Ref]object.Managers
+
+	// Present says which kinds have objects in which namespaces, and which Services there are.
 	Present map[object.Ref]bool
 	// Targets are the objects that are themselves a deployer's target.
 	Targets []object.Ref
+	// Reconciled holds the custom resources whose status each manager writes, whatever its name suggests.
+	Reconciled map[string][]object.Ref
+	// Originals holds one identity for each UID of the undecided, since a cluster may serve an object under two groups.
+	Originals map[string]object.Ref
 }
 
 // NewListing makes an empty listing.
 func NewListing() Listing {
 	return Listing{
-		Swept:     evidence.Swept{},
-		Undecided: map[object.Ref]*object.Meta{},
-		Furniture: map[object.Ref]bool{},
-		Present:   map[object.Ref]bool{},
+		Swept:      evidence.Swept{},
+		Undecided:  map[object.Ref]*object.Meta{},
+		Furniture:  map[object.Ref]bool{},
+		Suspects:   map[object.Ref]object.Managers{},
+		Present:    map[object.Ref]bool{},
+		Reconciled: map[string][]object.Ref{},
+		Originals:  map[string]object.Ref{},
 	}
 }
 
 // Add takes in one object of the sweep. isRecord means that a deployer keeps it for itself.
 func (l *Listing) Add(m *object.Meta, isRecord bool, r *rules.Set) {
+	l.addSigns(m, r)
+
+	var suspects object.Managers
+	if !isRecord {
+		suspects = unmanaged.Suspects(m, r)
+	}
+
+	if len(suspects) > 0 {
+		l.Suspects[m.Ref] = suspects
+	}
+
+	isFurniture := isRecord || unmanaged.Furniture(m, r)
+	if isFurniture && (len(suspects) > 0 || m.GroupKind() == object.Secret) {
+		l.Furniture[m.Ref] = true
+	}
+
+	if isFurniture && len(suspects) == 0 {
+		return
+	}
+
+	l.Undecided[m.Ref] = m.Slim()
+
+	if known, seen := l.Originals[m.UID]; !seen || isOriginal(m.Ref, known) {
+		l.Originals[m.UID] = m.Ref
+	}
+}
+
+// addSigns keeps what an object shows about others.
+func (l *Listing) addSigns(m *object.Meta, r *rules.Set) {
 	kind := m.GroupKind()
 	l.Present[object.NewRef(kind, m.Namespace, "")] = true
+
+	if kind == object.Service {
+		l.Present[m.Ref] = true
+	}
 
 	if r.KindOf(kind).Kind != "" {
 		l.Targets = append(l.Targets, m.Ref)
 	}
 
-	switch {
-	case !isRecord && !unmanaged.Furniture(m):
-		l.Undecided[m.Ref] = m.Slim()
-	case kind == object.Secret:
-		l.Furniture[m.Ref] = true
+	for _, e := range m.Entries {
+		if e.OwnsStatus && !shape.IsBuiltinGroup(m.Group) && !r.Deployers.Has(e) {
+			l.Reconciled[e.Name] = append(l.Reconciled[e.Name], m.Ref)
+		}
 	}
+}
+
+// isOriginal prefers, of two identities of one object, the built-in one and then the first.
+func isOriginal(ref, other object.Ref) bool {
+	if builtin := shape.IsBuiltinGroup(ref.Group); builtin != shape.IsBuiltinGroup(other.Group) {
+		return builtin
+	}
+
+	return object.CompareRefs(ref, other) < 0
 }
 
 // knownEmpty reports whether the sweep has shown that a namespace has no object of a kind.

@@ -145,7 +145,7 @@ func (l leaving) leftBehind() finding.Draft {
 
 	case !l.fate.Prunes:
 		f.OnUpgrade = report.Survives
-		f.Advice = "Pruning is off, and it was left behind when it left the source; declare it again, or delete it."
+		f.Advice = "Pruning is off, and it was left behind when it left the source; declare it again, or find out whether anything still needs it."
 
 	case l.fate.Queued:
 		f.Advice = "It is waiting to be pruned" + l.loss() + "; if it is still needed, declare it again."
@@ -155,7 +155,7 @@ func (l leaving) leftBehind() finding.Draft {
 
 	default:
 		f.OnUpgrade = report.Survives
-		f.Advice = "It left the inventory without being pruned, and nothing will remove it now; declare it again, or delete it."
+		f.Advice = "It left the inventory without being pruned, and nothing will remove it now; declare it again, or find out whether anything still needs it."
 	}
 
 	return f

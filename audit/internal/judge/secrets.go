@@ -28,7 +28,7 @@ func (a *estateAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) erro
 		return err
 	case live == nil:
 		return a.judgeAbsentSecret(t, ref, use)
-	case unmanaged.Furniture(live) || !a.verdictOn(live).unmanaged():
+	case unmanaged.Furniture(live, a.rules) || !a.verdictOn(live).unmanaged():
 		return nil
 	}
 

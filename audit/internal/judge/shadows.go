@@ -19,14 +19,14 @@ func (a *fieldAudit) lookUpKeys(diffs []diff.Difference) (failed error) {
 			declared, _ := a.target.declared(ref)
 			a.keys[ref] = keysOf(declared.Tree)
 
-			if !a.target.Readable(ref.GroupKind()) {
+			if a.target.Excludes(ref.GroupKind()) {
 				continue
 			}
 
-			live, err := a.target.Object(ref, declared.Version)
+			found, _, err := a.target.Optional(ref)
 			failed = cmp.Or(failed, err)
 
-			if live != nil {
+			for _, live := range found {
 				a.keys[ref] = append(a.keys[ref], keysOf(live.Tree)...)
 			}
 		}

@@ -51,6 +51,8 @@ type TargetResult struct {
 	Uses map[object.Ref]Use
 	// Issued holds the objects that its own account for.
 	Issued *unmanaged.Issued
+	// Reconciled are its custom resources that a controller is at work on.
+	Reconciled []Reconciled
 	// Accounted are objects that it no longer declares, and that it has already been judged on.
 	Accounted []object.Ref
 	// Contested are its objects that a release has written too.
@@ -146,6 +148,12 @@ func (t *targetAudit) compareAll() {
 	}
 
 	for _, c := range comparisons {
+		if c.Live != nil && c.readable && c.Shape.Custom && len(c.Controllers) > 0 {
+			t.result.Reconciled = append(t.result.Reconciled, reconciledBy(c.Controllers, c.Live))
+		}
+	}
+
+	for _, c := range comparisons {
 		if c.readable {
 			t.Refuse(t.compare(c))
 		}
@@ -202,7 +210,7 @@ func (t *targetAudit) describeLive(c *comparison) (err error) {
 		return err
 	}
 
-	c.Controllers = t.rules.Controllers(c.Own)
+	c.Controllers = t.rules.Controllers(c.Live.Meta)
 
 	return nil
 }

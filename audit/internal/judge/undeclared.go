@@ -4,26 +4,26 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// judgeUndeclared judges each listed object that no target declares, and that the run answers for.
+// judgeUndeclared judges each listed object that no target declares.
 func (a *estateAudit) judgeUndeclared() {
 	var notes []ownedNote
 
 	for _, m := range a.undeclared() {
-		v, owner := a.verdictOn(m), a.ownerOf(m)
-
-		switch {
-		case v.Type == "":
-		case !v.unmanaged():
-			notes = append(notes, ownedNote{v, owner})
-		case owner != nil:
-			a.add(owner.Target, v.Draft)
-		default:
-			a.add(a.scope(m.Namespace), v.Draft)
+		for _, v := range a.judgeObject(m) {
+			switch owner := a.ownerOf(m); {
+			case v.Type.Info().Note:
+				notes = append(notes, ownedNote{v, owner})
+			case owner != nil:
+				a.add(owner.Target, v.Draft)
+			default:
+				a.add(a.scope(m.Namespace), v.Draft)
+			}
 		}
 	}
 
@@ -40,12 +40,16 @@ func (a *estateAudit) undeclared() []*object.Meta {
 	var all []*object.Meta
 
 	for ref, m := range a.estate.Listing.Undecided {
+		mayMatter := func() bool {
+			return a.namesIfUnexplained(m) || a.estate.Listing.Suspects[ref] != nil || a.ruledDeployer(m) != nil
+		}
+
 		switch {
 		case a.declared[ref]:
-		case a.answersFor(m):
+		case a.concerns(m) && mayMatter():
 			all = append(all, m)
-		case a.estate.Extent != AroundTargets:
-			a.result.Unattributed++
+		default:
+			a.count(m)
 		}
 	}
 
@@ -54,20 +58,74 @@ func (a *estateAudit) undeclared() []*object.Meta {
 	return all
 }
 
-func (a *estateAudit) answersFor(m *object.Meta) bool {
-	besideATarget := len(a.residents[m.Namespace]) > 0
+// judgeObject says what an undeclared object is and, unless that is the finding, what was edited in it.
+func (a *estateAudit) judgeObject(m *object.Meta) []verdict {
+	v := a.verdictOn(m)
+	isFurniture := a.estate.Listing.Furniture[m.Ref]
+
+	if v.unmanaged() && !isFurniture && a.namesIfUnexplained(m) {
+		return []verdict{v}
+	}
+
+	var verdicts []verdict
+
+	// Away from the targets, a note on each object that something explains would bury the findings.
+	switch worthANote := a.isNear(m) || a.rules.MadeByPerson(m); {
+	case isFurniture, v.Type == "":
+	case worthANote && !v.unmanaged():
+		verdicts = append(verdicts, v)
+	case v.deployer != nil:
+		v.crowdOf = v.deployer.Reason
+		verdicts = append(verdicts, v)
+	default:
+		a.count(m)
+	}
+
+	if !v.auditedElsewhere {
+		for _, f := range a.judgeEdits(m, v) {
+			verdicts = append(verdicts, verdict{Draft: f})
+		}
+	}
+
+	return verdicts
+}
+
+func (a *estateAudit) count(m *object.Meta) {
+	if a.estate.Listing.Furniture[m.Ref] || a.estate.Extent == AroundTargets {
+		return
+	}
+
+	creator, _ := a.rules.Creator(m)
+	a.result.Counted[creator.Name]++
+}
+
+// concerns reports whether the run answers for an object at all.
+func (a *estateAudit) concerns(m *object.Meta) bool {
+	residents := a.residents[m.Namespace]
+	isRead := slices.ContainsFunc(residents, func(t *TargetResult) bool { return t.Uses[m.Ref] != Use{} })
 
 	switch {
-	case a.stampedBy(m) != nil:
+	case a.estate.Unmanaged == report.UnmanagedUsed && !isRead:
+		// What a release itself left behind is no neighbour's stray.
+		return a.stampedBy(m) != nil && a.rules.WrittenByItsRelease(m)
+	case a.estate.Extent != AroundTargets, a.stampedBy(m) != nil:
 		return true
-	case a.estate.Extent != AroundTargets:
-		return besideATarget || a.rules.MadeByPerson(m)
 	}
 
 	inventories, _ := a.inventories()
 	_, isTarget := a.byResource[m.Ref]
 
-	return besideATarget && !isTarget && len(inventories.Listing(m.Ref)) == 0
+	return len(residents) > 0 && !isTarget && len(inventories.Listing(m.Ref)) == 0
+}
+
+// isNear reports whether an object is beside a target, or claims to be its own.
+func (a *estateAudit) isNear(m *object.Meta) bool {
+	return len(a.residents[m.Namespace]) > 0 || a.stampedBy(m) != nil
+}
+
+// namesIfUnexplained reports whether an object that nothing explains is a finding, or only counted.
+func (a *estateAudit) namesIfUnexplained(m *object.Meta) bool {
+	return a.estate.Unmanaged == report.UnmanagedAll || a.isNear(m) || rules.GrantsAccess(m) || a.rules.MadeByPerson(m)
 }
 
 // ownedNote is a note, and the target that it belongs to, if there is one.

@@ -11,7 +11,9 @@ import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/writers"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -20,6 +22,10 @@ type verdict struct {
 	finding.Draft
 	// crowdOf names the maker of a note that may be one of hundreds.
 	crowdOf string
+	// auditedElsewhere means that an edit to the object is for another audit to find, or that it cannot be told yet.
+	auditedElsewhere bool
+	// deployer is the rule for its deployer, if that is one whose source cannot be read.
+	deployer *writers.Rule
 }
 
 func (v verdict) unmanaged() bool { return v.Type == report.ObjectUnmanaged }
@@ -39,18 +45,28 @@ func (c Claims) tie(bond source.Bond) (Tie, bool) {
 	return Tie{}, false
 }
 
-// verdictOn judges a live object that is not furniture. What could not be read leaves it unjudged.
+// verdictOn judges a live object that no audited target declares. What could not be read leaves it unjudged.
 func (a *estateAudit) verdictOn(m *object.Meta) verdict {
-	claims, asked := a.claims(m)
+	if original, isMirror := a.originalOf(m); isMirror {
+		v := verdictOf(m, report.ControllerWritten, "The same object is also served as "+original.GroupKind().String()+": it has the same UID.")
+		v.crowdOf, v.auditedElsewhere = original.Group, true
 
-	// Most objects are another release's, which takes no more reading to tell.
-	if _, isMember := claims.tie(source.Member); !asked || isMember || a.issued.Claimed(m.Ref) {
+		return v
+	}
+
+	// Most objects are another release's or a template's, which takes no more reading to tell.
+	claims, asked := a.claims(m)
+	if _, isMember := claims.tie(source.Member); !asked || isMember {
+		return verdict{auditedElsewhere: true}
+	}
+
+	if a.issued.Template(m.Ref) != nil && len(claims.Ties) == 0 {
 		return verdict{}
 	}
 
 	inventories, read := a.inventories()
 	if a.Refuse(a.readIssuers(m.Ref)) || !read {
-		return verdict{}
+		return verdict{auditedElsewhere: true}
 	}
 
 	if kept, ok := claims.tie(source.Kept); ok {
@@ -61,7 +77,7 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 
 	v, explained := a.explanation(m, claims, inventories)
 	if !explained {
-		v = unmanagedVerdict(m, former)
+		v = a.unmanagedVerdict(m, former)
 	}
 
 	v.Revision = former.Revision
@@ -69,26 +85,37 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 	return v
 }
 
+// originalOf finds the other identity under which the same object is declared or listed.
+func (a *estateAudit) originalOf(m *object.Meta) (original object.Ref, isMirror bool) {
+	original = cmp.Or(a.declaredUIDs[m.UID], a.estate.Listing.Originals[m.UID], m.Ref)
+	return original, m.UID != "" && original.Name == m.Name && original.Group != m.Group
+}
+
 // explanation finds what delivers or makes an object.
 func (a *estateAudit) explanation(m *object.Meta, claims Claims, inventories Inventories) (v verdict, found bool) {
 	if who := a.deliverer(m, claims, inventories); who != "" {
-		return verdictOf(m, report.Delivered, "Delivered by "+who+"."), true
-	}
-
-	if by, ok := a.issued.By(m.Ref, m, a.rules); ok {
-		return verdictOf(m, report.ControllerWritten, "Made for or by "+by.String()+"."), true
-	}
-
-	if maker, ok := unmanaged.MakerOf(m, a.rules); ok {
-		v = verdictOf(m, report.ControllerWritten, "Made by "+maker.Who+".")
-		if maker.Many {
-			v.crowdOf = maker.Who
-		}
+		v = verdictOf(m, report.Delivered, "Delivered by "+who+".")
+		v.auditedElsewhere = true
 
 		return v, true
 	}
 
-	if a.issued.Claimed(m.Ref) {
+	if rule := a.ruledDeployer(m); rule != nil {
+		v = verdictOf(m, report.Delivered, "Delivered by "+rule.Reason+", and audited by ownership.")
+		v.deployer = rule
+
+		return v, true
+	}
+
+	if installed, ok := claims.tie(source.Installed); ok {
+		return verdictOf(m, report.Delivered, "Created by "+installed.Who+", which does not look at it again."), true
+	}
+
+	if by, ok := a.issued.By(m.Ref, m, a.rules); ok {
+		return verdictOf(m, report.ControllerWritten, "Made for or by "+by.String()+", which names it."), true
+	}
+
+	if a.issued.Template(m.Ref) != nil || a.isInertEndpoints(m) {
 		return verdict{}, true
 	}
 
@@ -98,7 +125,26 @@ func (a *estateAudit) explanation(m *object.Meta, claims Claims, inventories Inv
 		}
 	}
 
-	return verdict{}, false
+	return a.maker(m)
+}
+
+// isInertEndpoints reports whether a program keeps Endpoints that no Service routes to, as for a lock.
+func (a *estateAudit) isInertEndpoints(m *object.Meta) bool {
+	service := object.NewRef(object.Service, m.Namespace, m.Name)
+	knownAbsent := a.estate.Listing.Swept.Saw(service) && !a.estate.Listing.Present[service]
+
+	return m.GroupKind() == object.Endpoints && knownAbsent && !a.rules.MadeByPerson(m)
+}
+
+// ruledDeployer is the rule for a living deployer of the object whose source cannot be read, or nil.
+func (a *estateAudit) ruledDeployer(m *object.Meta) *writers.Rule {
+	for _, e := range m.Entries {
+		if rule := a.rules.Writers.General(e); rule != nil && rule.Role == writers.Deployer && e.Subresource == "" && !a.rules.Dead.Has(e) {
+			return rule
+		}
+	}
+
+	return nil
 }
 
 // deliverer names who delivers an object, or gives "". An inventory is proof. Without one, it takes
@@ -120,23 +166,45 @@ func (a *estateAudit) deliverer(m *object.Meta, claims Claims, inventories Inven
 	return ""
 }
 
-func unmanagedVerdict(m *object.Meta, former Tie) verdict {
-	advice := "Nothing delivers it; declare it in a release or repository, or delete it."
-
-	switch {
-	case m.GroupKind() == object.Claim:
-		advice = "Nothing delivers this claim, and it may hold data; declare it, or find out whose it is."
-	case former.Revision != "":
-		advice = fmt.Sprintf("Left behind by revision %s of %s, which failed; declare it or delete it.", former.Revision, former.Who)
-	case former.Who != "":
-		advice = capitalised(former.Who) + " created it, and the source no longer renders it; declare it or delete it."
-	}
-
-	v := verdictOf(m, report.ObjectUnmanaged, advice)
+func (a *estateAudit) unmanagedVerdict(m *object.Meta, former Tie) verdict {
+	v := verdictOf(m, report.ObjectUnmanaged, a.adviceOnUnmanaged(m, former))
 	v.OnUpgrade = report.Survives
 	v.Severity = rules.SeverityOf(m.GroupKind(), nil, nil)
 
+	if rules.IsToken(m) {
+		v.Severity = report.High
+	}
+
 	return v
+}
+
+// adviceOnUnmanaged says to delete only what a person made, and that cannot hold data.
+func (a *estateAudit) adviceOnUnmanaged(m *object.Meta, former Tie) string {
+	const declareOrAsk = "declare it, or find out whether anything still needs it."
+
+	creator, known := a.rules.Creator(m)
+
+	switch {
+	case former.Revision != "":
+		return fmt.Sprintf("Left behind by revision %s of %s, which failed; %s", former.Revision, former.Who, declareOrAsk)
+	case former.Who != "":
+		return capitalised(former.Who) + " created it, and the source no longer renders it; " + declareOrAsk
+	case known && a.rules.IsUnknown(creator) && !rules.System.Has(creator):
+		return "Nothing delivers it, and nothing shows that " + creator.Name + " is a controller; declare it or, if it is one, " + offerRule(creator, m.Kind, nil)
+	case rules.IsToken(m):
+		return "Nothing delivers this token, which never expires; declare it, or find out who holds it."
+	case mayHoldData(m.GroupKind()):
+		return "Nothing delivers it, and it may hold data; declare it, or find out whose it is."
+	case known && a.rules.IsPerson(creator):
+		return "Nothing delivers it; declare it in a release or repository, or delete it."
+	}
+
+	return "Nothing delivers it; " + declareOrAsk
+}
+
+// mayHoldData holds for any custom resource too, since one may stand for a database or a bucket.
+func mayHoldData(kind object.Kind) bool {
+	return object.Precious(kind) || kind == object.StatefulSet || !shape.IsBuiltinGroup(kind.Group)
 }
 
 func capitalised(s string) string { return strings.ToUpper(s[:1]) + s[1:] }

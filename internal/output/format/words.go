@@ -153,7 +153,7 @@ func coverage(c report.Coverage) []string {
 	}
 
 	if c.Unattributed > 0 {
-		lines = append(lines, fmt.Sprintf("Only counted: %s outside any release that no person's tool created.", plural(c.Unattributed, "object")))
+		lines = append(lines, counted(c))
 	}
 
 	for _, row := range [][2]string{
@@ -173,6 +173,31 @@ func coverage(c report.Coverage) []string {
 	}
 
 	return lines
+}
+
+// counted says who made the objects that were not named.
+func counted(c report.Coverage) string {
+	const mostShown = 8
+
+	var parts []string
+	for _, creator := range c.Creators[:min(len(c.Creators), mostShown)] {
+		parts = append(parts, fmt.Sprintf("%d by %s", creator.Objects, cmp.Or(creator.Manager, "nobody known")))
+	}
+
+	if more := len(c.Creators) - mostShown; more > 0 {
+		parts = append(parts, "and those of "+plural(more, "more manager"))
+	}
+
+	line := "Only counted: " + plural(c.Unattributed, "undeclared object")
+	if len(parts) > 0 {
+		line += " (" + strings.Join(parts, ", ") + ")"
+	}
+
+	if c.Unmanaged == report.UnmanagedAll {
+		return line + ", which something explains."
+	}
+
+	return line + "; --unmanaged all names those that nothing explains."
 }
 
 // targetTitle names a target with its revision.

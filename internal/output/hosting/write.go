@@ -115,6 +115,8 @@ func Cut(r report.Report, most int) report.Report {
 	r.Findings, r.Notes, r.Managers = first(r.Findings, most), first(r.Notes, most), first(r.Managers, most)
 
 	r.Targets, r.Coverage.Skipped, r.Coverage.Audited = slices.Clone(r.Targets), first(r.Coverage.Skipped, most), first(r.Coverage.Audited, most)
+	r.Coverage.Creators = r.Coverage.Creators[:min(len(r.Coverage.Creators), most)]
+
 	for i, t := range r.Targets {
 		r.Targets[i].Objects = first(t.Objects, most)
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
@@ -63,7 +64,7 @@ func (Deployer) Profile() source.Profile {
 // Keeps reports whether an object is a release record.
 func (Deployer) Keeps(m *object.Meta) bool {
 	_, isRecord := recordOf(m)
-	return isRecord
+	return isRecord && strings.HasPrefix(m.Name, "sh.helm.release.")
 }
 
 // Targets finds the installed releases.
@@ -82,7 +83,7 @@ func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]sou
 	var targets []source.Target
 	for _, id := range slices.SortedFunc(maps.Keys(all), compareIDs) {
 		if all[id].installed() {
-			targets = append(targets, &Release{id: id, history: all[id], people: d.People, expected: expected})
+			targets = append(targets, &Release{id: id, history: all[id], isPerson: d.IsPerson, expected: expected})
 		}
 	}
 
@@ -122,7 +123,7 @@ func (d Deployer) Managed(q *evidence.Inquiry, id source.ReleaseID, storage stri
 		return nil, refusal.New(report.ReasonNoRelease, advice, id.Name, d.ReleaseStorage, storage)
 	}
 
-	return &Release{id: id, history: all[stored], people: d.People, expected: expected}, nil
+	return &Release{id: id, history: all[stored], isPerson: d.IsPerson, expected: expected}, nil
 }
 
 // validID keeps a name that came from the cluster out of a label selector.

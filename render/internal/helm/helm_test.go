@@ -18,7 +18,7 @@ import (
 type world = testworld.World
 
 var (
-	deployer = New(source.Settings{ReleaseStorage: object.Secret, People: object.Managers{"kubectl*"}})
+	deployer = New(source.Settings{ReleaseStorage: object.Secret, IsPerson: object.Managers{"kubectl*"}.Has})
 	shop     = source.ReleaseID{Namespace: "shop", Name: "shop"}
 )
 

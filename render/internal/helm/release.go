@@ -15,9 +15,9 @@ import (
 // Release is an installed release, as a target.
 type Release struct {
 	source.Static
-	id      source.ReleaseID
-	history history
-	people  object.Managers
+	id       source.ReleaseID
+	history  history
+	isPerson func(object.Entry) bool
 	// expected is the revision that should be deployed, or 0.
 	expected int
 }
@@ -126,7 +126,7 @@ func (r *Release) applier() source.Applier {
 
 	// A program that uses Helm as a library writes the record and the objects under its own name.
 	for _, e := range r.history.baseline().Entries {
-		if !r.people.Has(e) {
+		if !r.isPerson(e) {
 			a.Managers = append(a.Managers, e.Name)
 		}
 	}

@@ -99,6 +99,11 @@ func (s *survey) Tie(q *evidence.Inquiry, m *object.Meta) source.Tie {
 
 	id, stamped := stamp.On(m)
 	if !stamped {
+		// Helm stamps neither a chart's crds folder nor the namespace that it creates.
+		if kind := m.GroupKind(); writtenByHelm && tie.Leftover == "" && (kind == object.CRD || kind == object.Namespace) {
+			tie.Bond, tie.Who = source.Installed, "Helm"
+		}
+
 		return tie
 	}
 
@@ -162,7 +167,7 @@ func (s *survey) bond(q *evidence.Inquiry, m *object.Meta, id source.ReleaseID) 
 // writtenByRecorder reports whether the program that wrote the release's record wrote the object too.
 func (s *survey) writtenByRecorder(m *object.Meta, h history) bool {
 	return len(h) > 0 && slices.ContainsFunc(m.Entries, func(e object.Entry) bool {
-		return !s.People.Has(e) && slices.ContainsFunc(h[0].Entries, func(recorder object.Entry) bool { return recorder.Name == e.Name })
+		return !s.IsPerson(e) && slices.ContainsFunc(h[0].Entries, func(recorder object.Entry) bool { return recorder.Name == e.Name })
 	})
 }
 

@@ -61,13 +61,11 @@ func (c *collector) addTree(doc document.Document, tree object.Tree) error {
 		return nil
 	}
 
-	if object.Get(tree, "sops", "mac") != nil {
-		tree = withoutCiphertext(tree)
-	}
-
+	// What is encrypted stays so, but cannot be an object's name.
+	metadata := object.Get(source.Decrypted(tree), "metadata")
 	gvk := schema.FromAPIVersionAndKind(object.String(tree, "apiVersion"), object.String(tree, "kind"))
-	name, namespace := object.String(tree, "metadata", "name"), object.Get(tree, "metadata", "namespace")
-	namedByServer := name == "" && object.String(tree, "metadata", "generateName") != ""
+	name, namespace := object.String(metadata, "name"), object.Get(metadata, "namespace")
+	namedByServer := name == "" && object.String(metadata, "generateName") != ""
 
 	switch {
 	case tree == nil, gvk.Group == "kustomize.config.k8s.io", namedByServer:
@@ -80,17 +78,4 @@ func (c *collector) addTree(doc document.Document, tree object.Tree) error {
 	}
 
 	return nil
-}
-
-// withoutCiphertext leaves of a SOPS document's encrypted values only the keys.
-func withoutCiphertext(tree object.Tree) object.Tree {
-	delete(tree, "sops")
-
-	return object.Map(object.MapLeaves(tree, func(v any) any {
-		if strings.HasPrefix(object.String(v), "ENC[") {
-			return object.Opaque{}
-		}
-
-		return v
-	}))
 }

@@ -57,7 +57,7 @@ func TestWhoIsDead(t *testing.T) {
 			c.stage(w)
 
 			var got []string
-			for manager, s := range (Case{Meta: w.Get(web).Meta, Holds: unlisted, Rules: rules.New(profiles, nil)}).Standings() {
+			for manager, s := range (Case{Meta: w.Get(web).Meta, Holds: unlisted, Rules: rules.New(profiles, rules.InForce(nil), nil)}).Standings() {
 				got = append(got, fmt.Sprint(manager.Name, " ", s.Status))
 			}
 
@@ -73,7 +73,7 @@ func TestWhatADeadManagerHolds(t *testing.T) {
 	w.Apply("new", web, "spec: {replicas: 2}")
 	w.Alter(web, "spec: {minReadySeconds: null}")
 
-	live, r := w.Get(web), rules.New(profiles, []string{"old", "odl"})
+	live, r := w.Get(web), rules.New(profiles, rules.InForce(nil), []string{"old", "odl"})
 	standings := Case{Meta: live.Meta, Rules: r}.Standings()
 
 	examined, err := Examine(live, shape.Builtin(live.GVK()), standings, r)

@@ -116,7 +116,7 @@ func (x examination) findSettings(node *shape.Node) []diff.Difference {
 		Own:         x.own,
 		Shape:       node,
 		Deployer:    updaters,
-		Controllers: x.rules.Controllers(x.own),
+		Controllers: x.rules.Controllers(x.live.Meta),
 		System:      rules.System,
 	})
 }

@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"fmt"
+
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
@@ -27,7 +29,7 @@ var assignments = map[string]object.Patterns{
 	"Endpoints":                           object.MustPatterns(`metadata.annotations["endpoints.kubernetes.io/*"]`),
 	"Pod": object.MustPatterns(
 		"spec.nodeName", "spec.priority", "spec.priorityClassName", "spec.preemptionPolicy", "spec.overhead", "spec.imagePullSecrets",
-		"spec.volumes[name=kube-api-access-*]", "spec.*ontainers[*].resources", "spec.*ontainers[*].resizePolicy",
+		"spec.volumes[name=kube-api-access-*]", "spec.*ontainers[*].resizePolicy",
 		"spec.*ontainers[*].volumeMounts[mountPath=/var/run/secrets/kubernetes.io/serviceaccount]",
 		`metadata.annotations["kubernetes.io/limit-ranger"]`, `metadata.labels["topology.kubernetes.io/*"]`,
 	),
@@ -41,6 +43,9 @@ var imposed = map[string]object.Path{
 
 // What the token controller adds to a service account token that a chart asks for.
 var tokenAssignments = object.MustPatterns("data", `metadata.annotations["kubernetes.io/service-account.uid"]`, `metadata.labels["kubernetes.io/legacy-token-*"]`)
+
+// containerResources are filled in from a LimitRange, which then leaves its annotation.
+var containerResources = object.MustPatterns("spec.*ontainers[*].resources")
 
 var ownFinalizers = []string{"kubernetes.io/*", "*.kubernetes.io/*", "*.k8s.io", "foregroundDeletion", "orphan"}
 
@@ -56,6 +61,8 @@ func (w *walker) assigned(path object.Path, got any, inherited bool, owners []ob
 		return false
 	case path.HasPrefix(object.NewPath("metadata", "finalizers")):
 		return wildcard.Any(ownFinalizers, object.String(got))
+	case kind == object.Pod && containerResources.Cover(path):
+		return w.Live.Annotations["kubernetes.io/limit-ranger"] != ""
 	case kind == object.Secret && w.Live.Tree["type"] == "kubernetes.io/service-account-token":
 		return tokenAssignments.Cover(path)
 	}
@@ -69,4 +76,23 @@ func (w *walker) labelFromTemplate(path object.Path, got any) bool {
 	takesLabels := w.Live.GroupKind() == object.Job || w.Live.Kind == "ReplicationController"
 
 	return takesLabels && path.Equal(object.Label(path.Last())) && got == w.Live.Spec("template", "metadata", "labels", path.Last())
+}
+
+// hostPortDefault reports whether a host port is the one that servers before 1.28 gave a template
+// on the host's network. It stays in an object that was stored then.
+func (w *walker) hostPortDefault(path object.Path, got any, owners []object.Entry) bool {
+	if path.Last() != "hostPort" || !path.Parent().IsItemOf("ports") || !w.Deployer.All(owners) {
+		return false
+	}
+
+	// A port's first key is its containerPort.
+	pod := path.Container().Parent().Parent().In(w.Live.Tree)
+
+	return object.Bool(pod, "hostNetwork") && fmt.Sprint(got) == path.Parent().Key()
+}
+
+// clearedByServer reports whether a declared field is one that the server removes, since the manifest leaves it no meaning.
+func (w *walker) clearedByServer(path object.Path) bool {
+	isAffinityConfig := w.Live.GroupKind() == object.Service && path.HasPrefix(object.NewPath("spec", "sessionAffinityConfig"))
+	return isAffinityConfig && object.String(w.Desired, "spec", "sessionAffinity") != "ClientIP"
 }

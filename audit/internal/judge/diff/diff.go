@@ -19,6 +19,8 @@ const (
 	Dropped
 	// Unexplained may be a default that we have no schema for.
 	Unexplained
+	// Padded is an atomic value of the deployer's to which admission has added only empty blocks.
+	Padded
 	// Held has its declared value, but another manager owns it.
 	Held
 )

@@ -47,9 +47,11 @@ func (w *walker) liveOnly(at place, want, got any) {
 	switch {
 	case slices.ContainsFunc(at.defaults, isDefault):
 	case inherited && at.node.Default != nil && slices.ContainsFunc(at.node.Default.Could, isDefault):
-	case w.assigned(at.path, got, inherited, owners):
+	case w.assigned(at.path, got, inherited, owners), w.hostPortDefault(at.path, got, owners):
 	case at.node.Custom && onlyZeros(got) && w.Controllers.All(owners):
 		// A controller or webhook wrote the object back through its Go type.
+	case at.node.Custom && at.unit != nil && onlyEmptyBlocks(got) && w.Deployer.Only(owners):
+		w.emit(Padded, at, Difference{Live: got})
 	case at.node.Form == shape.Unknown && w.Deployer.All(owners):
 		w.emit(Unexplained, at, Difference{Live: got})
 	case want != nil && isZero(want):
@@ -60,6 +62,17 @@ func (w *walker) liveOnly(at place, want, got any) {
 		at.applied = at.applied && (at.unit != nil || !merges)
 		w.emit(LiveOnly, at, Difference{Live: got})
 	}
+}
+
+func onlyEmptyBlocks(v any) bool {
+	t, isTree := v.(object.Tree)
+	for _, item := range t {
+		if !onlyEmptyBlocks(item) {
+			return false
+		}
+	}
+
+	return isTree
 }
 
 func onlyZeros(v any) bool {
@@ -90,7 +103,7 @@ func (w *walker) missing(at place, want, got any) {
 	switch {
 	case at.node.Custom && isZero(want) && !countsReplicas:
 		// A controller that writes the object back drops zero values.
-	case !inSchema, stillOwned:
+	case !inSchema, stillOwned, w.clearedByServer(at.path):
 		w.emit(Dropped, at, Difference{Desired: want})
 	default:
 		w.emit(Missing, at, Difference{Desired: want})

@@ -4,18 +4,11 @@ package rules
 
 import (
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/writers"
 )
-
-// People are the tools with which someone edits a cluster by hand.
-var People = object.Managers{
-	"kubectl*", "oc", "k9s", "Mozilla", "node-fetch", "curl", "argocd-server", "dashboard*", "headlamp*",
-	"Headlamp*", "Lens*", "lens*", "Freelens*", "kubernetes-dashboard*", "GoogleCloudConsole", "PostmanRuntime",
-}
 
 // System is Kubernetes itself, and the tools that re-create whole objects and so own even what it once assigned.
 var System = object.Managers{
@@ -23,27 +16,40 @@ var System = object.Managers{
 	"velero*", "gkebackup", object.BeforeFirstApply,
 }
 
-var otherDeployers = object.Managers{"Terraform", "HashiCorp", "pulumi-kubernetes*", "kapp*", "fleetagent", "tanka"}
-
 // Set is the rules of one run.
 type Set struct {
 	// Profiles describe the deployers whose targets can be audited.
 	Profiles []source.Profile
-	// Deployers are the managers of those, and of the others that keep objects in line with a source.
+	// Writers are in order: the first that fits decides.
+	Writers Writers
+	// Deployers are the managers of the profiles, and those that a rule calls deployers.
 	Deployers object.Managers
 	// Dead are the managers that the user knows to be gone.
 	Dead object.Managers
 }
 
 // New makes the rules for those deployers.
-func New(profiles []source.Profile, dead []string) *Set {
-	s := &Set{Profiles: profiles, Deployers: slices.Clone(otherDeployers), Dead: dead}
+func New(profiles []source.Profile, all Writers, dead []string) *Set {
+	s := &Set{Profiles: profiles, Writers: all, Dead: dead}
+
 	for _, p := range profiles {
 		s.Deployers = append(s.Deployers, p.Managers...)
 	}
 
+	for _, rule := range all {
+		if rule.Role == writers.Deployer {
+			s.Deployers = append(s.Deployers, rule.Manager...)
+		}
+	}
+
 	return s
 }
+
+// IsPerson reports whether an entry is that of someone's tool or script.
+func (s *Set) IsPerson(e object.Entry) bool { return s.Writers.IsPerson(e) }
+
+// IsUnknown reports whether nothing but evidence could say what an entry's manager is.
+func (s *Set) IsUnknown(e object.Entry) bool { return !s.IsPerson(e) && !s.Deployers.Has(e) }
 
 // ProfileOf is the profile of the deployer that wrote an entry, or the zero one.
 func (s *Set) ProfileOf(e object.Entry) source.Profile {
@@ -89,38 +95,16 @@ func (s *Set) WrittenByItsRelease(m *object.Meta) bool {
 }
 
 // Controllers are the managers that write an object's status.
-func (s *Set) Controllers(own object.Ownership) object.Managers {
+func (s *Set) Controllers(m *object.Meta) object.Managers {
 	var controllers object.Managers
 
-	status := object.NewPath("status")
-	for _, h := range own {
-		if h.Touches(status) && !People.Has(h.Entry) && !s.Deployers.Has(h.Entry) {
-			controllers = append(controllers, h.Name)
+	for _, e := range m.Entries {
+		// A deployer also comes to own a status that a manifest happens to hold, but not through the subresource.
+		reconciles := e.Subresource == "status" || e.OwnsStatus && !s.Deployers.Has(e)
+		if reconciles && !s.IsPerson(e) {
+			controllers = append(controllers, e.Name)
 		}
 	}
 
 	return controllers
-}
-
-// editors change an object and cannot create one.
-var editors = object.Managers{
-	"kubectl-edit", "kubectl-patch", "kubectl-label", "kubectl-annotate", "kubectl-set", "kubectl-rollout", "kubectl-taint", "kubectl-last-applied",
-}
-
-// MadeByPerson reports whether a person's tool created the object, and did not only edit it.
-// An entry has the time of its manager's last write, so the creator's need not be the oldest.
-func (s *Set) MadeByPerson(m *object.Meta) bool {
-	writers := m.Writers()
-	atCreation := func(e object.Entry) bool { return !e.Time.After(m.Created.Add(time.Second)) }
-
-	return slices.ContainsFunc(writers, func(person object.Entry) bool {
-		if !People.Has(person) || person.Subresource != "" || editors.Has(person) {
-			return false
-		}
-
-		return !slices.ContainsFunc(writers, func(other object.Entry) bool {
-			creates := s.Deployers.Has(other) || other.Name == "kube-apiserver" || strings.HasPrefix(other.Name, "kubeadm")
-			return !People.Has(other) && atCreation(other) && (creates || !atCreation(person))
-		})
-	})
 }

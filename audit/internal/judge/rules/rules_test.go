@@ -27,7 +27,7 @@ func TestMadeByPerson(t *testing.T) {
 		for manager, after := range c.writes {
 			m.Entries = append(m.Entries, object.Entry{Manager: report.Manager{Name: manager, Time: created.Add(after)}})
 		}
-		if got := New(nil, nil).MadeByPerson(m); got != c.want {
+		if got := New(nil, InForce(nil), nil).MadeByPerson(m); got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

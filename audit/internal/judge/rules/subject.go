@@ -51,21 +51,34 @@ var accessPaths = object.MustPatterns(
 	`metadata.labels["pod-security.kubernetes.io/*"]`, `metadata.labels["rbac.authorization.k8s.io/aggregate-to-*"]`,
 )
 
-// SeverityOf ranks a difference at a path, given the live value there. No path means the whole object.
-func SeverityOf(kind object.Kind, p object.Path, live any) report.Severity {
-	if accessPaths.Cover(p) {
-		return report.High
-	}
+// GrantsAccess reports whether an object decides who may do what, or is a credential for the API itself.
+func GrantsAccess(m *object.Meta) bool {
+	return m.Group == "rbac.authorization.k8s.io" || m.Group == "admissionregistration.k8s.io" || IsToken(m)
+}
 
-	if subject, _ := SubjectOf(kind, p); subject == report.SubjectLabel || subject == report.SubjectAnnotation {
-		return report.Low
-	}
+// IsToken reports whether an object is a Secret that holds a service account's token.
+func IsToken(m *object.Meta) bool {
+	return m.GroupKind() == object.Secret && m.Annotations["kubernetes.io/service-account.name"] != ""
+}
 
-	grantsAccess := p.Root() != "metadata" && wildcard.Any(accessKinds, kind.String())
+// WidensAccess reports whether a live value at a path gives a workload more rights, or exposes it.
+func WidensAccess(kind object.Kind, p object.Path, live any) bool {
 	exposes := kind == object.Service && p.Equal(object.NewPath("spec", "type")) && (live == "NodePort" || live == "LoadBalancer")
 	reachesHost := object.Get(live, "hostPath") != nil || object.Bool(live, "securityContext", "privileged")
 
-	if grantsAccess || exposes || reachesHost {
+	return accessPaths.Cover(p) || exposes || reachesHost
+}
+
+// SeverityOf ranks a difference at a path, given the live value there. No path means the whole object.
+func SeverityOf(kind object.Kind, p object.Path, live any) report.Severity {
+	subject, _ := SubjectOf(kind, p)
+
+	switch {
+	case WidensAccess(kind, p, live):
+		return report.High
+	case subject == report.SubjectLabel, subject == report.SubjectAnnotation:
+		return report.Low
+	case p.Root() != "metadata" && wildcard.Any(accessKinds, kind.String()):
 		return report.High
 	}
 

@@ -2,26 +2,46 @@
 package unmanaged
 
 import (
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 
+// controllerAccounts are the controller manager's own. They have no fields, and so no managers.
+var controllerAccounts = []string{
+	"*-controller", "*-cleaner", "*-publisher", "*-signer", "*cloud-provider", "generic-garbage-collector", "horizontal-pod-autoscaler",
+}
+
 // Furniture reports whether an object is there by the nature of Kubernetes or of driftaudit.
-// It is dropped unseen.
-func Furniture(m *object.Meta) bool {
-	if len(m.Owners) > 0 {
+// It is dropped unseen, though a hand edit to it is not.
+func Furniture(m *object.Meta, r *rules.Set) bool {
+	kind := m.GroupKind()
+
+	switch {
+	case BuiltIn(m):
 		return true
+	case len(m.Owners) > 0, kind == object.Secret && m.Labels["secrets-store.csi.k8s.io/managed"] == "true":
+		// An owner explains what it made. A copy keeps the reference, and anyone can write one.
+		return !r.MadeByPerson(m)
+	case kind == object.Endpoints, rules.IsToken(m):
+		return rules.System.All(m.Writers())
+	case kind == object.ServiceAccount:
+		return m.Namespace == "kube-system" && len(m.Entries) == 0 && wildcard.Any(controllerAccounts, m.Name)
+	case kind == object.ConfigMap:
+		return m.Labels[result.RecordLabel] == "true" && object.Managers{"driftaudit"}.Any(m.Entries)
 	}
 
+	return false
+}
+
+// BuiltIn reports whether Kubernetes always makes an object of that name, so that no manager created it.
+func BuiltIn(m *object.Meta) bool {
 	switch m.GroupKind() {
 	case object.ServiceAccount:
-		// The controller manager's own accounts have no fields, and so no managers.
-		return m.Name == "default" || m.Namespace == "kube-system" && len(m.Entries) == 0
+		return m.Name == "default"
 	case object.ConfigMap:
-		isOurRecord := m.Labels[result.RecordLabel] == "true" && object.Managers{"driftaudit"}.Any(m.Entries)
-		return m.Name == "kube-root-ca.crt" || isOurRecord
-	case object.Secret:
-		return m.Annotations["kubernetes.io/service-account.name"] != "" || m.Labels["secrets-store.csi.k8s.io/managed"] == "true"
+		return m.Name == "kube-root-ca.crt"
 	case object.Service:
 		return m.Namespace == "default" && m.Name == "kubernetes"
 	}

@@ -18,15 +18,15 @@ type issuer struct {
 }
 
 var issuers = map[object.Kind]issuer{
-	{Group: "cert-manager.io", Kind: "Certificate"}:                    {at: list{"spec", "secretName"}},
-	{Group: "cert-manager.io", Kind: "Issuer"}:                         {at: list{"spec", "acme", "privateKeySecretRef", "name"}},
-	{Group: "external-secrets.io", Kind: "ExternalSecret"}:             {at: list{"spec", "target", "name"}, sameName: true},
-	{Group: "secrets-store.csi.x-k8s.io", Kind: "SecretProviderClass"}: {at: list{"spec", "secretObjects", "*", "secretName"}},
-	{Group: "bitnami.com", Kind: "SealedSecret"}:                       {at: list{"spec", "template", "metadata", "name"}, sameName: true},
-	{Group: "secrets.hashicorp.com", Kind: "VaultStaticSecret"}:        {at: list{"spec", "destination", "name"}},
-	{Group: "secrets.hashicorp.com", Kind: "VaultDynamicSecret"}:       {at: list{"spec", "destination", "name"}},
-	{Group: "secrets.hashicorp.com", Kind: "VaultPKISecret"}:           {at: list{"spec", "destination", "name"}},
-	{Group: "onepassword.com", Kind: "OnePasswordItem"}:                {at: list{"metadata", "name"}},
+	{Group: "cert-manager.io", Kind: "Certificate"}:                    {at: []string{"spec", "secretName"}},
+	{Group: "cert-manager.io", Kind: "Issuer"}:                         {at: []string{"spec", "acme", "privateKeySecretRef", "name"}},
+	{Group: "external-secrets.io", Kind: "ExternalSecret"}:             {at: []string{"spec", "target", "name"}, sameName: true},
+	{Group: "secrets-store.csi.x-k8s.io", Kind: "SecretProviderClass"}: {at: []string{"spec", "secretObjects", "*", "secretName"}},
+	{Group: "bitnami.com", Kind: "SealedSecret"}:                       {at: []string{"spec", "template", "metadata", "name"}, sameName: true},
+	{Group: "secrets.hashicorp.com", Kind: "VaultStaticSecret"}:        {at: []string{"spec", "destination", "name"}},
+	{Group: "secrets.hashicorp.com", Kind: "VaultDynamicSecret"}:       {at: []string{"spec", "destination", "name"}},
+	{Group: "secrets.hashicorp.com", Kind: "VaultPKISecret"}:           {at: []string{"spec", "destination", "name"}},
+	{Group: "onepassword.com", Kind: "OnePasswordItem"}:                {at: []string{"metadata", "name"}},
 }
 
 // IssuersOf lists the kinds whose objects can account for one of that kind.
@@ -46,9 +46,9 @@ var secretIssuers = slices.SortedFunc(maps.Keys(issuers), func(a, b object.Kind)
 // Issued holds the objects that other objects account for.
 type Issued struct {
 	secrets map[object.Ref]object.Ref
-	// claims holds each StatefulSet's claim names without their ordinals.
-	claims map[object.Ref]bool
-	// mentions holds the words in the commands of workloads, and whether one of those is a hook.
+	// claims holds the spec of each StatefulSet's claim templates, by the claims' name without its ordinal.
+	claims map[object.Ref]object.Tree
+	// mentions holds the Secrets that the commands of workloads name.
 	mentions map[object.Ref]mention
 }
 
@@ -59,7 +59,7 @@ type mention struct {
 
 // NewIssued makes an empty set.
 func NewIssued() *Issued {
-	return &Issued{map[object.Ref]object.Ref{}, map[object.Ref]bool{}, map[object.Ref]mention{}}
+	return &Issued{map[object.Ref]object.Ref{}, map[object.Ref]object.Tree{}, map[object.Ref]mention{}}
 }
 
 // Add takes note of what a declared or live object makes.
@@ -76,22 +76,43 @@ func (x *Issued) Add(ref object.Ref, tree object.Tree) {
 	}
 
 	if ref.GroupKind() == object.StatefulSet {
-		for _, template := range object.Select(tree, "spec", "volumeClaimTemplates", "*", "metadata", "name") {
-			x.claims[object.NewRef(object.Claim, ref.Namespace, object.String(template)+"-"+ref.Name)] = true
+		for _, template := range object.List(tree, "spec", "volumeClaimTemplates") {
+			stem := object.String(template, "metadata", "name") + "-" + ref.Name
+			x.claims[object.NewRef(object.Claim, ref.Namespace, stem)] = object.Tree{"spec": object.Map(template, "spec")}
 		}
 	}
 }
 
 // AddCommands takes note of the Secrets that a declared workload may generate: a Job or
-// controller that makes one is told its name.
+// controller that makes one is told its name, and that it is a Secret's.
 func (x *Issued) AddCommands(ref object.Ref, tree object.Tree, hook bool) {
 	for _, c := range object.Containers(ref.GroupKind(), tree) {
-		for _, text := range slices.Concat(object.List(c.Tree, "command"), object.List(c.Tree, "args"), object.Select(c.Tree, "env", "*", "value")) {
-			for word := range strings.FieldsFuncSeq(object.String(text), func(r rune) bool { return strings.ContainsRune(" \t\n=,;/\"'", r) }) {
-				x.addMention(object.NewRef(object.Secret, ref.Namespace, word), mention{ref, hook})
+		lines := []string{strings.Join(slices.Concat(object.Strings(c.Tree, "command"), object.Strings(c.Tree, "args")), " ")}
+		for _, env := range object.List(c.Tree, "env") {
+			lines = append(lines, object.String(env, "name")+"="+object.String(env, "value"))
+		}
+
+		for _, line := range lines {
+			for _, name := range secretNames(line) {
+				x.addMention(object.NewRef(object.Secret, ref.Namespace, name), mention{ref, hook})
 			}
 		}
 	}
+}
+
+// secretNames gives the two words after each that speaks of a secret, as in --secret-name=NAME,
+// --secret NAMESPACE/NAME and "create secret tls NAME".
+func secretNames(line string) []string {
+	var names []string
+
+	words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n=,;/\"'", r) })
+	for i, word := range words {
+		if strings.Contains(strings.ToLower(word), "secret") {
+			names = append(names, words[i+1:min(i+3, len(words))]...)
+		}
+	}
+
+	return names
 }
 
 // Merge takes in all that another set holds.
@@ -121,26 +142,32 @@ func (x *Issued) addMention(secret object.Ref, m mention) {
 	}
 }
 
-// Claimed reports whether a StatefulSet's template accounts for the claim.
-func (x *Issued) Claimed(claim object.Ref) bool {
+// Template is the claim as a StatefulSet's template would make it, or nil if no template has its name.
+func (x *Issued) Template(claim object.Ref) object.Tree {
 	stem := strings.TrimRight(claim.Name, "0123456789")
-	numbered := stem != claim.Name && strings.HasSuffix(stem, "-")
+	if stem == claim.Name || !strings.HasSuffix(stem, "-") {
+		return nil
+	}
+
 	claim.Name = strings.TrimSuffix(stem, "-")
 
-	return numbered && x.claims[claim]
+	return x.claims[claim]
 }
 
 // By is the object that makes a Secret. live is nil if the Secret is absent.
 func (x *Issued) By(secret object.Ref, live *object.Meta, r *rules.Set) (object.Ref, bool) {
-	if by, ok := x.secrets[secret]; ok {
-		return by, true
-	}
-	m, ok := x.mentions[secret]
-	// A name in a command is as often a Secret that is read as one that is made. So it counts
-	// only for a Secret that a program created, or that a hook has yet to create.
-	if live == nil {
-		return m.by, ok && m.hook
+	if by, issued := x.secrets[secret]; issued {
+		// One that only people have written stands in its issuer's way.
+		onlyByHand := live != nil && r.MadeByPerson(live) && !slices.ContainsFunc(live.Entries, r.IsUnknown)
+		return by, !onlyByHand
 	}
 
-	return m.by, ok && len(live.Entries) > 0 && !r.MadeByPerson(live)
+	// A name in a command is as often a Secret that is read as one that is made. So it counts
+	// only for a Secret that a program created, or that a hook has yet to create.
+	m, mentioned := x.mentions[secret]
+	if live == nil {
+		return m.by, mentioned && m.hook
+	}
+
+	return m.by, mentioned && len(live.Entries) > 0 && !r.MadeByPerson(live) && !rules.IsToken(live)
 }

@@ -59,6 +59,10 @@ func Uses(workload object.Ref, tree object.Tree) []Use {
 	}
 	collect(object.Get(tree, at...), podReferences)
 
+	if object.String(object.Get(tree, at...), "serviceAccountName") == "" {
+		uses = append(uses, Use{Ref: object.NewRef(object.ServiceAccount, workload.Namespace, "default")})
+	}
+
 	for _, c := range object.Containers(workload.GroupKind(), tree) {
 		collect(c.Tree, containerReferences)
 	}

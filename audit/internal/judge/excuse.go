@@ -1,0 +1,142 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/wildcard"
+)
+
+// excuse gives the evidence that a difference is a controller's doing, as a sentence, or "".
+// Each sort of evidence covers only what its source could have produced.
+func (a *fieldAudit) excuse(d diff.Difference) string {
+	for _, evidence := range []func(diff.Difference) string{a.byOwners, a.byAutoscaler, a.byAggregation, a.byPullSecretName, a.byAdmission} {
+		if found := evidence(d); found != "" {
+			return found
+		}
+	}
+
+	return ""
+}
+
+// byOwners needs evidence for every manager that owns the field. A removal has no owner, and so no excuse.
+func (a *fieldAudit) byOwners(d diff.Difference) string {
+	var first string
+
+	for _, owner := range d.Owners {
+		evidence := a.evidenceFor(owner, d)
+		if evidence == "" {
+			return ""
+		}
+
+		first = cmp.Or(first, "Written by "+owner.Name+": "+evidence+".")
+	}
+
+	return first
+}
+
+// evidenceFor says, as a clause, why one manager's write is that of a controller.
+func (a *fieldAudit) evidenceFor(writer object.Entry, d diff.Difference) string {
+	if rule := a.rules.Controlling(a.write(&writer, d)); rule != nil {
+		return rule.Reason
+	}
+
+	if a.rules.IsPerson(writer) {
+		return ""
+	}
+
+	return cmp.Or(a.asStamp(writer, d), a.asOwnController(writer, d), a.asInjector(writer, d), a.asNamedByResource(writer, d), a.asRequested(writer, d))
+}
+
+// write describes a difference for the rules. by is nil for admission.
+func (a *fieldAudit) write(by *object.Entry, d diff.Difference) rules.Write {
+	return rules.Write{Object: a.Live.Meta, By: by, Path: d.Path, Marks: a.ownMarks(), Overwrites: d.Change != diff.LiveOnly}
+}
+
+// ownMarks lists the keys of the labels and annotations that the source declares or admission added.
+// One that a writer put there proves nothing about that writer.
+func (a *fieldAudit) ownMarks() []string {
+	declared := object.Declared(a.Desired).Marks()
+
+	return slices.DeleteFunc(a.Live.Marks(), func(key string) bool {
+		owned := len(a.Own.Owners(object.Label(key)))+len(a.Own.Owners(object.Annotation(key))) > 0
+		return owned && !slices.Contains(declared, key)
+	})
+}
+
+// asStamp accepts the keys that a deployer adds to whatever it applies, selectors included.
+func (a *fieldAudit) asStamp(writer object.Entry, d diff.Difference) string {
+	rule := a.rules.Writers.General(writer)
+	holder := d.Path.Parent().Last()
+	isKey := slices.Contains([]string{"labels", "annotations", "matchLabels", "selector"}, holder)
+
+	if rule == nil || !a.Deployer.Has(writer) || d.Change != diff.LiveOnly || !isKey || !wildcard.Any(rule.Mark, d.Path.Last()) {
+		return ""
+	}
+
+	return "it is a stamp of the deployer, " + rule.Reason
+}
+
+// asOwnController accepts what the object's own controller writes. Those of built-in kinds never touch the spec.
+func (a *fieldAudit) asOwnController(writer object.Entry, d diff.Difference) string {
+	addsMetadata := d.Path.Root() == "metadata" && d.Change == diff.LiveOnly
+	if !a.Controllers.Has(writer) || a.widensAccess(d) || !a.Shape.Custom && !addsMetadata {
+		return ""
+	}
+
+	// A deployer that is also the controller, as of its own kinds, applies the source under the same name.
+	if a.Deployer.Has(writer) && (writer.IsApply() || !addsMetadata) {
+		return ""
+	}
+
+	return "it writes this object's status"
+}
+
+func (a *fieldAudit) widensAccess(d diff.Difference) bool {
+	return rules.WidensAccess(a.Live.GroupKind(), d.Path, d.Live)
+}
+
+// byAggregation accepts the rules that the control plane gathers into an aggregated role.
+func (a *fieldAudit) byAggregation(d diff.Difference) string {
+	aggregates := a.Live.Kind == "ClusterRole" && a.Live.Tree["aggregationRule"] != nil && (a.guessed || a.Desired["aggregationRule"] != nil)
+	if !aggregates || d.Path.Root() != "rules" || !slices.Concat(rules.System, a.Deployer).All(d.Owners) {
+		return ""
+	}
+
+	return "Written by role aggregation: the role has an aggregationRule."
+}
+
+// byPullSecretName accepts the Secrets that OpenShift names after a service account. The list is
+// atomic, so whoever next adds to it comes to own these too.
+func (a *fieldAudit) byPullSecretName(d diff.Difference) string {
+	if a.Live.GroupKind() != object.ServiceAccount || d.Change != diff.LiveOnly {
+		return ""
+	}
+
+	const randomLetters = 5
+
+	name := d.Member + d.Path.Key()
+	stem := name[:max(0, len(name)-randomLetters)]
+
+	onlyAddition := !slices.ContainsFunc(a.diffs, func(other diff.Difference) bool { return other.Path.Equal(d.Path) && other.Member != d.Member })
+	addedByHand := onlyAddition && slices.ContainsFunc(d.Owners, a.rules.IsPerson)
+
+	if addedByHand || stem != a.Live.Name+"-dockercfg-" && stem != a.Live.Name+"-token-" {
+		return ""
+	}
+
+	return "Written by OpenShift: it has the name that is generated for this service account."
+}
+
+// annotationPrefix is the part of a key up to its slash, or "".
+func annotationPrefix(key string) string {
+	if prefix, _, hasPrefix := strings.Cut(key, "/"); hasPrefix {
+		return prefix
+	}
+
+	return ""
+}

@@ -1,0 +1,60 @@
+package unmanaged
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/object"
+)
+
+// Suspects names the managers whose writes to an object that nothing declares may be drift.
+// A person's always may. An unknown manager's may where there is something to hold it against:
+// a deployer's or a template's version of the object, or the access that the object grants.
+// It needs the entries' fields.
+func Suspects(m *object.Meta, r *rules.Set) object.Managers {
+	var suspects object.Managers
+	if MayHideEdits(m) {
+		suspects = object.Managers{object.BeforeFirstApply}
+	}
+
+	for _, e := range m.Entries {
+		if e.Subresource == "status" || rules.System.Has(e) {
+			continue
+		}
+
+		if r.IsPerson(e) || isHeldToAccount(m, e, r) {
+			suspects = append(suspects, e.Name)
+		}
+	}
+
+	return suspects
+}
+
+// MayHideEdits reports whether an object is a default service account on which some writes have left no
+// entry. Kubernetes makes it blank, and records no managers for such an object until someone applies to it.
+func MayHideEdits(m *object.Meta) bool {
+	untracked := len(m.Entries) == 0 || object.Managers{object.BeforeFirstApply}.Any(m.Entries)
+	return untracked && m.GroupKind() == object.ServiceAccount && BuiltIn(m)
+}
+
+func isHeldToAccount(m *object.Meta, e object.Entry, r *rules.Set) bool {
+	kind := m.GroupKind()
+	setsPodSecurity := kind == object.Namespace && bytes.Contains(e.Fields, []byte("pod-security.kubernetes.io/"))
+	bearsOnAccess := rules.GrantsAccess(m) || kind == object.ServiceAccount || setsPodSecurity
+
+	switch {
+	case r.Deployers.Has(e):
+		return false
+	case kind == object.Claim, len(m.Entries) > 1 && slices.ContainsFunc(m.Entries, r.Writers.IsDeployer):
+		return true
+	case !bearsOnAccess:
+		return false
+	}
+
+	creator, _ := r.Creator(m)
+	createdIt := creator.Manager == e.Manager && !BuiltIn(m)
+	mayMakeIt := r.Controlling(rules.Write{Object: m, By: &e}) != nil
+
+	return !createdIt && !mayMakeIt
+}
