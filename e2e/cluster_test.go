@@ -48,15 +48,21 @@ func startPlane(o testcluster.Options) (p *plane, err error) {
 	if err != nil {
 		return p, err
 	}
-	objects, err := testcluster.Parse("", listerRole+"---\n"+string(widgets))
-	for _, o := range objects {
-		if _, err := p.Create("bootstrap", o); err != nil {
+
+	// A role that nothing explains would be a finding of every -A, so this one comes with the cluster.
+	for manager, manifest := range map[string]string{"kubeadm": listerRole, "bootstrap": string(widgets)} {
+		objects, err := testcluster.Parse("", manifest)
+		if err != nil {
 			return p, err
 		}
+
+		for _, o := range objects {
+			if _, err := p.Create(manager, o); err != nil {
+				return p, err
+			}
+		}
 	}
-	if err != nil {
-		return p, err
-	}
+
 	if p.lister, err = p.User("lister"); err != nil {
 		return p, err
 	}
@@ -144,7 +150,12 @@ func (p *plane) freshSpace(t *testing.T) *space {
 
 func (p *plane) space(t *testing.T, name string) *space {
 	t.Helper()
-	got(p.Apply("bootstrap", testcluster.Ref("v1", "Namespace", "", name)))(t)
+
+	// An apply that sets no field leaves no manager, and then nothing would show who made the namespace.
+	namespace := testcluster.Ref("v1", "Namespace", "", name)
+	namespace.SetLabels(map[string]string{"purpose": "test"})
+	got(p.Apply("bootstrap", namespace))(t)
+
 	return &space{p, t, name}
 }
 
@@ -219,7 +230,10 @@ var apiVersions = map[string]string{
 	"HorizontalPodAutoscaler": "autoscaling/v2", "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
 	"NetworkPolicy": "networking.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1", "APIService": "apiregistration.k8s.io/v1",
 	"Kustomization": "kustomize.toolkit.fluxcd.io/v1", "HelmRelease": "helm.toolkit.fluxcd.io/v2", "GitRepository": "source.toolkit.fluxcd.io/v1",
-	"Application": "argoproj.io/v1alpha1",
+	"Application": "argoproj.io/v1alpha1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1", "Ingress": "networking.k8s.io/v1",
+	"NodePool": "karpenter.sh/v1", "Canary": "flagger.app/v1", "Postgresql": "acid.zalan.do/v1", "PrometheusRule": "monitoring.coreos.com/v1",
+	"Policy": "kyverno.io/v1", "VerticalPodAutoscaler": "autoscaling.k8s.io/v1", "AppProject": "argoproj.io/v1alpha1",
+	"OCIRepo": "source.toolkit.fluxcd.io/v1", "SopsSecret": "isindir.github.com/v1",
 }
 
 // ref reads Kind/name.

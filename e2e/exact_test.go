@@ -104,9 +104,9 @@ var storedCases = []storedCase{
 		findings: []string{"field-changed Deployment/web initContainers", "field-changed Deployment/web containers[name=app].args"},
 	},
 	{
-		name:     "replicas belong to an autoscaler that targets the workload, whoever wrote them",
+		name:     "replicas in its range belong to an autoscaler that targets the workload, whoever wrote them",
 		manifest: yamlList(strings.Replace(deployment("", ""), "spec:\n", "spec:\n  replicas: 1\n", 1), strings.Replace(deployment("", ""), "name: web", "name: api", 1), autoscaler),
-		edits:    [][3]string{{"helm", "Deployment/web", "spec: {replicas: 0}"}, {"kube-controller-manager", "Deployment/api", "spec: {replicas: 0}"}},
+		edits:    [][3]string{{"helm", "Deployment/web", "spec: {replicas: 2}"}, {"kube-controller-manager", "Deployment/api", "spec: {replicas: 0}"}},
 		findings: []string{"field-live-only Deployment/api spec.replicas"}, notes: []string{"controller-written Deployment/web spec.replicas"},
 	},
 	{
@@ -419,6 +419,10 @@ func TestPublicCharts(t *testing.T) {
 				}))
 				s.audit().wantFindings(expected[s.ns]...)
 				s.command("-n", s.ns, "-f", file).report(t).wantFindings(expected[s.ns]...)
+			}
+
+			for _, breadth := range []string{"", "all"} {
+				p.space(t, "default").wholeCluster("--unmanaged", breadth).wantFindings(expected["ingress-nginx"]...)
 			}
 		})
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -193,7 +194,7 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 	p := mainPlane(t)
 	var extra map[string]map[string]any
 	must(t, yaml.Unmarshal([]byte(additions), &extra))
-	managers := []string{"helm", "kubectl-edit", "node-fetch", "manager", "Go-http-client", "argocd-server", "some script"}
+	managers := []string{"helm", "kubectl-edit", "node-fetch", "manager", "Go-http-client", "argocd-server", "some script", "OpenAPI-Generator", "python-requests"}
 	objects := []string{"Deployment/web", "StatefulSet/db", "CronJob/report", "Service/web", "ConfigMap/web", "Secret/web", "ServiceAccount/web", "Role/web", "RoleBinding/web", "Widget/storefront", "ConfigMap/on-install"}
 	const rounds = 16
 	for seed, helm := range helms {
@@ -212,6 +213,8 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 					}
 				}
 			}
+
+			s.reconcileWidget(round)
 
 			found := map[string]bool{}
 			o := s.audit("--kinds", "standard")
@@ -233,9 +236,23 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 				s.restore(name, originals[name])
 			}
 		}
-		s.audit().wantFindings().wantNotes()
+		s.reconcileWidget(rounds)
+		s.audit().wantFindings().wantNotes(operatorNotes...)
 	}
 	t.Logf("%d edits", rounds*len(objects)*len(helms))
+}
+
+var operatorNotes = []string{
+	"controller-written Widget/storefront spec.lifetime", "controller-written Widget/storefront metadata.finalizers",
+	`controller-written Widget/storefront metadata.annotations["operator.example.net/hash"]`,
+}
+
+// reconcileWidget does what an operator would: it writes the status, marks the object as its own, and fills in a default.
+func (s *space) reconcileWidget(round int) {
+	const operator = "widget-operator"
+
+	s.patch(operator, "Widget/storefront", fmt.Sprintf("status: {round: %d}", round), "status")
+	s.patch(operator, "Widget/storefront", fmt.Sprintf("{metadata: {finalizers: [operator.example.net/cleanup], annotations: {operator.example.net/hash: '%d'}}, spec: {lifetime: %[1]dh}}", round))
 }
 
 // rewrite replaces the editable part of an object and, if any are given, its managedFields.
@@ -244,7 +261,7 @@ func (s *space) rewrite(manager, name string, content map[string]any, entries []
 	for {
 		live, tree := s.get(name), maps.Clone(content)
 		revision, metadata := live.GetAnnotations()[rolloutRevision], live.Object["metadata"].(map[string]any)
-		for _, key := range []string{"labels", "annotations"} {
+		for _, key := range []string{"labels", "annotations", "finalizers"} {
 			metadata[key] = content["metadata"].(map[string]any)[key]
 		}
 		tree["metadata"], tree["apiVersion"], tree["kind"] = metadata, live.GetAPIVersion(), live.GetKind()

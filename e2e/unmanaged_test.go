@@ -17,12 +17,12 @@ func TestFurnitureIsNotUnmanaged(t *testing.T) {
 	s.await("PersistentVolumeClaim/data-db-0")
 	s.create("someone", yamlList(
 		configMap(fmt.Sprintf("owned, ownerReferences: [{apiVersion: v1, kind: Service, name: web, uid: %s}]", s.get("Service/web").GetUID()), ""),
-		secret("token, annotations: {kubernetes.io/service-account.name: web}")+"\ntype: kubernetes.io/service-account-token",
 		secret(`synced, labels: {secrets-store.csi.k8s.io/managed: "true"}`),
 		"{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: leader}}",
 		"{apiVersion: v1, kind: Endpoints, metadata: {name: external}}",
 		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data-db-7}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}",
 	))
+	s.create("kube-controller-manager", secret("token, annotations: {kubernetes.io/service-account.name: web}")+"\ntype: kubernetes.io/service-account-token")
 	s.audit().wantFindings().wantNotes("hook-leftover ConfigMap/their-hook")
 
 	copied := "labels: {app.kubernetes.io/managed-by: Helm}, annotations: {meta.helm.sh/release-name: %s, meta.helm.sh/release-namespace: NAMESPACE}"
@@ -115,8 +115,7 @@ func TestAllNamespaces(t *testing.T) {
 	shop, blog, bare := p.space(t, "shop"), p.space(t, "blog"), p.space(t, "bare")
 	shop.installShop("helm3")
 	blog.installShop("helm4")
-	all := func() *outcome { return shop.command("-A").report(t) }
-	o := all().wantFindings()
+	o := shop.wholeCluster().wantFindings()
 	if o.Coverage.Unattributed == 0 {
 		t.Error("Kubernetes' own roles were not counted")
 	}
@@ -128,7 +127,8 @@ func TestAllNamespaces(t *testing.T) {
 	bare.do("kubectl", "create", "secret", "generic", "by-hand", "--from-literal=a=must-not-print")
 	bare.do("kubectl", "create", "clusterrolebinding", "incident", "--clusterrole=cluster-admin", "--user=must-not-print")
 	blog.create("some-operator", configMap("beside-a-release", "data: {a: b}"))
-	o = all().wantFindings("object-unmanaged Secret/by-hand", "object-unmanaged ClusterRoleBinding/incident", "object-unmanaged ConfigMap/beside-a-release")
+	o = shop.wholeCluster().wantFindings("field-live-only ConfigMap/made-by-a-program metadata.labels.seen", "field-live-only ClusterRole/view metadata.labels.seen",
+		"object-unmanaged Secret/by-hand", "object-unmanaged ClusterRoleBinding/incident", "object-unmanaged ConfigMap/beside-a-release")
 	binding := o.find("object-unmanaged ClusterRoleBinding/incident")
 	equal(t, "targets", []string{"cluster//cluster", "high", "namespace/bare/bare", "helm/blog/shop"},
 		[]string{binding.Target, string(binding.Severity), o.find("object-unmanaged Secret/by-hand").Target, o.find("object-unmanaged ConfigMap/beside-a-release").Target})
@@ -148,4 +148,6 @@ func TestAllNamespaces(t *testing.T) {
 	for path, n := range lists {
 		equal(t, "lists of "+path, 1, n)
 	}
+
+	t.Run("edits to what nothing declares", func(t *testing.T) { testEditsToWhatNothingDeclares(t, p.space(t, "shop")) })
 }
