@@ -1,8 +1,8 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build test bench lint generate fixtures tools
+.PHONY: help demo build test test-engines bench lint generate fixtures tools
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: ## Audit a drifting release from a recorded dump; needs only Go
 	@CGO_ENABLED=0 go run ./cmd/driftaudit -n shop --release shop --from fixtures/dumps/shop.json --from fixtures/dumps/shop-cluster.json -o text
@@ -10,8 +10,12 @@ demo: ## Audit a drifting release from a recorded dump; needs only Go
 build: ## Build bin/driftaudit
 	CGO_ENABLED=0 go build -o bin/driftaudit ./cmd/driftaudit
 
-test: tools ## Run every test, on a real control plane with Helm 3 and 4
+test: tools ## Run the tests, on a real control plane with Helm 3 and 4
 	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m ./...
+
+test-engines: tools ## Run the tests that need the real Argo CD; needs Linux
+	scripts/tools.sh engines
+	DRIFTAUDIT_TEST_ENGINES=true .tools/bin/gotestsum --format testname -- -vet=off -exec $(CURDIR)/scripts/loopback.sh -parallel 4 -timeout 60m -run '^TestEngine' ./e2e
 
 bench: tools build ## Time driftaudit beside its baselines on a large cluster
 	go run ./bench

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fetches what the tests need into .tools, and links it all into .tools/bin.
-# Usage: scripts/tools.sh [lint]
+# Usage: scripts/tools.sh [lint|engines]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -12,6 +12,7 @@ helm3=3.19.0
 helm4=4.2.0
 lint=2.12.2
 gotestsum=1.13.0
+argocd=3.4.3
 
 have() { [ -x "$bin/$1" ]; }
 
@@ -40,6 +41,15 @@ go_tool() {
 
 if [ "${1:-}" = lint ]; then
   go_tool lint golangci-lint "golangci-lint=$lint" "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint"
+  exit
+fi
+
+if [ "${1:-}" = engines ]; then
+  if ! have argocd && ! conda engines "argocd-cli=$argocd" redis-server kustomize; then
+    echo "No Argo CD: install micromamba, or put argocd, redis-server and kustomize in $bin." >&2
+    exit 1
+  fi
+  for program in argocd redis-server kustomize; do link "$program" "$tools/engines/bin/$program"; done
   exit
 fi
 

@@ -3,11 +3,9 @@
 package testcluster
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"sync"
@@ -42,10 +40,12 @@ type Cluster struct {
 	Dir        string
 	Client     *kubernetes.Clientset
 
-	env        *envtest.Environment
-	controller *exec.Cmd
-	dynamic    *dynamic.DynamicClient
-	mapper     *restmapper.DeferredDiscoveryRESTMapper
+	env     *envtest.Environment
+	dynamic *dynamic.DynamicClient
+	mapper  *restmapper.DeferredDiscoveryRESTMapper
+
+	mu        sync.Mutex
+	processes []*Process
 }
 
 // Options say what a cluster needs beyond etcd and the API server.
@@ -104,12 +104,12 @@ func (c *Cluster) connect(o Options) (err error) {
 		return err
 	}
 
-	c.controller = exec.CommandContext(context.Background(), Tool("kube-controller-manager"), "--kubeconfig", c.Kubeconfig,
+	controllers := c.Command(Tool("kube-controller-manager"), "--kubeconfig", c.Kubeconfig,
 		"--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400",
 		"--service-account-private-key-file", filepath.Join(c.env.ControlPlane.APIServer.CertDir, "sa-signer.key"),
 		// These two watch every kind, which would make every test's definitions slow.
 		"--controllers=*,-garbage-collector-controller,-namespace-controller")
-	if err := c.controller.Start(); err != nil {
+	if _, err := c.Spawn(controllers); err != nil {
 		return err
 	}
 
@@ -121,9 +121,8 @@ func (c *Cluster) connect(o Options) (err error) {
 
 // Stop ends the processes and removes their files.
 func (c *Cluster) Stop() error {
-	if c.controller != nil && c.controller.Process != nil {
-		_ = c.controller.Process.Kill()
-		_ = c.controller.Wait()
+	for _, p := range c.processes {
+		p.Stop()
 	}
 
 	return errors.Join(c.env.Stop(), os.RemoveAll(c.Dir))

@@ -1,0 +1,68 @@
+package testcluster
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Argo runs the components of the real Argo CD. They are one program, which goes by the name that it is started under.
+type Argo struct {
+	cluster   *Cluster
+	namespace string
+	// ports are by purpose.
+	ports map[string]string
+}
+
+// StartArgo starts the cache that all components need.
+func (c *Cluster) StartArgo(namespace string) (*Argo, error) {
+	a := &Argo{cluster: c, namespace: namespace, ports: map[string]string{}}
+
+	for _, purpose := range []string{"redis", "server", "server metrics", "repo", "dex"} {
+		port, err := FreePort()
+		if err != nil {
+			return nil, err
+		}
+
+		a.ports[purpose] = port
+	}
+
+	if _, err := c.Spawn(c.Command(Tool("redis-server"), "--bind", "127.0.0.1", "--port", a.ports["redis"], "--save", "", "--dir", c.Dir)); err != nil {
+		return nil, err
+	}
+
+	return a, AwaitPort(a.ports["redis"])
+}
+
+// StartServer starts the API server behind Argo CD's console, and waits until it has set itself up.
+func (a *Argo) StartServer() (*Process, error) {
+	p, err := a.start("argocd-server", "-n", a.namespace, "--repo-server", a.address("repo"), "--dex-server", a.address("dex"),
+		"--address", "127.0.0.1", "--port", a.ports["server"], "--metrics-address", "127.0.0.1", "--metrics-port", a.ports["server metrics"])
+	if err != nil {
+		return nil, err
+	}
+
+	return p, AwaitPort(a.ports["server"])
+}
+
+func (a *Argo) address(purpose string) string { return "127.0.0.1:" + a.ports[purpose] }
+
+func (a *Argo) start(component string, args ...string) (*Process, error) {
+	scratch, err := os.MkdirTemp(a.cluster.Dir, "argo-")
+	if err != nil {
+		return nil, err
+	}
+
+	program := filepath.Join(scratch, component)
+	if err := os.Symlink(Tool("argocd"), program); err != nil {
+		return nil, err
+	}
+
+	cmd := a.cluster.Command(program, append(args, "--redis", a.address("redis"))...)
+	cmd.Env = append(cmd.Env, "ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false")
+
+	for _, folder := range []string{"HOME", "TMPDIR", "ARGOCD_PLUGINSOCKFILEPATH", "ARGOCD_TLS_DATA_PATH", "ARGOCD_SSH_DATA_PATH"} {
+		cmd.Env = append(cmd.Env, folder+"="+scratch)
+	}
+
+	return a.cluster.Spawn(cmd)
+}
