@@ -112,6 +112,7 @@ type Finding struct {
 	Name       string    `json:"name,omitempty" jsonschema_description:"The subject's name."`
 	Managers   []Manager `json:"managers" jsonschema_description:"The field managers that own it; empty if nobody does."`
 	OnUpgrade  OnUpgrade `json:"onUpgrade,omitempty" jsonschema:"enum=survives,enum=reverted,enum=conflicts" jsonschema_description:"What the next deploy of the same source does to it. Absent where that cannot be known."`
+	Recreates  bool      `json:"recreates,omitempty" jsonschema_description:"The next deploy reverts it by deleting the object and creating it again."`
 	Shadows    string    `json:"shadows,omitempty" jsonschema_description:"The declared envFrom source, as Kind/name, that defines the same variable."`
 	Cause      Cause     `json:"cause,omitempty" jsonschema_description:"Why delivery is blocked: source, rejected, access, stale, admission or unknown."`
 	Underlying Type      `json:"underlying,omitempty" jsonschema_description:"The type that it had before it was put down to a dead manager, exempted or resolved."`

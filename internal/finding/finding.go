@@ -19,6 +19,7 @@ type Draft struct {
 	Name             string
 	Managers         []report.Manager
 	OnUpgrade        report.OnUpgrade
+	Recreates        bool
 	Cause            report.Cause
 	Shadows          string
 	Revision         string
@@ -49,6 +50,7 @@ func (d Draft) Written(target string) report.Finding {
 		Name:       d.Name,
 		Managers:   d.Managers,
 		OnUpgrade:  d.OnUpgrade,
+		Recreates:  d.Recreates,
 		Cause:      d.Cause,
 		Shadows:    d.Shadows,
 		Revision:   d.Revision,

@@ -71,7 +71,7 @@ func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 	}
 
 	t, err := template.New("page").Funcs(template.FuncMap{
-		"text": printable.Line, "what": what, "who": who, "kindOf": kindOf, "noteText": noteText,
+		"text": printable.Line, "what": what, "who": who, "kindOf": kindOf, "noteText": noteText, "outcome": outcome,
 		"object": func(o report.Object) string { return objectName(o, o.Namespace) },
 		"name":   func(t report.Type) string { return printable.Line(string(t)) },
 	}).Parse(pageHTML)

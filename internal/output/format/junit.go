@@ -59,7 +59,7 @@ func writeJUnit(w io.Writer, r *result.Result, _ Options) error {
 		for _, f := range b.Findings {
 			suite.Cases = append(suite.Cases, junitCase{
 				Class: suite.Name, Name: text(string(f.Type), objectName(f.Object, ""), what(f)),
-				Failure: &junitProblem{text(string(f.Type)), text(f.Advice), text(string(f.Severity), f.Path, who(f), upgradeWords[f.OnUpgrade])},
+				Failure: &junitProblem{text(string(f.Type)), text(f.Advice), text(string(f.Severity), f.Path, who(f), forecast(f))},
 			})
 		}
 

@@ -59,7 +59,7 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 				left++
 				continue
 			}
-			row(string(f.Severity), kindOf(f)+newMark(f), objectName(f.Object, block.Targets[0].Namespace), what(f), who(f), string(f.OnUpgrade), f.Advice)
+			row(string(f.Severity), kindOf(f)+newMark(f), objectName(f.Object, block.Targets[0].Namespace), what(f), who(f), outcome(f), f.Advice)
 		}
 	}
 

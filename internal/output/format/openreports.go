@@ -61,12 +61,17 @@ func writeOpenReports(w io.Writer, r *result.Result, _ Options) error {
 	}
 
 	finding := func(f report.Finding, policy report.Type, outcome string) {
+		properties := map[string]string{
+			"id": f.ID, "target": f.Target, "group": f.Object.Group, "name": f.Name, "managers": who(f), "onUpgrade": string(f.OnUpgrade), "cause": string(f.Cause),
+		}
+		if f.Recreates {
+			properties["recreates"] = "true"
+		}
+
 		add(openResult{
 			Policy: string(policy), Rule: f.Path, Message: noteText(f), Result: outcome, Severity: string(f.Severity),
-			Resources: []openResource{{f.Object.Kind, f.Object.Namespace, f.Object.Name, f.Object.UID}},
-			Properties: map[string]string{
-				"id": f.ID, "target": f.Target, "group": f.Object.Group, "name": f.Name, "managers": who(f), "onUpgrade": string(f.OnUpgrade), "cause": string(f.Cause),
-			},
+			Resources:  []openResource{{f.Object.Kind, f.Object.Namespace, f.Object.Name, f.Object.UID}},
+			Properties: properties,
 		})
 	}
 	for _, f := range r.Refusals {

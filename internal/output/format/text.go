@@ -186,7 +186,7 @@ func (p *page) finding(f report.Finding) []cell {
 	}
 
 	if f.OnUpgrade != "" {
-		remarks = append(remarks, upgradeWords[f.OnUpgrade])
+		remarks = append(remarks, forecast(f))
 	}
 
 	return []cell{

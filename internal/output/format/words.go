@@ -95,6 +95,24 @@ var upgradeWords = map[report.OnUpgrade]string{
 	report.Survives: "survives the next deploy", report.Reverted: "reverted by the next deploy", report.Conflicts: "the next deploy fails",
 }
 
+// forecast says what the next deploy does to a finding, or gives "".
+func forecast(f report.Finding) string {
+	if f.Recreates {
+		return "the next deploy deletes and recreates the object"
+	}
+
+	return upgradeWords[f.OnUpgrade]
+}
+
+// outcome is the same in a word or two, for a column.
+func outcome(f report.Finding) string {
+	if f.Recreates {
+		return "object recreated"
+	}
+
+	return string(f.OnUpgrade)
+}
+
 // noteText is what a note has to say.
 func noteText(n report.Finding) string {
 	if n.Type == report.Exempted {
