@@ -12,15 +12,15 @@ func enginePlane(t *testing.T) *plane {
 	t.Helper()
 
 	if os.Getenv("DRIFTAUDIT_TEST_ENGINES") == "" {
-		t.Skip("make test-engines runs the real Argo CD")
+		t.Skip("make test-engines runs the real controllers")
 	}
 
-	return ownPlane(t, testcluster.Options{Controllers: true})
+	return ownPlane(t, testcluster.Options{Controllers: true, Collects: true})
 }
 
-// argoSettings is the least that Argo CD starts with. As in its chart, the Secret is shipped empty.
+// argoSettings is the least that Argo CD starts with, but for the definition of an Application.
+// As in its chart, the Secret is shipped empty.
 var argoSettings = yamlList(
-	definition("argoproj.io", "Application", "v1alpha1"),
 	definition("argoproj.io", "ApplicationSet", "v1alpha1"),
 	definition("argoproj.io", "AppProject", "v1alpha1"),
 	configMap("argocd-cm, labels: {app.kubernetes.io/part-of: argocd}", "data: {application.instanceLabelKey: argocd.argoproj.io/instance}"),
@@ -35,7 +35,7 @@ func TestEngineArgoServerBesideItsRelease(t *testing.T) {
 
 			chart := os.Getenv("ARGOCD_CHART")
 			if chart == "" {
-				chart = s.chart(argoSettings)
+				chart = s.chart(yamlList(definition("argoproj.io", "Application", "v1alpha1")) + argoSettings)
 			}
 
 			// No pod runs here, so this stands in for the hook Job that makes the cache's password.

@@ -17,7 +17,7 @@ type Argo struct {
 func (c *Cluster) StartArgo(namespace string) (*Argo, error) {
 	a := &Argo{cluster: c, namespace: namespace, ports: map[string]string{}}
 
-	for _, purpose := range []string{"redis", "server", "server metrics", "repo", "dex"} {
+	for _, purpose := range []string{"redis", "server", "server metrics", "repo", "repo metrics", "controller metrics", "dex"} {
 		port, err := FreePort()
 		if err != nil {
 			return nil, err
@@ -42,6 +42,24 @@ func (a *Argo) StartServer() (*Process, error) {
 	}
 
 	return p, AwaitPort(a.ports["server"])
+}
+
+// StartRepoServer starts the component that renders sources.
+func (a *Argo) StartRepoServer() (*Process, error) {
+	p, err := a.start("argocd-repo-server", "--disable-tls",
+		"--address", "127.0.0.1", "--port", a.ports["repo"], "--metrics-address", "127.0.0.1", "--metrics-port", a.ports["repo metrics"])
+	if err != nil {
+		return nil, err
+	}
+
+	return p, AwaitPort(a.ports["repo"])
+}
+
+// StartController starts the application controller. Its metrics listen on every interface, so it
+// belongs in a network namespace that has only loopback.
+func (a *Argo) StartController() (*Process, error) {
+	return a.start("argocd-application-controller", "-n", a.namespace, "--repo-server", a.address("repo"), "--repo-server-plaintext",
+		"--repo-error-grace-period-seconds=0", "--metrics-port", a.ports["controller metrics"])
 }
 
 func (a *Argo) address(purpose string) string { return "127.0.0.1:" + a.ports[purpose] }

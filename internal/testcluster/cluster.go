@@ -51,6 +51,8 @@ type Cluster struct {
 // Options say what a cluster needs beyond etcd and the API server.
 type Options struct {
 	Controllers bool
+	// Collects adds the garbage collector to them, without which no deletion in the foreground ends.
+	Collects bool
 	// Flags are further flags of the API server.
 	Flags map[string]string
 }
@@ -104,11 +106,16 @@ func (c *Cluster) connect(o Options) (err error) {
 		return err
 	}
 
+	// These two watch every kind, which would make every test's definitions slow.
+	enabled := "*,-namespace-controller"
+	if !o.Collects {
+		enabled += ",-garbage-collector-controller"
+	}
+
 	controllers := c.Command(Tool("kube-controller-manager"), "--kubeconfig", c.Kubeconfig,
 		"--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400",
 		"--service-account-private-key-file", filepath.Join(c.env.ControlPlane.APIServer.CertDir, "sa-signer.key"),
-		// These two watch every kind, which would make every test's definitions slow.
-		"--controllers=*,-garbage-collector-controller,-namespace-controller")
+		"--controllers="+enabled)
 	if _, err := c.Spawn(controllers); err != nil {
 		return err
 	}
