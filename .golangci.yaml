@@ -70,6 +70,7 @@ linters:
             - k8s.io/apimachinery/pkg/
             - sigs.k8s.io/kustomize/
             - sigs.k8s.io/yaml$
+            - github.com/robfig/cron/v3$
         # It reads, and writes nothing out.
         gather:
           list-mode: strict

@@ -18,6 +18,8 @@ type Ignore struct {
 	Why string
 	// All covers the whole object.
 	All bool
+	// Kept means that a deploy leaves those fields alone too.
+	Kept bool
 	// Pointers are JSON pointers, and Expressions are jq paths.
 	Pointers, Expressions []string
 	Managers              object.Managers

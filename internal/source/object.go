@@ -34,13 +34,30 @@ const (
 	Untouched
 )
 
+// Recreation says when a deployer deletes an object and creates it again.
+type Recreation int
+
+// The occasions.
+const (
+	Never Recreation = iota
+	// IfRejected is when the API server refuses to change it.
+	IfRejected
+	// Always is at each deploy.
+	Always
+)
+
 // Object is one declared object.
 type Object struct {
 	object.Ref
 	Version string
 	// Tree is nil where the source gives an identity and no content.
-	Tree   object.Tree
-	Method Method
+	Tree      object.Tree
+	Method    Method
+	Recreates Recreation
+	// Stage orders the deploy: a failure keeps the later stages from being applied.
+	Stage int
+	// OutOfSync means that the deployer itself says that the live object differs from its source.
+	OutOfSync bool
 	// MayBeAbsent is set where the source does not promise that the object exists.
 	MayBeAbsent bool
 	// MayBeUnwritten is set where the deployer need not own any field of the live object.
@@ -54,6 +71,8 @@ type Object struct {
 
 	// Ignores are the user's own rules for what the deployer overlooks in the live object.
 	Ignores []Ignore
+	// OptOuts are the paths at which the live object tells the deployer to leave it alone. Only the source may do that.
+	OptOuts []object.Path
 	// Fate is set for an object that has left the source and is still there.
 	Fate Fate
 }
@@ -76,6 +95,8 @@ type Fate struct {
 	Prunes, Confirms bool
 	// Queued means that it still knows of the object, and so has yet to act on it.
 	Queued bool
+	// Accepted names the user's own setting by which it may be left behind, or is "".
+	Accepted string
 }
 
 // GVK is the kind in its declared version.

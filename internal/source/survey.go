@@ -102,6 +102,8 @@ type Standing struct {
 type Hold struct {
 	// Listed means that the object is on an inventory, or may be on one that is not written yet.
 	Listed bool
+	// InUse means that the deployer still writes under this name, beside the one under which it applies.
+	InUse bool
 	// Alone is the manager's standing, and Replaced what it is if another deployer has taken the object over.
 	Alone, Replaced Standing
 }
@@ -123,6 +125,8 @@ const (
 	Installed
 	// Marked means that it has the deployer's marks, which count as long as its manager lives.
 	Marked
+	// Abandoned means that its marks name a target that no longer exists.
+	Abandoned
 )
 
 // Tie is what an object is to a deployer.
@@ -136,7 +140,7 @@ type Tie struct {
 	Leftover string
 	// Rival names the release that has written it and still exists, or is "".
 	Rival string
-	// LeftBy is the target whose inventory has let go of it, and Fate what that target would have done.
+	// LeftBy is the target that has let go of it, and Fate what that target would have done.
 	LeftBy object.Ref
 	Fate   Fate
 }

@@ -18,7 +18,7 @@ type Target interface {
 	// Refine settles what depends on the live object, which is nil if it is absent.
 	Refine(q *evidence.Inquiry, declared Object, live *object.Object) (Object, error)
 	// Fate says what it does about a live object that has left its source.
-	Fate(live *object.Meta) Fate
+	Fate(q *evidence.Inquiry, live *object.Meta) (Fate, error)
 	// Revision gives what another revision of the declaration's History declared.
 	Revision(q *evidence.Inquiry, name string) ([]Object, error)
 	// Delivery says how its delivery stands. objects are those that it declares.
@@ -36,7 +36,7 @@ func (Static) Refine(_ *evidence.Inquiry, declared Object, _ *object.Object) (Ob
 }
 
 // Fate is never to delete.
-func (Static) Fate(*object.Meta) Fate { return Fate{} }
+func (Static) Fate(*evidence.Inquiry, *object.Meta) (Fate, error) { return Fate{}, nil }
 
 // Revision is never asked for, since there is no history.
 func (Static) Revision(*evidence.Inquiry, string) ([]Object, error) { return nil, nil }
@@ -92,7 +92,7 @@ type Declaration struct {
 
 	// Inventoried means that the deployer keeps a list of the objects, and prunes by it.
 	Inventoried bool
-	// NoInventory is set if that list has not been written.
+	// NoInventory is set if that list has not been written, or could not be worked out.
 	NoInventory *refusal.Error
 	// Dropped are on that list as part of the source, and the manifests lack them.
 	Dropped []Object
@@ -116,6 +116,8 @@ type Applier struct {
 	Rewrites []object.Path
 	// Absorbs are the managers whose fields a Takeover makes its own.
 	Absorbs object.Managers
+	// DryRunsFirst means that it tries a whole stage before it applies, or takes over, any of it.
+	DryRunsFirst bool
 	// FirstDeploy means that no earlier revision can have left a default behind.
 	FirstDeploy bool
 }

@@ -30,7 +30,7 @@ var served = map[string]string{
 	"kustomize.toolkit.fluxcd.io/v1":  "Kustomization",
 	"helm.toolkit.fluxcd.io/v2":       "HelmRelease",
 	"source.toolkit.fluxcd.io/v1":     "GitRepository HelmChart",
-	"argoproj.io/v1alpha1":            "Application",
+	"argoproj.io/v1alpha1":            "Application AppProject",
 	"example.com/v1":                  "Widget Bundle",
 }
 

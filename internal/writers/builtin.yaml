@@ -39,6 +39,11 @@ writers:
     role: controller
     path: metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]
     reason: it is client-side apply's own record
+  - manager: (anyone)
+    role: controller
+    kind: Application.argoproj.io
+    path: operation
+    reason: it only asks for a sync, and is gone when that ends
   - manager: kubectl*
     role: controller
     namespace: [kube-system, ""]
@@ -77,6 +82,10 @@ writers:
     role: deployer
     mark: objectset.rio.cattle.io/*
     reason: Fleet
+  - manager: flux-operator
+    role: deployer
+    mark: ["*fluxcd.controlplane.io/*", app.kubernetes.io/managed-by]
+    reason: the Flux operator
   - manager: tanka
     role: deployer
     mark: tanka.dev/*
@@ -87,6 +96,11 @@ writers:
     role: controller
     path: metadata.finalizers
     reason: only the program that adds a finalizer can act on it
+  - manager: [argocd-application-controller, argocd-notifications*]
+    role: controller
+    kind: Application.argoproj.io
+    path: [metadata.finalizers, 'metadata.annotations["notified.notifications.argoproj.io"]']
+    reason: Argo CD keeps its own state on an Application
   - manager: [kube-webhook-certgen, pilot-discovery, istiod]
     role: controller
     kind: "*.admissionregistration.k8s.io"
@@ -317,6 +331,11 @@ writers:
     name: argocd-redis
     makes: true
     reason: Argo CD makes a password for its cache
+  - manager: helm-controller
+    role: controller
+    kind: HelmChart.source.toolkit.fluxcd.io
+    makes: true
+    reason: Flux makes one for each HelmRelease
   - manager: flux
     role: controller
     kind: Secret

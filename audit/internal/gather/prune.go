@@ -64,10 +64,10 @@ func (r *run) prune(ctx context.Context) error {
 	}
 
 	declared := snapshot.Declaration
-	r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
+	r.ledger.addGaps("", r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
 		snapshot.Declaration.Dropped = withFates(q, t, declared.Dropped)
 		snapshot.Declaration.Departed = withFates(q, t, declared.Departed)
-	})
+	}))
 
 	result, steps, needs := judge.Prune(snapshot, r.Rules)
 	for !needs.None() {

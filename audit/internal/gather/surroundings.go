@@ -11,7 +11,7 @@ import (
 // judgeSurroundings has the swept objects judged, and adds the findings to the targets that they belong to.
 func (r *run) judgeSurroundings(ctx context.Context, targets []*target, sweep *sweep, extent judge.Extent) {
 	reach := source.Reach{Swept: sweep.listing.Swept, Records: sweep.records, Audited: map[source.ReleaseID]source.Audited{}}
-	estate := judge.Estate{Listing: sweep.listing, Extent: extent, Namespace: r.Namespace, Unmanaged: r.Unmanaged}
+	estate := judge.Estate{Listing: sweep.listing, Extent: extent, Namespace: r.Namespace, Unmanaged: r.Unmanaged, ByName: r.Name != ""}
 
 	for _, t := range targets {
 		estate.Targets = append(estate.Targets, &t.result)

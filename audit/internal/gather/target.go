@@ -138,12 +138,18 @@ func refined(q *evidence.Inquiry, t source.Target, declared []source.Object) []s
 	return objects
 }
 
+// withFates leaves out, as refused, the objects whose fate cannot be told.
 func withFates(q *evidence.Inquiry, t source.Target, leaving []source.Object) []source.Object {
-	objects := slices.Clone(leaving)
+	var objects []source.Object
 
-	for i, o := range objects {
+	for _, o := range leaving {
+		var err error
 		if live, _ := liveSide(q, o); live != nil {
-			objects[i].Fate = t.Fate(live.Meta)
+			o.Fate, err = t.Fate(q, live.Meta)
+		}
+
+		if !q.Refuse(err) {
+			objects = append(objects, o)
 		}
 	}
 

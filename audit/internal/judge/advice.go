@@ -12,6 +12,7 @@ import (
 
 const (
 	adviceChanged  = "Changed on the cluster; move the change into the source, or put the declared value back."
+	adviceOptOut   = "It changes how the deployer treats this object, and the source does not declare it; remove it, or declare it."
 	adviceManyHeld = "Its declared fields match, but another manager owns several; a server-side apply that changes one will conflict."
 )
 
@@ -28,6 +29,8 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 		return "It has its declared value, but another manager owns it; a server-side apply that changes it will conflict."
 	case c.ownAdvice != "":
 		return c.ownAdvice
+	case outcome.Recreates:
+		return "The next deploy deletes this object, with all that it holds, and creates it again; to keep it, move the change into the source."
 	case outcome.Blocks:
 		return "The next deploy will fail on this field; move the change into the source, or undo it first."
 	case d.Change == diff.Missing:
@@ -40,7 +43,7 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 		return "Nobody owns this field: admission added it, or its ownership was stripped; declare, remove or exempt it."
 	case byDeployer:
 		return "Not declared, though held in the deployer's name: left by an earlier deploy, or by a tool using that name."
-	case c.guessed:
+	case c.Guessed:
 		return "Set by someone other than the deployer, who may have added it or overwritten a declared value."
 	}
 
@@ -58,7 +61,7 @@ func (a *fieldAudit) adviceOnWriters(d diff.Difference, advice string, outcome u
 	unknown := func(e object.Entry) bool {
 		return a.rules.IsUnknown(e) && !a.Deployer.Has(e) && e.Name != object.BeforeFirstApply
 	}
-	if len(d.Owners) != 1 || !unknown(d.Owners[0]) {
+	if len(d.Owners) != 1 || !unknown(d.Owners[0]) || outcome.Recreates {
 		return advice
 	}
 

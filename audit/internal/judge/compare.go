@@ -1,11 +1,7 @@
 package judge
 
 import (
-	"cmp"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
@@ -24,8 +20,6 @@ type comparison struct {
 	rules    *rules.Set
 	// known means that it is known whether it exists, and readable that it can also be compared.
 	known, readable bool
-	// guessed means that the declared content was inferred from ownership.
-	guessed bool
 	// ownAdvice, if set, replaces advice that would speak of a source.
 	ownAdvice string
 }
@@ -48,7 +42,7 @@ func (c *comparison) against(declared source.Object) diff.Input {
 }
 
 func (c *comparison) inAnotherVersion(declared source.Object) bool {
-	return !c.guessed && declared.Version != c.Live.Version
+	return !c.Guessed && declared.Version != c.Live.Version
 }
 
 // compare judges one declared object.
@@ -66,7 +60,15 @@ func (t *targetAudit) compare(c *comparison) error {
 		t.judgeDeleting(c)
 	}
 
-	if t.snapshot.Declaration.Inventoried && !c.declared.Hook {
+	// SOPS's own block shows that an object was applied still encrypted, for a controller to decrypt.
+	if c.declared.Tree != nil && c.Live.Tree["sops"] == nil && c.Shape.Fields["sops"] == nil {
+		c.declared.Tree = source.Decrypted(c.declared.Tree)
+	}
+
+	if t.snapshot.Declaration.Inventoried {
+		c.UnknownByOwnership = true
+
+		t.noteUnknownValues(c)
 		t.inferContent(c)
 	}
 
@@ -79,11 +81,6 @@ func (t *targetAudit) compare(c *comparison) error {
 		c.declared.Method = source.UnknownMethod
 		t.add(finding.About(c.Live.Report(), report.VersionRemoved, "Declared as "+c.declared.Version+" and read as "+c.Live.Version+
 			", so only fields that someone else wrote count; update the manifest if its version is gone."))
-	}
-
-	// SOPS's own block shows that an object was applied still encrypted, for a controller to decrypt.
-	if c.Live.Tree["sops"] == nil && c.Shape.Fields["sops"] == nil {
-		c.declared.Tree = source.Decrypted(c.declared.Tree)
 	}
 
 	c.Input = c.against(c.declared)
@@ -141,49 +138,6 @@ func (t *targetAudit) judgeDeleting(c *comparison) {
 // expires reports whether an object is meant to be removed once it has done its work.
 func expires(declared source.Object) bool {
 	return declared.GroupKind() == object.Job && object.Get(declared.Tree, "spec", "ttlSecondsAfterFinished") != nil
-}
-
-// inferContent works out what was declared of an object for which there is no manifest.
-func (t *targetAudit) inferContent(c *comparison) {
-	if c.declared.Tree != nil {
-		return
-	}
-
-	deploys := func(e object.Entry) bool { return c.Deployer.Has(e) && e.Subresource == "" }
-
-	switch lastApplied := c.lastApplied(); {
-	case lastApplied != nil:
-		version := schema.FromAPIVersionAndKind(object.String(lastApplied, "apiVersion"), "").Version
-		c.declared.Tree, c.declared.Version = lastApplied, cmp.Or(version, c.declared.Version)
-		t.result.addEvidence(source.FromLastApplied)
-
-	case slices.ContainsFunc(c.Live.Entries, deploys):
-		c.declared.Tree, c.guessed = diff.Project(c.Live.Tree, c.Own, c.Shape, deploys), true
-		t.result.addEvidence(source.FromManagedFields)
-
-	case c.declared.MayBeUnwritten:
-		t.add(finding.About(c.Live.Report(), report.NotCompared, "The deployer has not written it, so nothing shows what it should hold."))
-
-	default:
-		f := finding.About(c.Live.Report(), report.FieldChanged,
-			"The deployer owns none of its fields: it was replaced or created by someone else, or its ownership was stripped.")
-		f.Managers = object.Reported(c.Live.Writers())
-		t.add(f)
-	}
-}
-
-// lastApplied reads the last-applied annotation if the deployer wrote it, and has not since gone
-// over to server-side apply. Anyone's kubectl apply overwrites it.
-func (c *comparison) lastApplied() object.Tree {
-	wroteIt := c.Deployer.Any(c.Own.Owners(object.Annotation(object.LastApplied)))
-	appliesServerSide := slices.ContainsFunc(c.Live.Entries, func(e object.Entry) bool { return c.Deployer.Has(e) && e.IsApply() })
-
-	var tree object.Tree
-	if !wroteIt || appliesServerSide || kjson.Unmarshal([]byte(c.Live.Annotations[object.LastApplied]), &tree) != nil {
-		return nil
-	}
-
-	return tree
 }
 
 // differences compares the object, by the server's own schema where ours may be too new.

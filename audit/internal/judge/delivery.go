@@ -2,9 +2,11 @@ package judge
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -13,7 +15,7 @@ var fixes = map[report.Cause]string{
 	report.CauseSource:    "The fix belongs in the commit.",
 	report.CauseRejected:  "The fix belongs in the manifest, or the object must be created again.",
 	report.CauseAccess:    "The fix belongs in the controller's credentials or RBAC, not in the commit.",
-	report.CauseStale:     "The fix belongs with the controller: resume or reconcile it.",
+	report.CauseStale:     "The fix belongs with the controller, not in the commit: start, resume or reconcile it.",
 	report.CauseAdmission: "The fix belongs in the policy or its webhook, or in the manifest if the policy is right.",
 	report.CauseUnknown:   "kubectl describe has the controller's own words, which may quote values.",
 }
@@ -35,7 +37,7 @@ func (t *targetAudit) judgeDelivery() {
 		}
 
 		f.Type, f.Severity, f.Cause = report.DeliveryBlocked, report.High, delivery.Cause
-		f.Advice = "Blocked" + through + ": " + delivery.Says + ". " + fixes[delivery.Cause]
+		f.Advice = "Blocked" + through + ": " + delivery.Says + ". " + t.fixFor(delivery.Cause)
 		t.add(f)
 
 	case delivery.Says != "":
@@ -50,6 +52,19 @@ func (t *targetAudit) judgeDelivery() {
 	default:
 		t.Refuse(t.snapshot.Undeclared)
 	}
+}
+
+func (t *targetAudit) fixFor(cause report.Cause) string {
+	isBlockingEdit := func(f finding.Draft) bool {
+		byAnother := slices.ContainsFunc(f.Managers, func(m report.Manager) bool { return !t.applier.Managers.Has(object.Entry{Manager: m}) })
+		return byAnother && f.OnUpgrade == report.Conflicts && f.Severity == report.High
+	}
+
+	if i := slices.IndexFunc(t.result.Findings, isBlockingEdit); i >= 0 && cause == report.CauseRejected {
+		return "The cause is the edit to " + object.RefOf(t.result.Findings[i].Object).String() + ", not the manifest: undo it."
+	}
+
+	return fixes[cause]
 }
 
 // deliveryExplains reports whether a target that is blocked, or only starting, has good reason to declare nothing.

@@ -53,7 +53,7 @@ func (a *estateAudit) judgeEdits(m *object.Meta, v verdict) []finding.Draft {
 	}
 
 	if template == nil {
-		c.declared.Tree, c.guessed = diff.Project(live.Tree, c.Own, c.Shape, c.Deployer.Has), true
+		c.declared.Tree, c.Guessed = diff.Project(live.Tree, c.Own, c.Shape, c.Deployer.Has), true
 	}
 
 	c.Input = c.against(c.declared)

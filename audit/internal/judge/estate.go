@@ -36,6 +36,8 @@ type Estate struct {
 	Extent  Extent
 	// Namespace is the one that was swept, for OneNamespace.
 	Namespace string
+	// ByName means that the targets were asked for by name.
+	ByName bool
 	// Unmanaged is empty, report.UnmanagedAll or report.UnmanagedUsed.
 	Unmanaged string
 }
@@ -87,6 +89,7 @@ func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 		a.judgeDependencies()
 	}
 
+	a.judgeAbandoned()
 	a.judgeUndeclared()
 
 	for _, t := range e.Targets {

@@ -102,7 +102,7 @@ func (a *fieldAudit) widensAccess(d diff.Difference) bool {
 
 // byAggregation accepts the rules that the control plane gathers into an aggregated role.
 func (a *fieldAudit) byAggregation(d diff.Difference) string {
-	aggregates := a.Live.Kind == "ClusterRole" && a.Live.Tree["aggregationRule"] != nil && (a.guessed || a.Desired["aggregationRule"] != nil)
+	aggregates := a.Live.Kind == "ClusterRole" && a.Live.Tree["aggregationRule"] != nil && (a.Guessed || a.Desired["aggregationRule"] != nil)
 	if !aggregates || d.Path.Root() != "rules" || !slices.Concat(rules.System, a.Deployer).All(d.Owners) {
 		return ""
 	}

@@ -53,11 +53,14 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 		}
 	}
 
-	if c.guessed {
+	if c.Guessed {
 		markOverwritten(diffs)
 	}
 
-	outcomes := upgrade.Deploy{Input: c.Input, Method: c.declared.Method, Applier: t.applier, Guessed: c.guessed}.Predict(diffs)
+	deploy := upgrade.Deploy{Input: c.Input, Method: c.declared.Method, Recreates: c.declared.Recreates, Applier: t.applier}
+	deploy.Keeps = a.keptByRule
+	outcomes := deploy.Predict(diffs)
+
 	for i, d := range diffs {
 		a.file(d, outcomes[i])
 	}
@@ -119,6 +122,7 @@ func (a *fieldAudit) draft(d diff.Difference, outcome upgrade.Outcome) finding.D
 		Path:      d.Path.Named(),
 		Managers:  object.Reported(d.Owners),
 		OnUpgrade: outcome.OnUpgrade,
+		Recreates: outcome.Recreates,
 		Advice:    a.advice(d, outcome),
 	}
 
@@ -137,8 +141,15 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 		standing = a.standings.Together(d.Owners)
 	}
 
-	if why := ignoredBy(a.ignored, d); why != "" {
-		f.Type, f.Underlying, f.Reason = report.Exempted, f.Type, "ignored by "+why
+	if d.Change != diff.Missing && slices.ContainsFunc(a.declared.OptOuts, d.Path.Equal) {
+		f.Severity, f.Advice = report.High, adviceOptOut
+		a.drift = append(a.drift, f)
+
+		return
+	}
+
+	if rule, ignored := ignoredBy(a.ignored, d); ignored {
+		f.Type, f.Underlying, f.Reason = report.Exempted, f.Type, "ignored by "+rule.Why
 		a.notes = append(a.notes, f)
 
 		return
@@ -171,7 +182,8 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 		f.Advice = "It exists twice: this copy overrides or is overridden by " + f.Shadows + "; keep one."
 	}
 
-	if f.Shadows != "" || outcome.Blocks {
+	losesData := outcome.Recreates && mayHoldData(a.Live.GroupKind())
+	if f.Shadows != "" || outcome.Blocks || losesData {
 		f.Severity = report.High
 	}
 

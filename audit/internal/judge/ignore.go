@@ -23,7 +23,7 @@ func (c *comparison) ignoreRules() []ignoreRule {
 		in := c.Input
 		in.Live = &object.Object{Meta: c.Live.Meta, Version: c.Live.Version, Tree: rule.Without(c.Live.Tree)}
 
-		if c.guessed {
+		if c.Guessed {
 			in.Desired = diff.Project(in.Live.Tree, c.Own, c.Shape, c.Deployer.Has)
 		} else {
 			in.Desired = rule.Without(c.Desired)
@@ -35,16 +35,22 @@ func (c *comparison) ignoreRules() []ignoreRule {
 	return all
 }
 
-// ignoredBy names the setting that covers a difference, or gives "".
-func ignoredBy(all []ignoreRule, d diff.Difference) string {
+// keptByRule reports whether a deploy leaves a difference alone because of an ignore rule.
+func (a *fieldAudit) keptByRule(d diff.Difference) bool {
+	rule, ignored := ignoredBy(a.ignored, d)
+	return ignored && rule.Kept
+}
+
+// ignoredBy finds the rule that covers a difference.
+func ignoredBy(all []ignoreRule, d diff.Difference) (rule source.Ignore, found bool) {
 	for _, rule := range all {
 		byManager := d.Change != diff.Missing && rule.Managers.Any(d.Owners)
 		byPath := !slices.ContainsFunc(rule.left, d.Overlaps)
 
 		if rule.All || byManager || byPath {
-			return rule.Why
+			return rule.Ignore, true
 		}
 	}
 
-	return ""
+	return source.Ignore{}, false
 }

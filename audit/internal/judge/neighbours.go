@@ -40,6 +40,36 @@ func (a *estateAudit) judgeLeftBehind() {
 	}
 }
 
+// judgeAbandoned finds the objects whose target was deleted without them.
+func (a *estateAudit) judgeAbandoned() {
+	auditsAllTargets := a.estate.Extent == AroundTargets && !a.estate.ByName && a.estate.Unmanaged != report.UnmanagedUsed
+
+	for ref, m := range a.estate.Listing.Undecided {
+		if a.controllersOn(m) == 0 || a.declared[ref] || !auditsAllTargets && !a.concerns(m) {
+			continue
+		}
+
+		claims, _ := a.claims(m)
+		tie, isAbandoned := claims.tie(source.Abandoned)
+		wasInScope := auditsAllTargets && (a.estate.Namespace == "" || a.estate.Namespace == tie.LeftBy.Namespace)
+
+		if !isAbandoned || !wasInScope && !a.concerns(m) || !a.verdictOn(m).unmanaged() {
+			continue
+		}
+
+		f := verdictOf(m, report.PruneHazard,
+			"It was left behind by "+tie.LeftBy.String()+", which no longer exists; declare it again, or find out whether anything still needs it.").Draft
+		f.OnUpgrade = report.Survives
+		a.declared[ref] = true
+
+		if owner := a.ownerOf(m); owner != nil {
+			a.add(owner.Target, f)
+		} else {
+			a.add(a.scope(m.Namespace), f)
+		}
+	}
+}
+
 // controllersOn counts the deployers with an inventory that have written to an object.
 func (a *estateAudit) controllersOn(m *object.Meta) (count int) {
 	for _, p := range a.rules.Profiles {

@@ -64,7 +64,7 @@ func (t *targetAudit) describeDeployment(c *comparison, named bool) error {
 	t.result.Target.Deployment, t.result.Target.Container = c.declared.Name, container
 	t.result.Details.ManifestImage, t.result.Details.RunningImage = imageOf(declared, container), imageOf(live, container)
 
-	if !c.guessed {
+	if !c.Guessed {
 		t.result.Details.Settings = settingsOf(declared, live)
 	}
 

@@ -147,6 +147,10 @@ func (l leaving) leftBehind() finding.Draft {
 		f.OnUpgrade = report.Survives
 		f.Advice = "Pruning is off, and it was left behind when it left the source; declare it again, or find out whether anything still needs it."
 
+		if l.fate.Accepted != "" {
+			f.Type, f.Underlying, f.Reason = report.Exempted, f.Type, "ignored by "+l.fate.Accepted
+		}
+
 	case l.fate.Queued:
 		f.Advice = "It is waiting to be pruned" + l.loss() + "; if it is still needed, declare it again."
 		if object.Precious(l.GroupKind()) {

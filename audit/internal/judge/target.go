@@ -154,12 +154,14 @@ func (t *targetAudit) compareAll() {
 	}
 
 	for _, c := range comparisons {
-		if c.readable {
-			t.Refuse(t.compare(c))
+		if earlier := len(t.result.Findings); c.readable && !t.Refuse(t.compare(c)) {
+			t.judgeOutOfSync(c, t.result.Findings[earlier:])
 		}
 
 		t.remember(c)
 	}
+
+	t.spreadFailure()
 
 	t.result.Measured = true
 	t.Refuse(t.describePrimary(comparisons))

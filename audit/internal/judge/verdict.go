@@ -95,7 +95,8 @@ func (a *estateAudit) originalOf(m *object.Meta) (original object.Ref, isMirror 
 func (a *estateAudit) explanation(m *object.Meta, claims Claims, inventories Inventories) (v verdict, found bool) {
 	if who := a.deliverer(m, claims, inventories); who != "" {
 		v = verdictOf(m, report.Delivered, "Delivered by "+who+".")
-		v.auditedElsewhere = true
+		v.deployer = a.ruledDeployer(m)
+		v.auditedElsewhere = v.deployer == nil || a.controllersOn(m) > 0
 
 		return v, true
 	}

@@ -134,7 +134,8 @@ template:
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings, clusterroles], verbs: [list]}
 {{- end }}
 {{- if ne .Values.command "release" }}
-- {apiGroups: [argoproj.io], resources: [applications], verbs: [list]}
+- {apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [list]}
+- {apiGroups: [fluxcd.controlplane.io], resources: [fluxinstances, resourcesets], verbs: [list]}
 - {apiGroups: [helm.toolkit.fluxcd.io, kustomize.toolkit.fluxcd.io, source.toolkit.fluxcd.io], resources: ["*"], verbs: [list]}
 {{- end }}
 {{- if eq .Values.command "gitops" }}

@@ -2,8 +2,11 @@ package argo
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
@@ -16,27 +19,41 @@ type application struct {
 	source.Static
 	*object.Object
 	inventory gitops.Inventory
+	// departed holds the objects that the controller says have left the source.
+	departed map[object.Ref]bool
 	// expected is the commit that should be applied, or "".
 	expected string
+	// rendersNothing means that it was given manifests, and they hold no object.
+	rendersNothing bool
 }
 
-func newApplication(o *object.Object) *application {
-	inventory := gitops.Inventory{Written: o.Status("resources") != nil}
+func newApplication(q *evidence.Inquiry, o *object.Object) *application {
+	a := &application{Object: o, departed: map[object.Ref]bool{}}
+
+	// With no source to compare with, it marks all that it tracks for pruning.
+	a.inventory = gitops.Inventory{Written: o.Status("resources") != nil, Unknown: o.Status("sync", "status") == "Unknown"}
 
 	for _, r := range object.List(o.Status("resources")) {
 		e := gitops.Entry{Ref: refOf(r), Version: object.String(r, "version"), Hook: object.Bool(r, "hook")}
 		if e.Kind == "" || e.Name == "" {
-			inventory.Unparsed++
+			a.inventory.Unparsed++
 			continue
 		}
 
 		// A live hook can be marked for pruning too, and is not pruned.
-		e.Departed = !e.Hook && object.Bool(r, "requiresPruning")
-		e.Skipped = !e.Hook && object.String(r, "status") == ""
-		inventory.Entries = append(inventory.Entries, e)
+		status := object.String(r, "status")
+		e.Departed = !e.Hook && status != "Unknown" && object.Bool(r, "requiresPruning")
+		e.Skipped, e.OutOfSync = !e.Hook && status == "", status == "OutOfSync"
+
+		a.inventory.Entries = append(a.inventory.Entries, e)
+		if e.Departed {
+			a.departed[e.Ref] = true
+		}
 	}
 
-	return &application{Object: o, inventory: inventory}
+	a.inventory.Changing = a.isChanging(q)
+
+	return a
 }
 
 // refOf reads the identity in an entry of the status.
@@ -60,28 +77,29 @@ func (a *application) remote() bool {
 	return a.Spec("destination", "name") != "in-cluster" && !slices.Contains(localServers, server)
 }
 
-func (a *application) autoSyncs() bool {
-	return a.Spec("syncPolicy", "automated") != nil && a.Spec("syncPolicy", "automated", "enabled") != false
+func (a *application) destination() string {
+	return cmp.Or(object.String(a.Spec("destination", "namespace")), "default")
 }
 
-// compared lists the revisions that the live state was last compared with.
-func (a *application) compared() gitops.Revisions {
-	return append(gitops.Revisions{object.String(a.Status("sync", "revision"))}, object.Strings(a.Status("sync", "revisions"))...)
-}
-
+// Version takes in the last sync, since one can apply a revision that was compared long ago.
 func (a *application) Version(*evidence.Inquiry) (string, error) {
-	return strings.Join(a.compared(), " "), nil
+	return fmt.Sprint(a.compared(), a.Status("operationState", "finishedAt")), nil
 }
 
 func (a *application) Declare(q *evidence.Inquiry, manifests *source.Manifests) (source.Declaration, error) {
 	d := source.Declaration{
 		Revision:  a.compared().String(),
-		Namespace: cmp.Or(object.String(a.Spec("destination", "namespace")), "default"),
-		Applier:   source.Applier{Managers: managers, Stamps: stamps},
+		Namespace: a.destination(),
+		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: a.migratedManagers()},
+	}
+
+	if label, ok := object.ParsePattern(object.Label(a.settings(q).labelKey()).String()); ok {
+		d.Applier.Stamps = append(slices.Clone(stamps), label)
 	}
 
 	if manifests != nil {
-		manifests = gitops.WithoutUnnamed(source.Placed(manifests.Objects, q.Catalog, d.Namespace), &d)
+		a.rendersNothing = len(manifests.Objects) == 0
+		manifests = gitops.WithoutUnnamed(withoutIdleHooks(source.Placed(manifests.Objects, q.Catalog, d.Namespace)), &d)
 	}
 
 	err := a.inventory.Declare(q, a.Ref, &d, manifests)
@@ -89,17 +107,46 @@ func (a *application) Declare(q *evidence.Inquiry, manifests *source.Manifests) 
 	return d, err
 }
 
+// migratedManagers are those whose fields a server-side sync takes over.
+func (a *application) migratedManagers() object.Managers {
+	if a.appOption("ClientSideApplyMigration") == "false" {
+		return nil
+	}
+
+	return object.Managers{cmp.Or(a.Annotations["argocd.argoproj.io/client-side-apply-migration-manager"], object.ClientSideApply)}
+}
+
 func (a *application) Refine(q *evidence.Inquiry, declared source.Object, live *object.Object) (source.Object, error) {
+	marks := object.Declared(declared.Tree)
+	if declared.Tree == nil && live != nil {
+		marks = live.Meta
+	}
+
+	declared.Stage, _ = strconv.Atoi(marks.Annotations[syncWave])
+
 	if live == nil {
 		declared.Method = source.ForceApply
 		return declared, nil
 	}
 
-	declared.Method = a.methodFor(live.Meta)
-	declared.Ignores = a.ignoresFor(live, a.settings(q))
+	s := a.settings(q)
+	if s.unread != nil && declared.Tree != nil && a.hasUnknownMark(declared, live) {
+		// With no way to tell a tracking label from drift, only what others wrote can be judged.
+		q.Refuse(s.unread)
+
+		declared.Approximate = true
+	}
+
+	declared.Method, declared.Recreates = a.methodFor(marks), a.recreation(marks, live.Ref)
+	declared.Ignores = a.ignoresFor(live, s)
+	declared.OptOuts = []object.Path{object.Annotation(syncOptions), object.Annotation(compareOptions)}
 
 	// An object with nothing in it has no field to own.
 	declared.MayBeUnwritten = len(live.Entries)+len(live.Labels)+len(live.Annotations) == 0
+
+	if declared.Hook {
+		declared = a.asHook(declared, marks)
+	}
 
 	return declared, nil
 }
@@ -109,38 +156,47 @@ func (a *application) methodFor(m *object.Meta) source.Method {
 	case a.syncOption(m, "Replace") == "true":
 		return source.Replace
 	case a.syncOption(m, "ServerSideApply") == "true":
-		return source.ForceApply
+		return source.Takeover
 	}
 
 	return source.ClientApply
 }
 
+func (a *application) recreation(m *object.Meta, ref object.Ref) source.Recreation {
+	forced, method := a.syncOption(m, "Force") == "true", a.methodFor(m)
+
+	// Before it applies a binding it runs kubectl auth reconcile, which replaces one with another role.
+	isBinding := ref.Group == rbacGroup && strings.HasSuffix(ref.Kind, "Binding")
+
+	switch {
+	case forced && method == source.Replace:
+		return source.Always
+	case forced && method == source.ClientApply, isBinding:
+		return source.IfRejected
+	}
+
+	return source.Never
+}
+
 // syncOption is the value of a sync option for an object, whose own outranks the Application's.
 func (a *application) syncOption(m *object.Meta, key string) string {
-	own := strings.Split(m.Annotations["argocd.argoproj.io/sync-options"], ",")
+	return cmp.Or(valueOf(key, optionsIn(m.Annotations[syncOptions])), a.appOption(key))
+}
 
-	for _, option := range slices.Concat(own, object.Strings(a.Spec("syncPolicy", "syncOptions"))) {
-		if value, ok := strings.CutPrefix(strings.TrimSpace(option), key+"="); ok {
+func (a *application) appOption(key string) string {
+	return valueOf(key, object.Strings(a.Spec("syncPolicy", "syncOptions")))
+}
+
+func optionsIn(annotation string) []string {
+	return strings.FieldsFunc(annotation, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+func valueOf(key string, options []string) string {
+	for _, option := range options {
+		if value, ok := strings.CutPrefix(option, key+"="); ok {
 			return value
 		}
 	}
 
 	return ""
-}
-
-func (a *application) Fate(m *object.Meta) source.Fate {
-	fate := source.Fate{
-		Prunes:   a.autoSyncs() && a.Spec("syncPolicy", "automated", "prune") == true,
-		Confirms: a.syncOption(m, "Prune") == "confirm",
-		Queued:   true,
-	}
-
-	switch {
-	case a.syncOption(m, "Prune") == "false":
-		fate.Spared = "it has the sync option Prune=false"
-	case !slices.Contains(a.trackingNames(), trackedBy(m)):
-		fate.Spared = "it has no tracking mark that names it and this Application"
-	}
-
-	return fate
 }

@@ -13,6 +13,21 @@ var applicationKind = object.Kind{Group: "argoproj.io", Kind: "Application"}
 // HookAnnotation marks a sync hook.
 const HookAnnotation = "argocd.argoproj.io/hook"
 
+// controllerManager is the name under which the controller writes all but what it applies.
+const controllerManager = "argocd-application-controller"
+
+// skipReconcile tells the controller to leave an Application alone.
+const skipReconcile = "argocd.argoproj.io/skip-reconcile"
+
+const rbacGroup = "rbac.authorization.k8s.io"
+
+// The annotations by which an object sets its own options.
+const (
+	syncOptions    = "argocd.argoproj.io/sync-options"
+	compareOptions = "argocd.argoproj.io/compare-options"
+	syncWave       = "argocd.argoproj.io/sync-wave"
+)
+
 // How Argo CD marks what it tracks.
 const (
 	trackingAnnotation     = "argocd.argoproj.io/tracking-id"
@@ -22,7 +37,7 @@ const (
 )
 
 var (
-	managers = object.Managers{"argocd-controller", "argocd-application-controller", "argocd"}
+	managers = object.Managers{"argocd-controller", controllerManager, "argocd"}
 	stamps   = object.MustPatterns(
 		object.Label(instanceLabel).String(),
 		object.Label(chartInstanceLabel).String(),
@@ -67,7 +82,7 @@ func (Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]sourc
 	var targets []source.Target
 
 	for _, o := range selected.Resources(q, applicationKind) {
-		app := newApplication(o)
+		app := newApplication(q, o)
 		app.expected = selected.ExpectRevision
 		targets = append(targets, app)
 	}

@@ -87,7 +87,8 @@ func TestWhichMarksTrackAnObject(t *testing.T) {
 		var hold source.Hold
 
 		with(w, func(q *evidence.Inquiry, t source.Target) {
-			fate, hold = t.Fate(m), New().Survey(q, source.Reach{}).Hold(m, object.Entry{})
+			fate, _ = t.Fate(q, m)
+			hold = New().Survey(q, source.Reach{}).Hold(m, object.Entry{})
 		})
 
 		// The inventory is empty, so an object that it tracks has left it.

@@ -3,6 +3,7 @@ package argo
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -16,11 +17,9 @@ import (
 // longSync is how long a sync may run: hooks and waves can be slow.
 const longSync = time.Hour
 
-func (a *application) synced() bool { return a.Status("sync", "status") == "Synced" }
-
 func (a *application) Delivery(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
 	var applied gitops.Revisions
-	if a.synced() {
+	if syncedSince := a.Status("operationState", "phase") == "Succeeded" && !a.hasUnsyncedSource(); a.synced() || syncedSince {
 		applied = a.compared()
 	}
 
@@ -28,6 +27,11 @@ func (a *application) Delivery(q *evidence.Inquiry, objects []object.Ref) source
 }
 
 func (a *application) diagnose(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
+	// Its status then stays as it was, however green.
+	if skipped, _ := strconv.ParseBool(a.Annotations[skipReconcile]); skipped {
+		return gitops.Blocked(report.CauseStale, "it is suspended by its annotation "+skipReconcile)
+	}
+
 	operation := a.lastSync(q)
 
 	for _, c := range a.Conditions() {
@@ -60,8 +64,13 @@ func (a *application) fromStatuses(q *evidence.Inquiry, objects []object.Ref, op
 	outOfSync := sync == "OutOfSync"
 	knownHealth := slices.Contains([]any{nil, "Healthy", "Progressing", "Suspended", "Missing"}, health)
 
-	reconciled := object.Time(a.Status("reconciledAt"))
-	idle := q.Present().Sub(reconciled)
+	idle, longestIdle := q.Present().Sub(a.reconciledAt()), a.settings(q).longestIdle()
+	overdue := !a.reconciledAt().IsZero() && longestIdle > 0 && idle > longestIdle
+
+	var window string
+	if a.awaitsAutoSync() || outOfSync && a.selfHeals() {
+		window = a.closedWindow(q)
+	}
 
 	switch {
 	case sync == nil:
@@ -70,33 +79,27 @@ func (a *application) fromStatuses(q *evidence.Inquiry, objects []object.Ref, op
 		return gitops.Explain(q, gitops.Failure(report.CauseSource, "its workloads are degraded", gitops.InWorkloads), objects)
 	case !a.synced() && !outOfSync, !knownHealth:
 		return gitops.Blocked(report.CauseUnknown, "its sync or health status is unknown")
-	case !reconciled.IsZero() && idle > gitops.Patience:
+	case overdue:
 		return gitops.Blocked(report.CauseStale, "it was last compared "+message.Age(idle)+" ago, which is several intervals")
 	case operation.Says != "":
 		return operation
-	case outOfSync && a.autoSyncs() && !a.onlyPruningLeft():
-		return gitops.Blocked(report.CauseStale, "it is OutOfSync although auto-sync is on")
+	case window != "":
+		return source.Delivery{Says: "its sync is held back by " + window}
+	case a.isSyncing(q.Present()):
+		return source.Delivery{Says: "a sync is under way"}
+	case a.awaitsAutoSync():
+		return gitops.Blocked(report.CauseStale, "it has not synced its source although auto-sync is on")
 	case health == "Progressing":
 		if found := gitops.Workloads(q, objects); found.Blocked() {
 			return found
 		}
 
 		return source.Delivery{Says: "its workloads are rolling out"}
-	case outOfSync, health == "Missing":
+	case (outOfSync || health == "Missing") && !a.autoSyncs():
 		return source.Delivery{Says: "it waits for someone to sync it"}
 	}
 
 	return source.Delivery{}
-}
-
-// onlyPruningLeft reports whether all that is out of sync waits to be pruned, which is a finding of its own.
-func (a *application) onlyPruningLeft() bool {
-	differs := func(r any) bool {
-		return object.String(r, "status") == "OutOfSync" && !object.Bool(r, "requiresPruning")
-	}
-
-	return slices.ContainsFunc(a.inventory.Entries, func(e gitops.Entry) bool { return e.Departed }) &&
-		!slices.ContainsFunc(object.List(a.Status("resources")), differs)
 }
 
 // lastSync judges the last operation. It is kept however old, so it counts only while it still explains something.
@@ -106,8 +109,7 @@ func (a *application) lastSync(q *evidence.Inquiry) source.Delivery {
 	running := phase == "Running" || phase == "Terminating"
 	failed := phase == "Failed" || phase == "Error"
 
-	revision, compared := object.Get(op, "syncResult", "revision"), a.Status("sync", "revision")
-	overtaken := a.synced() && revision != nil && compared != nil && revision != compared
+	overtaken := a.synced() && len(a.attempted()) > 0 && len(a.compared()) > 0 && !slices.Equal(a.attempted(), a.compared())
 
 	switch {
 	case phase == "", phase == "Succeeded", failed && overtaken:
@@ -129,7 +131,7 @@ func (a *application) lastSync(q *evidence.Inquiry) source.Delivery {
 		return source.Delivery{}
 	case known:
 		return told
-	case failed:
+	case failed, object.Get(op, "retryCount") != nil:
 		return gitops.Blocked(report.CauseUnknown, "syncing failed, with a message that is not known")
 	}
 

@@ -1,50 +1,63 @@
 package argo
 
 import (
-	"cmp"
+	"maps"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 
-// settings is the data of argocd-cm, if it can be read.
-func (a *application) settings(q *evidence.Inquiry) object.Tree {
-	namespace := cmp.Or(object.String(a.Status("controllerNamespace")), a.Namespace)
-
-	found, _, err := q.Optional(object.NewRef(object.ConfigMap, namespace, "argocd-cm"))
-	if q.Refuse(err) || len(found) == 0 {
-		return nil
-	}
-
-	return object.Map(found[0].Tree, "data")
-}
-
 // ignoresFor lists the Application's and the installation's rules that apply to a live object.
-func (a *application) ignoresFor(live *object.Object, settings object.Tree) []source.Ignore {
+func (a *application) ignoresFor(live *object.Object, s settings) []source.Ignore {
 	var ignores []source.Ignore
 
 	for _, rule := range object.List(a.Spec("ignoreDifferences")) {
 		if appliesTo(rule, live) {
-			ignores = append(ignores, ignoreOf(rule, "spec.ignoreDifferences of "+a.String()))
+			ignores = append(ignores, a.ignoreOf(rule, "spec.ignoreDifferences of "+a.String()))
 		}
 	}
 
-	groupKind := live.Group + "_" + live.Kind
-	for _, key := range []string{"all", groupKind, strings.TrimPrefix(groupKind, "_")} {
+	for _, text := range s.ignoreRulesFor(live.GroupKind()) {
 		var rule object.Tree
-
-		text := object.String(settings, "resource.customizations.ignoreDifferences."+key)
-		if text != "" && yaml.Unmarshal([]byte(text), &rule) == nil && rule != nil {
-			ignores = append(ignores, ignoreOf(rule, "ignoreDifferences in argocd-cm"))
+		if yaml.Unmarshal([]byte(text), &rule) == nil && rule != nil {
+			ignores = append(ignores, a.ignoreOf(rule, "ignoreDifferences in "+settingsName))
 		}
 	}
 
 	return ignores
+}
+
+// ignoreRulesFor gives the rules for a kind, as YAML. They have keys of their own, or share the older single one.
+func (s settings) ignoreRulesFor(kind object.Kind) []string {
+	var texts []string
+
+	groupKind := kind.Group + "_" + kind.Kind
+	for _, key := range []string{"all", groupKind, strings.TrimPrefix(groupKind, "_")} {
+		texts = append(texts, object.String(s.data, "resource.customizations.ignoreDifferences."+key))
+	}
+
+	var byKind object.Tree
+	if yaml.Unmarshal([]byte(object.String(s.data, "resource.customizations")), &byKind) != nil {
+		return texts
+	}
+
+	for _, key := range slices.Sorted(maps.Keys(byKind)) {
+		group, name, hasGroup := strings.Cut(key, "/")
+		if !hasGroup {
+			group, name = "", key
+		}
+
+		if wildcard.Match(group, kind.Group) && wildcard.Match(name, kind.Kind) {
+			texts = append(texts, object.String(byKind, key, "ignoreDifferences"))
+		}
+	}
+
+	return texts
 }
 
 func appliesTo(rule any, live *object.Object) bool {
@@ -56,9 +69,10 @@ func appliesTo(rule any, live *object.Object) bool {
 		(namespace == "" || namespace == live.Namespace)
 }
 
-func ignoreOf(rule any, why string) source.Ignore {
+func (a *application) ignoreOf(rule any, why string) source.Ignore {
 	return source.Ignore{
 		Why:         why,
+		Kept:        a.appOption("RespectIgnoreDifferences") == "true",
 		Pointers:    object.Strings(rule, "jsonPointers"),
 		Expressions: object.Strings(rule, "jqPathExpressions"),
 		Managers:    object.Strings(rule, "managedFieldsManagers"),

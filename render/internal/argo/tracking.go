@@ -1,21 +1,33 @@
 package argo
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/render/internal/gitops"
 )
 
 // trackingNames are what a mark may call the Application: outside Argo CD's own namespace it has a prefix.
 func (a *application) trackingNames() []string { return []string{a.Name, a.Namespace + "_" + a.Name} }
 
-// trackedBy is the Application that an object's marks name, or "".
-func trackedBy(m *object.Meta) string {
-	if m.Annotations[trackingAnnotation] == "" {
-		return m.Labels[instanceLabel]
+// trackedBy is the Application that an object's marks name to this installation, or "".
+func (s settings) trackedBy(m *object.Meta) string {
+	method := object.String(s.data, "application.resourceTrackingMethod")
+	installation := object.String(s.data, "installationID")
+
+	// Version 2 tracks by label unless told otherwise. Neither marks a CRD, so a label on one is its chart's.
+	mayBeByLabel := method == "" && !s.isVersion3 && m.Annotations[trackingAnnotation] == "" && m.GroupKind() != object.CRD
+
+	switch {
+	case s.unread != nil && m.Annotations[trackingAnnotation] == "":
+		return cmp.Or(m.Labels[chartInstanceLabel], m.Labels[instanceLabel])
+	case method == "label", mayBeByLabel:
+		return m.Labels[s.labelKey()]
+	case s.unread == nil && m.Annotations[installationAnnotation] != installation:
+		return ""
 	}
 
 	return annotatedBy(m)
@@ -40,59 +52,47 @@ func annotatedBy(m *object.Meta) string {
 	return app
 }
 
-// survey is what the Applications of the whole cluster say.
-type survey struct {
-	*gitops.Index
-	// named says how each Application stands, by its tracking names.
-	named map[string]gitops.Named
+func (a *application) Fate(q *evidence.Inquiry, m *object.Meta) (source.Fate, error) {
+	fate := source.Fate{Prunes: a.autoPrunes(), Confirms: a.syncOption(m, "Prune") == "confirm", Queued: true}
+
+	if sourceIgnoresExtraneous(m) {
+		fate.Accepted = "the compare option IgnoreExtraneous"
+	}
+
+	switch s := a.settings(q); {
+	case a.syncOption(m, "Prune") == "false":
+		fate.Spared = "it has the sync option Prune=false"
+	case a.rendersNothing && a.autoPrunes() && a.Spec("syncPolicy", "automated", "allowEmpty") != true:
+		fate.Spared = "auto-sync does not delete everything unless allowEmpty is set"
+	case a.departed[m.Ref]:
+		// The controller itself says that it tracks this one.
+	case s.unread != nil && !slices.Contains(a.trackingNames(), annotatedBy(m)):
+		return fate, s.unread
+	case !slices.Contains(a.trackingNames(), s.trackedBy(m)):
+		fate.Spared = "it has no tracking mark that names it and this Application"
+	}
+
+	return fate, nil
 }
 
-// Survey looks up every Application.
-func (Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
-	index, objects := gitops.ReadIndex(q, reach, applicationKind, "application-controller")
-	s := &survey{Index: index, named: map[string]gitops.Named{}}
+func sourceIgnoresExtraneous(m *object.Meta) bool {
+	if !slices.Contains(optionsIn(m.Annotations[compareOptions]), "IgnoreExtraneous") {
+		return false
+	}
 
-	for _, o := range objects {
-		app := newApplication(o)
-		index.Add(&source.Deliverer{Ref: app.Ref}, app.inventory, app.remote())
+	own, err := m.Ownership()
 
-		for _, name := range app.trackingNames() {
-			if _, taken := s.named[name]; !taken {
-				s.named[name] = app.asNamed()
-			}
+	return err == nil && managers.Any(own.Owners(object.Annotation(compareOptions)))
+}
+
+// hasUnknownMark reports whether an undeclared label may be the tracking label, under a key that only the settings give.
+func (a *application) hasUnknownMark(declared source.Object, live *object.Object) bool {
+	for key, value := range live.Labels {
+		isKnown := object.Label(key).In(declared.Tree) != nil || stamps.Cover(object.Label(key))
+		if !isKnown && slices.Contains(a.trackingNames(), value) {
+			return true
 		}
 	}
 
-	return s
-}
-
-func (a *application) asNamed() gitops.Named {
-	switch {
-	case a.remote():
-		return gitops.NotHere
-	case a.inventory.Whole():
-		return gitops.Current
-	}
-
-	return gitops.Behind
-}
-
-func (s *survey) Hold(m *object.Meta, _ object.Entry) source.Hold {
-	return s.HoldOn(m.Ref, s.named[trackedBy(m)])
-}
-
-func (s *survey) Tie(_ *evidence.Inquiry, m *object.Meta) source.Tie {
-	switch app := annotatedBy(m); {
-	case app != "":
-		return source.Tie{Bond: source.Marked, Who: "Argo CD, through Application/" + app}
-	case m.Annotations[trackingAnnotation] == "":
-		return source.Tie{Bond: source.Marked, Who: "Argo CD"}
-	}
-
-	return source.Tie{}
-}
-
-// Renderers finds none, since every Application has an inventory.
-func (s *survey) Renderers(*evidence.Inquiry, *object.Meta) ([]source.Deliverer, error) {
-	return nil, nil
+	return false
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
+const retrying = "ProgressingWithRetry"
+
 // diagnosis follows one target's trouble through its sources and dependencies.
 type diagnosis struct {
 	q *evidence.Inquiry
@@ -30,7 +32,7 @@ func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
 
 	readyFails := ready.Status == "False" && reason.Next != gitops.Underway && reason.Next != gitops.Harmless
 	underway := ready.Status == "" || reason.Next == gitops.Underway
-	retrying := r.Condition("Reconciling").Reason == "ProgressingWithRetry"
+	lastFailure := d.lastFailure(r)
 
 	switch {
 	case stalled.Status == "True" && !readyFails:
@@ -40,8 +42,8 @@ func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
 	case ready.Status == "True", ready.Status == "False" && reason.Next == gitops.Harmless:
 		// The status and the reason contradict each other.
 		reason = gitops.Unrecognised
-	case reason.Next == gitops.Underway && retrying:
-		reason = reasons.Of("ProgressingWithRetry")
+	case reason.Next == gitops.Underway && lastFailure != "":
+		reason = reasons.Of(lastFailure)
 	case underway && r.suspended():
 		return gitops.Blocked(report.CauseStale, "it is suspended")
 	case underway:
@@ -49,6 +51,45 @@ func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
 	}
 
 	return d.failure(r, reason, objects)
+}
+
+// lastFailure is the reason for which the reconcile before the current one failed, or "". Each retry resets Ready.
+func (d diagnosis) lastFailure(r resource) string {
+	var last string
+	if history := object.List(r.Status("history")); len(history) > 0 {
+		last = object.String(history[0], "lastReconciledStatus")
+	}
+
+	canceled := r.Condition("Ready").Reason == "HealthCheckCanceled"
+
+	switch released := r.Condition("Released"); {
+	case last != "" && reasons.Of(last).Next != gitops.Harmless:
+		return last
+	case released.Status == "False":
+		return released.Reason
+	case r.Condition("Reconciling").Reason == retrying && !canceled, d.isLateAttempt(r):
+		return retrying
+	}
+
+	return ""
+}
+
+// isLateAttempt reports whether a Kustomization began this attempt at a revision so long after it was
+// offered that it must be a retry. A failure to fetch or build leaves nothing in the history.
+func (d diagnosis) isLateAttempt(r resource) bool {
+	if r.GroupKind() != kustomizationKind || len(r.sources()) == 0 || len(r.dependsOn()) > 0 {
+		return false
+	}
+
+	from, _ := d.q.Related(r.sources()[0])
+	if from == nil || !r.isBehind(from) && r.Status("lastAppliedRevision") != nil {
+		return false
+	}
+
+	due := later(offeredAt(from), later(r.lastWrite(""), r.Created))
+	retryInterval := cmp.Or(object.Duration(r.Spec("retryInterval")), object.Duration(r.Spec("interval")))
+
+	return retryInterval > 0 && r.Condition("Ready").Since.Sub(due) >= min(retryInterval, grace)
 }
 
 func (r resource) patience() time.Duration {

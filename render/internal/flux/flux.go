@@ -2,8 +2,6 @@
 package flux
 
 import (
-	"strings"
-
 	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
@@ -72,9 +70,4 @@ func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]sou
 	}
 
 	return targets, nil
-}
-
-// hasOption reports whether an object sets an option, as a label or an annotation, in any letter case.
-func hasOption(m *object.Meta, key, value string) bool {
-	return strings.EqualFold(m.Labels[key], value) || strings.EqualFold(m.Annotations[key], value)
 }

@@ -131,8 +131,10 @@ func TestWhatAnObjectsOptionsChange(t *testing.T) {
 			live := w.Get("ConfigMap/c")
 			o, _ := target.Refine(q, source.Object{}, live)
 
-			if o.Method != want.method || (target.Fate(live.Meta).Spared != "") != want.spared || (len(o.Ignores) > 0) != want.ignored {
-				t.Errorf("%s: got %+v and %+v", option, o, target.Fate(live.Meta))
+			fate, _ := target.Fate(q, live.Meta)
+
+			if o.Method != want.method || (fate.Spared != "") != want.spared || (len(o.Ignores) > 0) != want.ignored {
+				t.Errorf("%s: got %+v and %+v", option, o, fate)
 			}
 		})
 	}

@@ -4,17 +4,17 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 	"github.com/driftaudit/driftaudit/report"
 )
-
-const driftDetectionOption = "helm.toolkit.fluxcd.io/driftDetection"
 
 // helmRelease is a HelmRelease, as a target.
 type helmRelease struct {
@@ -63,13 +63,16 @@ func (h *helmRelease) storageNamespace() string {
 }
 
 func (h *helmRelease) release(q *evidence.Inquiry) (*helm.Release, error) {
-	// Seven digits or more are the start of a commit's hash.
-	revision := 0
+	return h.releases.Managed(q, h.releaseID(), h.storageNamespace(), h.expectedHelmRevision())
+}
+
+// expectedHelmRevision is 0 unless the expected revision is one of Helm's. Seven digits or more are the start of a commit's hash.
+func (h *helmRelease) expectedHelmRevision() (revision int) {
 	if len(h.expected) < 7 {
 		revision, _ = strconv.Atoi(h.expected)
 	}
 
-	return h.releases.Managed(q, h.releaseID(), h.storageNamespace(), revision)
+	return revision
 }
 
 func (h *helmRelease) Version(q *evidence.Inquiry) (string, error) {
@@ -108,16 +111,66 @@ func (h *helmRelease) Refine(_ *evidence.Inquiry, declared source.Object, live *
 		return declared, nil
 	}
 
-	declared.Ignores = ignoresOf(h.Spec("driftDetection", "ignore"), "spec.driftDetection.ignore of "+h.String(), live)
+	correctsDrift := h.Spec("driftDetection", "mode") == "enabled"
+	declared.Ignores = ignoresOf(h.Spec("driftDetection", "ignore"), "spec.driftDetection.ignore of "+h.String(), live, correctsDrift)
 
-	optsOut := hasOption(live.Meta, driftDetectionOption, "disabled") || hasOption(object.Declared(declared.Tree), driftDetectionOption, "disabled")
-	if optsOut {
-		declared.Ignores = []source.Ignore{{Why: "the object's " + driftDetectionOption + " opt-out", All: true}}
+	switch {
+	case noDriftDetection.on(object.Declared(declared.Tree)):
+		declared.Ignores = []source.Ignore{{Why: "the object's " + noDriftDetection.key + " opt-out", All: true}}
+		correctsDrift = false
+	case noDriftDetection.on(live.Meta):
+		declared.OptOuts = noDriftDetection.paths()
+		correctsDrift = false
+	}
+
+	switch {
+	case declared.Hook:
+	case h.Spec("upgrade", "force") == true && declared.Method == source.BuiltinPatch:
+		// Under server-side apply, the controller does not pass this setting on.
+		declared.Method = source.Replace
+	case correctsDrift:
+		declared.Method = source.ForceApply
 	}
 
 	return declared, nil
 }
 
 func (h *helmRelease) Delivery(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
-	return diagnose(q, h.resource, objects)
+	d := diagnose(q, h.resource, objects)
+	if h.expected == "" || h.expectedHelmRevision() != 0 || d.Blocked() {
+		return d
+	}
+
+	built := h.chartRevisions(q)
+	if len(built) == 0 {
+		const advice = "Nothing shows which commit the chart of %s comes from; give --expect-revision the number of a Helm revision."
+		q.Refuse(refusal.New(report.ReasonWrongRevision, advice, h.Ref))
+
+		return d
+	}
+
+	// Until it has settled, the chart that its source offers may not be the one that is deployed.
+	if d.Says != "" {
+		built = nil
+	}
+
+	return gitops.Expecting(d, h.expected, built)
+}
+
+// chartRevisions lists the commits and digests from which its source says that the chart was built.
+func (h *helmRelease) chartRevisions(q *evidence.Inquiry) gitops.Revisions {
+	var revisions gitops.Revisions
+
+	for _, ref := range h.sources() {
+		switch o, _ := q.Related(ref); {
+		case o == nil:
+		case o.Kind == "HelmChart" && o.Spec("sourceRef", "kind") == "GitRepository":
+			revisions = append(revisions, object.String(o.Status("observedSourceArtifactRevision")))
+		case o.Kind == "OCIRepository", o.Kind == "ExternalArtifact":
+			artifact := o.Status("artifact")
+			revisions = append(revisions, object.String(artifact, "revision"), object.String(artifact, "metadata", "org.opencontainers.image.revision"))
+		}
+	}
+
+	return slices.DeleteFunc(revisions, func(r string) bool { return r == "" })
 }

@@ -11,13 +11,14 @@ import (
 )
 
 // ignoresOf picks, from a list of ignore rules, those that apply to a live object.
-func ignoresOf(rules any, why string, live *object.Object) []source.Ignore {
+// kept means that a deploy honours them too.
+func ignoresOf(rules any, why string, live *object.Object, kept bool) []source.Ignore {
 	var ignores []source.Ignore
 
 	for _, rule := range object.List(rules) {
 		if selects(object.Get(rule, "target"), live) {
 			paths := object.Strings(rule, "paths")
-			ignores = append(ignores, source.Ignore{Why: why, All: slices.Contains(paths, ""), Pointers: paths})
+			ignores = append(ignores, source.Ignore{Why: why, All: slices.Contains(paths, ""), Kept: kept, Pointers: paths})
 		}
 	}
 

@@ -2,6 +2,7 @@ package flux
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -32,13 +33,16 @@ func (k *kustomization) applied() gitops.Revisions {
 	return gitops.Revisions{object.String(k.Status("lastAppliedRevision"))}
 }
 
-func (k *kustomization) Version(*evidence.Inquiry) (string, error) { return k.applied()[0], nil }
+// Version takes in the inventory, which changes before the health checks let the revision do so.
+func (k *kustomization) Version(*evidence.Inquiry) (string, error) {
+	return fmt.Sprint(k.applied(), k.inventory.Refs()), nil
+}
 
 func (k *kustomization) Declare(q *evidence.Inquiry, manifests *source.Manifests) (source.Declaration, error) {
 	d := source.Declaration{
 		Revision:  k.applied().String(),
 		Namespace: cmp.Or(k.targetNamespace(), "default"),
-		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: absorbed},
+		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: absorbed, DryRunsFirst: true},
 	}
 
 	if manifests != nil {
@@ -52,44 +56,39 @@ func (k *kustomization) Declare(q *evidence.Inquiry, manifests *source.Manifests
 }
 
 func (k *kustomization) Refine(_ *evidence.Inquiry, declared source.Object, live *object.Object) (source.Object, error) {
+	declared.Stage = stageOf(declared.GroupKind())
+
 	if live == nil {
 		declared.Method = source.ForceApply
 		return declared, nil
 	}
 
-	declared.Method = methodFor(live.Meta)
-	declared.Ignores = ignoresOf(k.Spec("ignore"), "spec.ignore of "+k.String(), live)
+	options := optionsOf(declared, live)
+	declared.Method, declared.OptOuts = options.method(), options.undeclared()
+	declared.Ignores = ignoresOf(k.Spec("ignore"), "spec.ignore of "+k.String(), live, true)
 
-	if declared.Method == source.Untouched {
+	if options.sourceOptsOut() {
 		declared.MayBeUnwritten = true
 		declared.Ignores = []source.Ignore{{Why: "the object's own opt-out under " + strings.TrimSuffix(optionPrefix, "/"), All: true}}
+	}
+
+	if declared.Method != source.Untouched && (k.Spec("force") == true || options.has(force)) {
+		declared.Recreates = source.IfRejected
 	}
 
 	return declared, nil
 }
 
-// methodFor is how the controller will next write a live object.
-func methodFor(m *object.Meta) source.Method {
+// stageOf puts first the kinds that the controller applies before all others.
+func stageOf(kind object.Kind) int {
 	switch {
-	case skipOption(m) != "", hasOption(m, optionPrefix+"ssa", "IfNotPresent"):
-		return source.Untouched
-	case hasOption(m, optionPrefix+"ssa", "Merge"):
-		return source.ForceApply
+	case kind == object.CRD, kind == object.Namespace, kind.Kind == "ClusterRole":
+		return -2
+	case strings.HasSuffix(kind.Kind, "Class"):
+		return -1
 	}
 
-	return source.Takeover
-}
-
-// skipOption names the option by which the controller neither applies nor deletes an object, or gives "".
-func skipOption(m *object.Meta) string {
-	switch {
-	case hasOption(m, optionPrefix+"reconcile", "disabled"):
-		return optionPrefix + "reconcile"
-	case hasOption(m, optionPrefix+"ssa", "Ignore"):
-		return optionPrefix + "ssa"
-	}
-
-	return ""
+	return 0
 }
 
 // ownerOf is the Kustomization that an object's labels name. It has no name if there is none.
@@ -97,14 +96,20 @@ func ownerOf(m *object.Meta) object.Ref {
 	return object.NewRef(kustomizationKind, m.Labels[namespaceLabel], m.Labels[nameLabel])
 }
 
-func (k *kustomization) Fate(m *object.Meta) source.Fate {
+func (k *kustomization) Fate(_ *evidence.Inquiry, m *object.Meta) (source.Fate, error) {
+	return k.fate(m), nil
+}
+
+func (k *kustomization) fate(m *object.Meta) source.Fate {
 	fate := source.Fate{Prunes: k.Spec("prune") == true}
 
 	switch {
-	case hasOption(m, optionPrefix+"prune", "disabled"):
+	case noPrune.on(m):
 		fate.Spared = "it is marked " + optionPrefix + "prune: disabled"
-	case skipOption(m) != "":
-		fate.Spared = "it opts out through " + skipOption(m)
+	case noReconcile.on(m):
+		fate.Spared = "it opts out through " + noReconcile.key
+	case ignore.on(m):
+		fate.Spared = "it opts out through " + ignore.key
 	case ownerOf(m) != k.Ref:
 		fate.Spared = "its owner labels do not name this Kustomization"
 	}

@@ -25,7 +25,7 @@ func (k *kustomization) postProcessed(objects []source.Object) []source.Object {
 		o := &objects[i]
 		options := object.Declared(o.Tree)
 
-		if k.Spec("postBuild") != nil && !hasOption(options, optionPrefix+"substitute", "disabled") {
+		if k.Spec("postBuild") != nil && !noSubstitute.on(options) {
 			substitute(o, object.Map(k.Spec("postBuild", "substitute")))
 		}
 
@@ -39,7 +39,8 @@ func (k *kustomization) postProcessed(objects []source.Object) []source.Object {
 			moveTo(o, k.targetNamespace(), accounts)
 		}
 
-		o.MayBeAbsent = o.MayBeAbsent || skipOption(options) != ""
+		// A hook's annotation means nothing to it.
+		o.Hook, o.MayBeAbsent = false, skipped(options)
 	}
 
 	return objects

@@ -28,6 +28,10 @@ func newResource(o *object.Object) resource {
 		}
 	}
 
+	// It prunes before it writes the new inventory.
+	isNew := object.String(o.Status("lastAttemptedRevision")) != object.String(o.Status("lastAppliedRevision"))
+	inventory.Changing = isNew && o.Condition("Ready").Status == "Unknown"
+
 	return resource{o, inventory}
 }
 

@@ -12,15 +12,19 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
+// grace is how long a controller may take to start on a new revision.
+const grace = 2 * time.Minute
+
 // behindReady looks for what a Ready condition hides: it stays True while nothing reconciles.
 func (d diagnosis) behindReady(r resource) source.Delivery {
 	var behind, paused string
+	var offered time.Time
 
 	for _, ref := range r.sources() {
 		switch o, _ := d.q.Related(ref); {
 		case o == nil:
 		case r.isBehind(o):
-			behind = "behind its source " + ref.String()
+			behind, offered = "behind its source "+ref.String(), offeredAt(o)
 		case o.Spec("suspend") == true:
 			paused = "its source " + ref.String() + " is suspended"
 		}
@@ -40,6 +44,8 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 		return gitops.Blocked(report.CauseStale, "it is suspended")
 	case failing.Blocked():
 		return failing
+	case behind != "" && !overdue && d.q.Present().Sub(offered) <= grace:
+		return source.Delivery{Says: "its source has just got a new revision"}
 	case behind != "":
 		return gitops.Blocked(report.CauseStale, "it is Ready, and "+behind)
 	case paused != "":
@@ -51,6 +57,10 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 	}
 
 	return source.Delivery{}
+}
+
+func offeredAt(from *object.Object) time.Time {
+	return object.Time(from.Status("artifact", "lastUpdateTime"))
 }
 
 // isBehind reports whether a source offers another revision than the one that was taken from it.
@@ -72,17 +82,20 @@ func (r resource) isBehind(from *object.Object) bool {
 
 // lastReconciled is zero for a HelmRelease, which records only its changes.
 func (r resource) lastReconciled() time.Time {
-	var last time.Time
 	if r.GroupKind() != kustomizationKind {
-		return last
+		return time.Time{}
 	}
 
+	// Controllers too old to keep a history turn Ready off and on at each reconcile.
+	return cmp.Or(r.lastInHistory(), later(r.Condition("Ready").Since, r.lastWrite("status")))
+}
+
+func (r resource) lastInHistory() (last time.Time) {
 	for _, entry := range object.List(r.Status("history")) {
 		last = later(last, object.Time(entry, "lastReconciled"))
 	}
 
-	// Controllers too old to keep a history turn Ready off and on at each reconcile.
-	return cmp.Or(last, later(r.Condition("Ready").Since, r.lastWrite("status")))
+	return last
 }
 
 func (r resource) lastWrite(subresource string) time.Time {

@@ -8,6 +8,9 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
+// operatorKinds are those of the Flux operator. They are no targets, but publish an inventory in the same form.
+var operatorKinds = []object.Kind{{Group: "fluxcd.controlplane.io", Kind: "FluxInstance"}, {Group: "fluxcd.controlplane.io", Kind: "ResourceSet"}}
+
 // survey is what the Kustomizations of the whole cluster say.
 type survey struct {
 	*gitops.Index
@@ -24,9 +27,19 @@ func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey 
 	for _, o := range objects {
 		k := &kustomization{resource: newResource(o)}
 		index.Add(&source.Deliverer{Ref: k.Ref, Ordered: true, DependsOn: k.dependsOn()}, k.inventory, k.remote())
+		index.Reconciled(q, k.lastInHistory())
 
 		if !k.remote() {
 			s.local[k.Ref] = k
+		}
+	}
+
+	for _, kind := range operatorKinds {
+		objects, _, err := q.Optional(object.NewRef(kind, "", ""))
+		q.Refuse(err)
+
+		for _, o := range objects {
+			index.Add(&source.Deliverer{Ref: o.Ref}, newResource(o).inventory, false)
 		}
 	}
 
@@ -52,18 +65,28 @@ func (s *survey) Tie(_ *evidence.Inquiry, m *object.Meta) source.Tie {
 		return source.Tie{}
 	}
 
+	// With no Kustomization here at all, Flux may be delivering from another cluster.
+	if s.Complete() && len(s.local) > 0 && s.Inventory().Deliverers[owner] == nil {
+		return source.Tie{Bond: source.Abandoned, LeftBy: owner}
+	}
+
 	tie := source.Tie{Bond: source.Marked, Who: "Flux, through " + owner.String()}
 
 	// An object that is not pruned leaves the inventory, and keeps its labels.
 	if s.named(m) == gitops.Current {
-		tie.LeftBy, tie.Fate = owner, s.local[owner].Fate(m)
+		tie.LeftBy, tie.Fate = owner, s.local[owner].fate(m)
 	}
 
 	return tie
 }
 
 // Renderers finds the Helm release that renders an object, and the HelmRelease that manages that.
+// Where a Kustomization's inventory may be behind, its labels stand in for it.
 func (s *survey) Renderers(q *evidence.Inquiry, m *object.Meta) ([]source.Deliverer, error) {
+	if s.named(m) == gitops.Behind && managers.Any(m.Entries) {
+		return []source.Deliverer{*s.Inventory().Deliverers[ownerOf(m)]}, nil
+	}
+
 	owner := object.NewRef(helmReleaseKind, m.Labels[helm.ControllerNamespaceLabel], m.Labels[helm.ControllerNameLabel])
 	if owner.Name == "" {
 		return nil, nil

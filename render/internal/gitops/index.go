@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"strings"
+	"time"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
@@ -101,11 +102,19 @@ func (x *Index) Add(d *source.Deliverer, inv Inventory, remote bool) {
 	x.inventory.Deliverers[d.Ref] = d
 
 	for _, e := range inv.Entries {
-		if !remote && !e.Departed && !e.Skipped {
+		if hasLeft := e.Departed && inv.Whole(); !remote && !hasLeft && !e.Skipped {
 			x.inventory.Listing[e.Ref] = append(x.inventory.Listing[e.Ref], d)
 		}
 	}
 }
+
+// Reconciled takes note of when a target was last reconciled. A controller that did so just now runs, wherever that is.
+func (x *Index) Reconciled(q *evidence.Inquiry, at time.Time) {
+	x.controllerGone = x.controllerGone && q.Present().Sub(at) > Patience
+}
+
+// Complete reports whether every target could be read, so that one which is not indexed does not exist.
+func (x *Index) Complete() bool { return x.known && x.served }
 
 // Inventory is what the targets deliver to this cluster.
 func (x *Index) Inventory() source.Inventory { return x.inventory }

@@ -22,6 +22,10 @@ type Inventory struct {
 	Entries []Entry
 	// Unparsed counts the entries that could not be read.
 	Unparsed int
+	// Changing means that a deploy is under way, so the list and the cluster may not agree yet.
+	Changing bool
+	// Unknown means that the controller could not work out which of the entries its source has.
+	Unknown bool
 }
 
 // Entry is one object of an inventory.
@@ -31,12 +35,16 @@ type Entry struct {
 	Hook    bool
 	// Departed means that it is still live, and no longer in the source.
 	Departed bool
+	// OutOfSync means that the controller sees a difference from the source.
+	OutOfSync bool
 	// Skipped means that the controller lists it without calling it its own.
 	Skipped bool
 }
 
-// Whole reports whether the inventory is there and could all be read.
-func (inv Inventory) Whole() bool { return inv.Written && inv.Unparsed == 0 }
+// Whole reports whether an object's absence from the inventory means anything.
+func (inv Inventory) Whole() bool {
+	return inv.Written && inv.Unparsed == 0 && !inv.Changing && !inv.Unknown
+}
 
 // Refs lists the identity of every entry.
 func (inv Inventory) Refs() []object.Ref {
@@ -64,23 +72,34 @@ func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.D
 		}
 	}
 
-	inManifests := map[object.Ref]bool{}
+	if inv.Unknown {
+		d.NoInventory = refusal.New(report.ReasonUnreadable, "The controller of %s could not work out its inventory, so what it would prune is not known.", target)
+	}
+
+	inManifests := map[object.Ref]int{}
 	if rendered != nil {
 		d.Evidence = source.FromManifests
-		d.Objects = rendered.Objects
+		d.Objects = slices.Clone(rendered.Objects)
 
-		for _, o := range rendered.Objects {
-			inManifests[o.Ref] = true
+		for i, o := range rendered.Objects {
+			inManifests[o.Ref] = i
 		}
 	}
 
+	inDoubt := inv.Changing || inv.Unknown
+
 	for _, e := range inv.Entries {
-		o := source.Object{Ref: q.Catalog.Place(e.Ref, d.Namespace), Version: e.Version, Hook: e.Hook, MayBeAbsent: e.Hook}
+		o := source.Object{Ref: q.Catalog.Place(e.Ref, d.Namespace), Version: e.Version, Hook: e.Hook}
+		o.MayBeAbsent, o.OutOfSync = e.Hook || inDoubt, e.OutOfSync && !inDoubt
+
+		i, isRendered := inManifests[o.Ref]
 		mayBeRendered := slices.Contains(d.Unnamed, o.GroupKind())
 
 		switch {
-		case e.Skipped, inManifests[o.Ref]:
-		case e.Hook, mayBeRendered, rendered == nil && !e.Departed:
+		case e.Skipped:
+		case isRendered:
+			d.Objects[i].OutOfSync = o.OutOfSync
+		case e.Hook, mayBeRendered, inv.Unknown, rendered == nil && (inv.Changing || !e.Departed):
 			d.Objects = append(d.Objects, o)
 		case e.Departed:
 			d.Departed = append(d.Departed, o)
@@ -106,7 +125,7 @@ func WithoutUnnamed(objects []source.Object, d *source.Declaration) *source.Mani
 		d.Remarks = append(d.Remarks, finding.Draft{
 			Type:   report.NotCompared,
 			Object: report.Object{Group: o.Group, Kind: o.Kind, Name: "*"},
-			Advice: "An object of this kind has a variable in its name that could not be resolved.",
+			Advice: "An object of this kind has a variable in its name that could not be resolved, so it is judged by ownership.",
 		})
 	}
 

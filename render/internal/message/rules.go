@@ -35,6 +35,8 @@ var rules = []rule{
 	{report.CauseAccess, `is attempting to grant RBAC permissions not currently held`, "the deployer may not grant permissions that it does not hold"},
 	{report.CauseAccess, `(?i)authentication (?:required|failed)|permission denied|repository not found|is not permitted in project|Unauthorized`,
 		"access to the source or the destination is denied"},
+	{report.CauseStale, `rpc error: code = Unavailable`, "the controller's own repository server does not answer"},
+	{report.CauseSource, `auto-sync will wipe out all resources`, "its source renders nothing, and auto-sync will not delete everything"},
 	{report.CauseSource, `exceeded quota: (?P<quota>` + name + `)`, "quota ${quota} is exceeded"},
 	{report.CauseSource, `failed quota: (?P<quota>` + name + `)`, "quota ${quota} requires requests or limits"},
 	{report.CauseSource, `violates PodSecurity "(?P<level>baseline|restricted)`, "its pods violate the ${level} Pod Security profile"},

@@ -81,7 +81,7 @@ func (c Case) standing(e object.Entry) source.Standing {
 		return source.Standing{}
 	case e.Name == object.BeforeFirstApply:
 		return source.Standing{Status: source.Dead, Evidence: "the server's placeholder for an unknown author"}
-	case c.isClientSideApply(e) && c.replacedByApplier(e):
+	case !hold.InUse && c.isClientSideApply(e) && c.replacedByApplier(e):
 		return source.Standing{Status: source.Dead, Evidence: "client-side apply, since replaced by an applier"}
 	case c.Deployer.Has(e):
 		return source.Standing{}

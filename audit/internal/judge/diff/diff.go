@@ -68,6 +68,10 @@ type Input struct {
 	FirstDeploy bool
 	// Approximate means that Desired is not exactly what was applied, so only others' writes count.
 	Approximate bool
+	// Guessed means that Desired was inferred from ownership, so a field that someone else owns may have been declared after all.
+	Guessed bool
+	// UnknownByOwnership means that a declared value that is not known matches only while the deployer owns it.
+	UnknownByOwnership bool
 }
 
 // ViaStringData reports whether a path leads to a key of data that the manifest gives as stringData.

@@ -44,8 +44,9 @@ func (w *walker) liveOnly(at place, want, got any) {
 	isDefault := func(v any) bool { return w.probe(at, v, got) == 0 }
 	// The deployer holds a value that it never gave if it declared the field empty, or in an earlier revision.
 	inherited := len(owners) == 0 || (at.applied || !w.FirstDeploy) && w.Deployer.All(owners)
+
 	switch {
-	case slices.ContainsFunc(at.defaults, isDefault):
+	case slices.ContainsFunc(at.defaults, isDefault) && !w.mayReplaceDeclared(at, owners):
 	case inherited && at.node.Default != nil && slices.ContainsFunc(at.node.Default.Could, isDefault):
 	case w.assigned(at.path, got, inherited, owners), w.hostPortDefault(at.path, got, owners):
 	case at.node.Custom && onlyZeros(got) && w.Controllers.All(owners):

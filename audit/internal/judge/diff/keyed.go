@@ -76,11 +76,12 @@ func (p *pairing) add(list []any, side func(*namesakes) *[]any) (order []*namesa
 }
 
 func (w *walker) keyed(at place, keys []string, want, got []any) {
-	hasUnknownKey := func(item any) bool {
-		return item == object.Opaque{} || slices.ContainsFunc(keys, func(k string) bool { return object.Get(item, k) == object.Opaque{} })
-	}
-	if slices.ContainsFunc(want, hasUnknownKey) {
-		return
+	if slices.ContainsFunc(want, hasUnknownKey(keys)) {
+		if !w.UnknownByOwnership {
+			return
+		}
+
+		want = w.withKeysByOwnership(at, keys, want, got)
 	}
 
 	p := &pairing{at: at, keys: keys, byKeys: map[string]*namesakes{}}

@@ -58,6 +58,8 @@ func (w *walker) walk(at place, want, got any) {
 	mayMatch := opaque && (!noGot || !at.node.KeepsZero)
 
 	switch {
+	case opaque && !noGot && w.UnknownByOwnership && w.takenFromDeployer(at):
+		w.changed(at, want, got)
 	case noWant && noGot, mayMatch:
 	case !noWant && !noGot, w.holdsThings(at, want, got):
 		w.compare(at, want, got)

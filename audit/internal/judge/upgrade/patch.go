@@ -59,11 +59,17 @@ func (deploy Deploy) patched() (object.Tree, error) {
 		return nil, err
 	}
 
+	// Client-side apply removes what the last one declared, whoever made that.
+	previous := manifest
+	if last := []byte(deploy.Live.Annotations[object.LastApplied]); deploy.Method == source.ClientApply && json.Valid(last) {
+		previous = last
+	}
+
 	var patched []byte
 	if builtin {
-		patched, err = strategic(goType, manifest, live)
+		patched, err = strategic(goType, previous, manifest, live)
 	} else {
-		patched, err = merged(manifest, live)
+		patched, err = merged(previous, manifest, live)
 	}
 
 	if err != nil {
@@ -87,10 +93,10 @@ func pick(from object.Tree, paths []object.Path) object.Tree {
 	return picked
 }
 
-func strategic(goType reflect.Type, manifest, live []byte) ([]byte, error) {
+func strategic(goType reflect.Type, previous, manifest, live []byte) ([]byte, error) {
 	meta := strategicpatch.PatchMetaFromStruct{T: goType}
 
-	patch, err := strategicpatch.CreateThreeWayMergePatch(manifest, manifest, live, meta, true)
+	patch, err := strategicpatch.CreateThreeWayMergePatch(previous, manifest, live, meta, true)
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +104,8 @@ func strategic(goType reflect.Type, manifest, live []byte) ([]byte, error) {
 	return strategicpatch.StrategicMergePatchUsingLookupPatchMeta(live, patch, meta)
 }
 
-func merged(manifest, live []byte) ([]byte, error) {
-	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(manifest, manifest, live)
+func merged(previous, manifest, live []byte) ([]byte, error) {
+	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(previous, manifest, live)
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func markRejected(live *object.Object, diffs []diff.Difference, outcomes []Outco
 		fixed = slices.Concat(fixed, frozen)
 	}
 
-	blocks := Outcome{report.Conflicts, true}
+	blocks := Outcome{OnUpgrade: report.Conflicts, Blocks: true}
 	for i, d := range diffs {
 		if outcomes[i].OnUpgrade != report.Reverted {
 			continue
@@ -69,4 +69,31 @@ func exclusive(a, b object.Path) bool {
 	return siblings && slices.ContainsFunc(unions, func(union []string) bool {
 		return slices.Contains(union, a.Last()) && slices.Contains(union, b.Last())
 	})
+}
+
+// swapsUnion reports whether an edit put a member of a union into something that was there before.
+// That must have had another member, which the source therefore declares.
+func (deploy Deploy) swapsUnion(d diff.Difference) bool {
+	if d.Change != diff.LiveOnly || d.Path.Root() != "spec" || deploy.Shape.Custom {
+		return false
+	}
+
+	// An update owns each block that it creates, and no block that it only adds to.
+	isPutIn := func(member object.Path) bool {
+		inUnion := slices.ContainsFunc(unions, func(union []string) bool { return slices.Contains(union, member.Last()) })
+
+		return inUnion && slices.ContainsFunc(deploy.Own, func(h object.Holding) bool {
+			return !h.IsApply() && h.Has(member) && !h.Has(member.Parent())
+		})
+	}
+
+	block, isBlock := d.Live.(object.Tree)
+	for field, v := range block {
+		if object.Map(v) != nil && isPutIn(d.Path.Field(field)) {
+			return true
+		}
+	}
+
+	// Where a union has a default, the difference is found inside that member.
+	return isBlock && isPutIn(d.Path) || isPutIn(d.Path.Parent())
 }

@@ -15,33 +15,74 @@ type Outcome struct {
 	report.OnUpgrade
 	// Blocks means that this difference is one that makes the deploy fail.
 	Blocks bool
+	// Recreates means that it is reverted by deleting the object.
+	Recreates bool
 }
 
 // Deploy is the next deploy of one object.
 type Deploy struct {
 	diff.Input
-	Method  source.Method
-	Applier source.Applier
-	// Guessed means that the manifest was inferred from ownership, so a field that someone else
-	// owns may have been declared after all.
-	Guessed bool
+	Method    source.Method
+	Recreates source.Recreation
+	Applier   source.Applier
+	// Keeps reports whether the deployer has been told to leave a difference alone.
+	Keeps func(diff.Difference) bool
 }
 
 // Predict gives the outcome of each difference.
 func (deploy Deploy) Predict(diffs []diff.Difference) []Outcome {
-	outcomes := make([]Outcome, len(diffs))
 	if !slices.ContainsFunc(diffs, diff.Difference.IsDrift) {
-		return outcomes
+		return make([]Outcome, len(diffs))
 	}
 
+	outcomes := deploy.eachAlone(diffs)
+
+	// A dry run comes before the takeover, so it meets the fields that would have been absorbed.
+	if deploy.Applier.DryRunsFirst && deploy.Method == source.Takeover {
+		dryRun := deploy
+		dryRun.Method = source.ForceApply
+
+		for i, outcome := range dryRun.eachAlone(diffs) {
+			if outcome.Blocks {
+				outcomes[i] = outcome
+			}
+		}
+	}
+
+	fails := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Blocks })
+	recreates := deploy.Recreates == source.Always || deploy.Recreates == source.IfRejected && fails
+
+	for i, o := range outcomes {
+		switch {
+		case recreates && diffs[i].IsDrift():
+			outcomes[i] = Outcome{OnUpgrade: report.Reverted, Recreates: true}
+		case fails && o.OnUpgrade == report.Reverted:
+			// An apply that fails reverts nothing.
+			outcomes[i].OnUpgrade = report.Conflicts
+		}
+	}
+
+	return outcomes
+}
+
+// eachAlone gives the outcomes as if none made the deploy fail for the others.
+func (deploy Deploy) eachAlone(diffs []diff.Difference) []Outcome {
+	outcomes := make([]Outcome, len(diffs))
 	predict := deploy.predictor()
+
 	for i, d := range diffs {
 		if !d.IsDrift() {
 			continue
 		}
 
 		outcome := predict(d)
-		if deploy.Guessed && outcome == report.Survives && deploy.Method != source.Untouched && mayBeDeclared(d) {
+
+		switch {
+		case deploy.Keeps(d), deploy.Method == source.Untouched:
+			outcome = report.Survives
+		case deploy.Guessed && deploy.Method != source.Replace && deploy.swapsUnion(d):
+			outcome = report.Conflicts
+		case deploy.Guessed && outcome == report.Survives && mayBeDeclared(d):
 			outcome = ""
 		}
 
@@ -52,20 +93,14 @@ func (deploy Deploy) Predict(diffs []diff.Difference) []Outcome {
 		markRejected(deploy.Live, diffs, outcomes)
 	}
 
-	// An apply that fails reverts nothing.
-	fails := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Blocks })
-	for i, o := range outcomes {
-		if fails && o.OnUpgrade == report.Reverted {
-			outcomes[i].OnUpgrade = report.Conflicts
-		}
-	}
-
 	return outcomes
 }
 
 // mayBeDeclared reports whether an edit may have taken the field from the deployer. An edit to a
-// list item leaves the item itself with its first owner.
-func mayBeDeclared(d diff.Difference) bool { return len(d.Owners) > 0 && !d.Unit.IsListItem() }
+// list item leaves the item itself with its first owner, and scaling to zero leaves no owner at all.
+func mayBeDeclared(d diff.Difference) bool {
+	return len(d.Owners) > 0 && !d.Unit.IsListItem() || d.Path.Equal(object.NewPath("spec", "replicas"))
+}
 
 // predictor says what becomes of one difference, if the deploy goes through.
 type predictor func(diff.Difference) report.OnUpgrade

@@ -1,0 +1,65 @@
+package judge
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// These hold our own findings against what the deployer says, and against the order in which it applies.
+
+// judgeOutOfSync takes the deployer's word for a difference that our own findings on the object do not account for.
+func (t *targetAudit) judgeOutOfSync(c *comparison, found []finding.Draft) {
+	hasManifest := t.snapshot.Declaration.Evidence == source.FromManifests && !c.Guessed
+
+	// A deployer seldom counts what its deploy would leave alone, so without a manifest there may be more.
+	accounts := func(f finding.Draft) bool {
+		return !f.Type.Info().Note && f.Type != report.SecretInPlain && (hasManifest || f.OnUpgrade != report.Survives)
+	}
+
+	if !c.declared.OutOfSync || c.Live == nil || slices.ContainsFunc(found, accounts) {
+		return
+	}
+
+	advice := "Its deployer calls it out of sync: a field was removed or changed, or a commit awaits its sync. Give the manifests to see which."
+	if hasManifest {
+		advice = "Its deployer calls it out of sync, though it matches these manifests: a commit awaits its sync, or they render differently."
+	}
+
+	t.add(finding.About(c.Live.Report(), report.FieldChanged, advice))
+}
+
+// spreadFailure corrects the forecasts of the objects that a failing deploy never gets to.
+func (t *targetAudit) spreadFailure() {
+	stages := map[object.Ref]int{}
+	for _, o := range t.snapshot.Declaration.Objects {
+		stages[o.Ref] = o.Stage
+	}
+
+	var failing []int
+	if t.applier.DryRunsFirst && t.snapshot.Delivery.Cause == report.CauseRejected {
+		failing = append(failing, stages[object.RefOf(t.snapshot.Delivery.Evidence)])
+	}
+
+	for _, f := range t.result.Findings {
+		if f.OnUpgrade == report.Conflicts {
+			failing = append(failing, stages[object.RefOf(f.Object)])
+		}
+	}
+
+	if len(failing) == 0 {
+		return
+	}
+
+	first := slices.Min(failing)
+
+	for i, f := range t.result.Findings {
+		stage := stages[object.RefOf(f.Object)]
+		if neverApplied := stage > first || stage == first && t.applier.DryRunsFirst; neverApplied && f.OnUpgrade == report.Reverted {
+			t.result.Findings[i].OnUpgrade, t.result.Findings[i].Recreates = report.Conflicts, false
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// inferContent works out what was declared of an object for which there is no manifest.
+func (t *targetAudit) inferContent(c *comparison) {
+	if c.declared.Tree != nil {
+		return
+	}
+
+	deploys := func(e object.Entry) bool { return c.Deployer.Has(e) && e.Subresource == "" }
+
+	switch lastApplied := c.lastApplied(); {
+	case lastApplied != nil:
+		version := schema.FromAPIVersionAndKind(object.String(lastApplied, "apiVersion"), "").Version
+		c.declared.Tree, c.declared.Version = lastApplied, cmp.Or(version, c.declared.Version)
+		t.result.addEvidence(source.FromLastApplied)
+
+	case slices.ContainsFunc(c.Live.Entries, deploys):
+		c.declared.Tree, c.Guessed = diff.Project(c.Live.Tree, c.Own, c.Shape, deploys), true
+		c.declared.Tree = c.withStringData(c.declared.Tree)
+		t.result.addEvidence(source.FromManagedFields)
+
+	case c.declared.MayBeUnwritten:
+		t.add(finding.About(c.Live.Report(), report.NotCompared, "The deployer has not written it, so nothing shows what it should hold."))
+
+	default:
+		f := finding.About(c.Live.Report(), report.FieldChanged,
+			"The deployer owns none of its fields: it was replaced or created by someone else, or its ownership was stripped.")
+		f.Managers = object.Reported(c.Live.Writers())
+		t.add(f)
+	}
+}
+
+// lastApplied reads the last-applied annotation if the deployer wrote it, and has not since gone
+// over to server-side apply. Anyone's kubectl apply overwrites it.
+func (c *comparison) lastApplied() object.Tree {
+	wroteIt := c.Deployer.Any(c.Own.Owners(object.Annotation(object.LastApplied)))
+	appliesServerSide := slices.ContainsFunc(c.Live.Entries, func(e object.Entry) bool { return c.Deployer.Has(e) && e.IsApply() })
+
+	var tree object.Tree
+	if !wroteIt || appliesServerSide || kjson.Unmarshal([]byte(c.Live.Annotations[object.LastApplied]), &tree) != nil {
+		return nil
+	}
+
+	return tree
+}
+
+// withStringData adds the keys that the deployer applied as stringData. It owns those whoever
+// overwrites them, so their live values are no guide.
+func (c *comparison) withStringData(guess object.Tree) object.Tree {
+	for _, e := range c.Live.Entries {
+		var fields object.Tree
+		if c.Live.GroupKind() != object.Secret || !c.Deployer.Has(e) || kjson.Unmarshal(e.Fields, &fields) != nil {
+			continue
+		}
+
+		for field := range object.Map(fields, "f:stringData") {
+			if key, isKey := strings.CutPrefix(field, "f:"); isKey {
+				guess = object.With(guess, object.Opaque{}, "stringData", key)
+			}
+		}
+	}
+
+	return guess
+}
+
+// noteUnknownValues says so where part of a manifest can be judged only by ownership.
+func (t *targetAudit) noteUnknownValues(c *comparison) {
+	hasUnknown := false
+
+	object.MapLeaves(c.declared.Tree, func(v any) any {
+		hasUnknown = hasUnknown || v == object.Opaque{}
+		return nil
+	})
+
+	if hasUnknown {
+		t.result.addEvidence(source.FromManagedFields)
+		t.add(finding.About(c.Live.Report(), report.NotCompared,
+			"Some of its declared values are encrypted or hold a variable that is not resolved, so those are judged by ownership."))
+	}
+}

@@ -1,0 +1,49 @@
+package argo
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/helm"
+)
+
+// hookList reads an annotation that Argo CD has in its own spelling and in Helm's.
+func hookList(m *object.Meta, suffix string) (own, helms []string) {
+	return optionsIn(m.Annotations[HookAnnotation+suffix]), optionsIn(m.Annotations[helm.HookAnnotation+suffix])
+}
+
+// runsInSync reports whether a hook is created by a sync that succeeds.
+func runsInSync(m *object.Meta) bool {
+	events, helms := hookList(m, "")
+	if len(events) == 0 {
+		events = helms
+	}
+
+	return slices.ContainsFunc(events, func(event string) bool {
+		return slices.Contains([]string{"PreSync", "Sync", "PostSync", "pre-install", "pre-upgrade", "post-install", "post-upgrade"}, event)
+	})
+}
+
+// withoutIdleHooks leaves out what no sync applies, such as a chart's tests.
+func withoutIdleHooks(objects []source.Object) []source.Object {
+	return slices.DeleteFunc(objects, func(o source.Object) bool { return o.Hook && !runsInSync(object.Declared(o.Tree)) })
+}
+
+// asHook says what a sync does to the object of a hook that has run before.
+func (a *application) asHook(declared source.Object, marks *object.Meta) source.Object {
+	policies := slices.Concat(hookList(marks, "-delete-policy"))
+	deletedFirst := len(policies) == 0 || slices.Contains(policies, "BeforeHookCreation") || slices.Contains(policies, "before-hook-creation")
+
+	switch {
+	case !runsInSync(marks):
+		declared.Method = source.Untouched
+	case deletedFirst:
+		declared.Method = source.Replace
+	}
+
+	// A hook never makes an Application out of sync, so its object may be from an earlier revision.
+	declared.Approximate = declared.Approximate || a.hasUnsyncedSource()
+
+	return declared
+}

@@ -1,0 +1,89 @@
+package argo
+
+import (
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
+)
+
+func (a *application) synced() bool { return a.Status("sync", "status") == "Synced" }
+
+func (a *application) autoSyncs() bool {
+	return a.Spec("syncPolicy", "automated") != nil && a.Spec("syncPolicy", "automated", "enabled") != false
+}
+
+func (a *application) autoPrunes() bool {
+	return a.autoSyncs() && a.Spec("syncPolicy", "automated", "prune") == true
+}
+
+func (a *application) selfHeals() bool {
+	return a.autoSyncs() && a.Spec("syncPolicy", "automated", "selfHeal") == true
+}
+
+func (a *application) reconciledAt() time.Time { return object.Time(a.Status("reconciledAt")) }
+
+// revisionsIn lists those of a comparison or a sync: one for each source.
+func revisionsIn(result any) gitops.Revisions {
+	all := append(gitops.Revisions{object.String(result, "revision")}, object.Strings(result, "revisions")...)
+	return slices.DeleteFunc(all, func(r string) bool { return r == "" })
+}
+
+// compared lists the revisions that the live state was last compared with, and attempted those of the last sync.
+func (a *application) compared() gitops.Revisions { return revisionsIn(a.Status("sync")) }
+
+func (a *application) attempted() gitops.Revisions {
+	return revisionsIn(a.Status("operationState", "syncResult"))
+}
+
+// hasUnsyncedSource reports whether the source, or its revision, is another than that of the last sync.
+func (a *application) hasUnsyncedSource() bool {
+	differs := func(field string) bool {
+		synced := a.Status("operationState", "syncResult", field)
+		return synced != nil && a.Spec(field) != nil && !reflect.DeepEqual(synced, a.Spec(field))
+	}
+
+	return a.Status("operationState") == nil || !slices.Equal(a.compared(), a.attempted()) || differs("source") || differs("sources")
+}
+
+// awaitsAutoSync reports whether the controller has a new source that it should sync by itself.
+func (a *application) awaitsAutoSync() bool {
+	differs := func(e gitops.Entry) bool { return e.OutOfSync && !e.Departed }
+	departs := func(e gitops.Entry) bool { return e.Departed }
+
+	entries := a.inventory.Entries
+	onlyLeftovers := slices.ContainsFunc(entries, departs) && !slices.ContainsFunc(entries, differs) && !a.autoPrunes()
+
+	return a.autoSyncs() && a.Status("sync", "status") == "OutOfSync" && a.hasUnsyncedSource() && !onlyLeftovers
+}
+
+// isSyncing reports whether a sync is asked for, is on its first try, or has ended and not been looked at since.
+func (a *application) isSyncing(now time.Time) bool {
+	op := a.Status("operationState")
+	finished := object.Time(op, "finishedAt")
+
+	switch phase := object.String(op, "phase"); {
+	case phase == "Running":
+		return object.Get(op, "retryCount") == nil
+	case a.Tree["operation"] != nil:
+		return true
+	case phase != "Succeeded", a.synced(), finished.Before(a.reconciledAt()):
+		return false
+	}
+
+	// Times have whole seconds, so a comparison in the same one is given only a moment to be overtaken.
+	allowed := 2 * time.Minute
+	if finished.Equal(a.reconciledAt()) {
+		allowed = 5 * time.Second
+	}
+
+	return now.Sub(finished) <= allowed
+}
+
+// isChanging reports whether what is out of sync is a deploy on its way, and no drift.
+func (a *application) isChanging(q *evidence.Inquiry) bool {
+	return a.isSyncing(q.Present()) || a.awaitsAutoSync() && a.closedWindow(q) != ""
+}
