@@ -233,7 +233,8 @@ var apiVersions = map[string]string{
 	"Application": "argoproj.io/v1alpha1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1", "Ingress": "networking.k8s.io/v1",
 	"NodePool": "karpenter.sh/v1", "Canary": "flagger.app/v1", "Postgresql": "acid.zalan.do/v1", "PrometheusRule": "monitoring.coreos.com/v1",
 	"Policy": "kyverno.io/v1", "VerticalPodAutoscaler": "autoscaling.k8s.io/v1", "AppProject": "argoproj.io/v1alpha1",
-	"OCIRepo": "source.toolkit.fluxcd.io/v1", "SopsSecret": "isindir.github.com/v1",
+	"OCIRepo": "source.toolkit.fluxcd.io/v1", "SopsSecret": "isindir.github.com/v1", "HelmChart": "source.toolkit.fluxcd.io/v1",
+	"ResourceSet": "fluxcd.controlplane.io/v1", "FluxInstance": "fluxcd.controlplane.io/v1",
 }
 
 // ref reads Kind/name.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,6 +68,15 @@ var upgradeEdits = []struct{ name, manager, object, patch string }{
 	{"edit an install hook", "", "ConfigMap/once", "data: {a: c}"},
 }
 
+// makeEdit makes one of those edits: by default with kubectl edit and, with no patch, by deleting the object.
+func (s *space) makeEdit(manager, object, patch string) {
+	if patch == "" {
+		s.delete(object)
+	} else {
+		s.patch(cmp.Or(manager, "kubectl-edit"), object, patch)
+	}
+}
+
 // Each prediction is checked against what the real helm upgrade then does.
 func TestOnUpgradeIsWhatHelmDoes(t *testing.T) {
 	t.Parallel()
@@ -75,11 +85,8 @@ func TestOnUpgradeIsWhatHelmDoes(t *testing.T) {
 			t.Run(edit.name+"/"+helm, func(t *testing.T) {
 				s := newSpace(t)
 				s.deploy(helm, upgradeObjects[edit.object])
-				if edit.patch == "" {
-					s.delete(edit.object)
-				} else {
-					s.patch(map[bool]string{true: "kubectl-edit", false: edit.manager}[edit.manager == ""], edit.object, edit.patch)
-				}
+				s.makeEdit(edit.manager, edit.object, edit.patch)
+
 				before := s.audit("--kinds", "standard").Findings
 				if len(before) == 0 {
 					t.Fatal("the edit was missed")

@@ -1,0 +1,206 @@
+package e2e
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// scenario is a state that a real engine is brought to, and the right answers in it.
+// They are checked on the cluster and, in every run of the tests, on a recording of it.
+type scenario struct {
+	// name is that of its target, its namespace and its recording.
+	name string
+	// source is the first commit, which is delivered unless the scenario is undelivered.
+	source, spec string
+	undelivered  bool
+	// alone is for one that changes the engine itself, and settings are Argo CD's meanwhile.
+	alone    bool
+	settings string
+	reach    func(d *delivery)
+	// kinds are those that its recording needs beside the usual ones, each after a comma.
+	kinds string
+
+	answers []answer
+	// left are the names of the objects that the engine has let go of, so that its manager is dead there.
+	left []string
+	// afterwards shows, on the cluster, that the engine does what was forecast.
+	afterwards func(d *delivery)
+}
+
+// answer is what one command must say.
+type answer struct {
+	// command is by default the audit of the target. manifests, if any, are given with -f.
+	command   []string
+	manifests string
+	// about, if set, is the one object whose findings and notes count, as Kind/name.
+	about string
+	// findings and notes are as outline gives them.
+	findings, notes []string
+	anyNotes        bool
+	refusal         report.Reason
+	says            []string
+}
+
+// outline is a finding's brief and then, where it has them, "high", its cause and its forecast.
+func outline(f report.Finding) string {
+	words := []string{generatedName.ReplaceAllString(brief(f), "$1-*")}
+	if f.Severity == report.High {
+		words = append(words, "high")
+	}
+
+	words = append(words, string(f.Cause), string(f.OnUpgrade))
+	if f.Recreates {
+		words = append(words, "recreates")
+	}
+
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+var generatedName = regexp.MustCompile(`((?:ReplicaSet|Pod)/web)-\S+`)
+
+func outlines(findings []report.Finding) (lines []string) {
+	for _, f := range findings {
+		lines = append(lines, outline(f))
+	}
+
+	return sortedCopy(lines)
+}
+
+// check runs the commands on a cluster or a dump, which the arguments name.
+func (sc scenario) check(t *testing.T, kind string, cluster ...string) {
+	t.Helper()
+
+	for _, want := range sc.answers {
+		args := slices.Clone(want.command)
+		if args == nil {
+			args = []string{"gitops", "-n", home, strings.ToLower(kind) + "/" + sc.name}
+		}
+
+		if want.manifests != "" {
+			args = append(args, "-f", writeTemp(t, "manifests.yaml", strings.ReplaceAll(want.manifests, "NAMESPACE", sc.name)))
+		}
+
+		o, what := reportOf(t, append(args, cluster...)...), strings.Join(args, " ")
+		isBeside := func(f report.Finding) bool { return want.about != "" && f.Object.Kind+"/"+f.Object.Name != want.about }
+
+		equal(t, what+": findings", sortedCopy(want.findings), outlines(slices.DeleteFunc(o.Findings, isBeside)))
+		contains(t, o.stdout, want.says...)
+
+		if !want.anyNotes {
+			equal(t, what+": notes", sortedCopy(want.notes), outlines(slices.DeleteFunc(o.Notes, isBeside)))
+		}
+
+		if want.refusal == "" {
+			equal(t, what+": refusals", nil, o.Refusals)
+		} else {
+			o.wantRefusal(want.refusal)
+		}
+	}
+
+	// However broken the engine is, the clean-up plan must leave alone what it delivers.
+	plan := filepath.Join(t.TempDir(), "plan.sh")
+	o := reportOf(t, append([]string{"managers", "-n", sc.name, "--plan", plan}, cluster...)...)
+	equal(t, "refusals of managers", nil, o.Refusals)
+
+	var touched []string
+	for _, f := range o.Findings {
+		touched = append(touched, f.Object.Name)
+	}
+
+	for _, step := range activeStep.FindAllStringSubmatch(readFile(t, plan), -1) {
+		touched = append(touched, step[1])
+	}
+
+	equal(t, "what managers and its plan are about", sc.left, slices.Compact(sortedCopy(touched)))
+}
+
+// activeStep matches a step that is not commented out, and takes the name of its object.
+var activeStep = regexp.MustCompile(`(?m)^(?:patch_object|strip_entry) '[^']*' '[^']*' '([^']*)'`)
+
+func (sc scenario) run(t *testing.T, p *plane, e engine) {
+	if sc.settings != "" {
+		configure(&space{p, t, home}, sc.settings)
+	}
+
+	d := p.newDelivery(t, e, sc.name, sc.spec, sc.source)
+	if !sc.undelivered {
+		d.deliver()
+	}
+
+	if sc.reach != nil {
+		sc.reach(d)
+	}
+
+	if os.Getenv("DRIFTAUDIT_TEST_RECORD") != "" {
+		d.record(sc.kinds)
+	}
+
+	sc.check(t, e.kind(), "--kubeconfig", p.listerKubeconfig)
+
+	if sc.afterwards != nil {
+		sc.afterwards(d)
+	}
+}
+
+func runScenarios(t *testing.T, p *plane, e engine, all []scenario) {
+	t.Run("side by side", func(t *testing.T) {
+		for _, sc := range all {
+			if !sc.alone {
+				t.Run(sc.name, func(t *testing.T) {
+					t.Parallel()
+					sc.run(t, p, e)
+				})
+			}
+		}
+	})
+
+	for _, sc := range all {
+		if sc.alone {
+			t.Run(sc.name, func(t *testing.T) { sc.run(t, p, e) })
+		}
+	}
+}
+
+func recording(kind, name string) string {
+	return fixture("engines", strings.ToLower(kind), name+".json")
+}
+
+// record saves the namespace, the target and its surroundings as a dump, with one object to a line.
+func (d *delivery) record(moreKinds string) {
+	const kinds = "deployments,pods,configmaps,secrets,rolebindings,persistentvolumeclaims"
+
+	var list struct{ Items []map[string]any }
+	must(d.t, json.Unmarshal([]byte(readFile(d.t, d.dump(kinds+moreKinds))), &list))
+
+	for _, name := range slices.Concat(d.engine.surroundings(d), d.recorded, []string{d.target(), "Namespace/" + d.ns}) {
+		if o, err := d.Get(d.home.ref(name)); err == nil {
+			list.Items = append(list.Items, o.Object)
+		}
+	}
+
+	lines := make([]string, len(list.Items))
+	for i, item := range list.Items {
+		lines[i] = strings.ReplaceAll(string(got(json.Marshal(item))(d.t)), d.Dir, "")
+	}
+
+	file := recording(d.engine.kind(), d.ns)
+	must(d.t, os.MkdirAll(filepath.Dir(file), 0o750))
+	must(d.t, os.WriteFile(file, []byte(`{"apiVersion":"v1","kind":"List","items":[`+"\n"+strings.Join(lines, ",\n")+"\n]}\n"), 0o600))
+}
+
+func TestRecordedEngines(t *testing.T) {
+	t.Parallel()
+
+	for kind, all := range map[string][]scenario{"Application": allArgoScenarios, "Kustomization": allFluxScenarios} {
+		for _, sc := range all {
+			t.Run(kind+"/"+sc.name, func(t *testing.T) { sc.check(t, kind, "--from", recording(kind, sc.name)) })
+		}
+	}
+}
