@@ -49,7 +49,7 @@ webhooks:
     admissionReviewVersions: [v1]
     clientConfig: {url: %q, caBundle: %s}
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NAMESPACE}}
-    rules: [{apiGroups: [%q], apiVersions: ["*"], operations: [CREATE], resources: [%q]}]`, name, server.URL, ca, group, resources))
+    rules: [{apiGroups: [%q], apiVersions: ["*"], operations: [CREATE], resources: [%q], scope: Namespaced}]`, name, server.URL, ca, group, resources))
 
 	file := writeTemp(s.t, "probe.yaml", strings.ReplaceAll(probe, "NAMESPACE", s.ns))
 	must(s.t, testcluster.Eventually(func() error {
