@@ -70,6 +70,11 @@ linters:
             - k8s.io/apimachinery/pkg/
             - sigs.k8s.io/kustomize/
             - sigs.k8s.io/yaml$
+            - github.com/bmatcuk/doublestar/v4$
+            - github.com/evanphx/json-patch/
+            - github.com/fluxcd/pkg/
+            - github.com/go-git/go-git/v5
+            - github.com/gobwas/glob$
             - github.com/robfig/cron/v3$
         # It reads, and writes nothing out.
         gather:

@@ -40,6 +40,8 @@ type Need struct {
 	Optional bool
 	// Private means that no other target will ask for it, so it is not kept for them.
 	Private bool
+	// OnHub means that it is to be read in the cluster that delivers to this one.
+	OnHub bool
 }
 
 // Answer is what a read gave.
@@ -60,6 +62,8 @@ type Facts struct {
 	Excluded []string
 	Now      time.Time
 	Answers  map[Need]Answer
+	// Hub is set for a cluster whose targets are kept in another.
+	Hub *Hub
 }
 
 // Excludes reports whether the user left a kind out.

@@ -21,6 +21,8 @@ type Inquiry struct {
 	Facts
 	Gaps
 	Needs []Need
+	// spoke is set in the inquiry into a hub, to that into the audited cluster.
+	spoke *Inquiry
 }
 
 // Refuse records why something could not be measured, and reports whether there was an error.
@@ -31,18 +33,22 @@ func (q *Inquiry) RefuseFor(target string, err error) bool {
 	if err != nil && !errors.Is(err, ErrPending) {
 		refused := refusal.Of(err)
 		refused.Target = target
-		q.Refusals = append(q.Refusals, refused)
+		q.Audited().Refusals = append(q.Audited().Refusals, refused)
 	}
 
 	return err != nil
 }
 
+// Lacks reports whether this pass has asked for something that has not been read, and so will be made again.
+func (q *Inquiry) Lacks() bool { return len(q.Audited().Needs) > 0 }
+
 // Skip records that a kind was not audited.
 func (q *Inquiry) Skip(kind object.Kind, reason string) {
-	q.Skipped = append(q.Skipped, report.Skipped{Kind: kind.String(), Reason: reason})
+	q.Audited().Skipped = append(q.Audited().Skipped, report.Skipped{Kind: kind.String(), Reason: reason})
 }
 
 func (q *Inquiry) ask(need Need) (Answer, error) {
+	need.OnHub, q = q.spoke != nil, q.Audited()
 	answer, read := q.Answers[need]
 
 	switch {

@@ -1,7 +1,6 @@
 package source
 
 import (
-	"io"
 	"slices"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -33,29 +32,20 @@ type Selection struct {
 	Kind string
 	// Exactly is set in place of the three above for one target, which is wanted even if it does not exist yet.
 	Exactly object.Ref
-	// Local is the source of a Files target.
-	Local Local
+	// Local is the source of a Files target, and DefaultNamespace where its objects go if neither they nor the selection name one.
+	Local            Local
+	DefaultNamespace string
 	// ExpectRevision is the deploy that the audit is meant for, or "".
 	ExpectRevision string
 }
-
-// Local is a source of truth on disk: files, a kustomization or a chart.
-type Local struct {
-	Files         []string
-	Kustomization string
-	Chart         string
-	Values        []string
-	Stdin         io.Reader
-}
-
-// Given reports whether there is one.
-func (l Local) Given() bool { return len(l.Files) > 0 || l.Kustomization != "" || l.Chart != "" }
 
 // Resources looks up the selected custom resources of one kind. What cannot be read is recorded in the inquiry.
 func (s Selection) Resources(q *evidence.Inquiry, kind object.Kind) []*object.Object {
 	if s.Family != GitOps {
 		return nil
 	}
+
+	q = q.Home()
 
 	if s.Exactly != (object.Ref{}) {
 		return s.exactly(q, kind)

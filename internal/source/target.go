@@ -54,14 +54,16 @@ type Identity struct {
 	Resource report.Object
 	// Release is the release whose stamps its objects carry, if they carry any.
 	Release ReleaseID
-	// Remote means that its objects are, or may be, in another cluster.
-	Remote bool
+	// Stored is that release by the namespace of its records, where a controller manages it.
+	Stored ReleaseID
+	// Destination holds the names of the cluster that it delivers to, unless that is its own.
+	Destination []string
 	// TakesManifests means that a user can give its rendered output.
 	TakesManifests bool
 }
 
-// Manifests are a target's rendered output, which may be empty.
-type Manifests struct{ Objects []Object }
+// Remote reports whether its objects are, or may be, in another cluster.
+func (i Identity) Remote() bool { return len(i.Destination) > 0 }
 
 // The sorts of evidence by which fields are judged, as a report names them.
 const (
@@ -100,6 +102,9 @@ type Declaration struct {
 	Departed []Object
 	// Unnamed are the kinds of which the manifests hold an object whose name is not known.
 	Unnamed []object.Kind
+
+	// Concealed holds the stand-in for each text that came from a Secret, and may have ended up in a name.
+	Concealed map[string]string
 
 	// Remarks are what only the deployer can tell, such as that its newest revision failed.
 	Remarks []finding.Draft

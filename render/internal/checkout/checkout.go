@@ -1,0 +1,173 @@
+// Package checkout reads local copies of Git repositories. It never writes to one and never runs git:
+// what is rendered is a private copy of one revision, from which no link leads out.
+package checkout
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+
+	git "github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// Set is the checkouts of one run. It is safe for several goroutines.
+type Set struct {
+	all []*checkout
+	// forAll serves whatever the others do not, or is nil.
+	forAll *checkout
+
+	mu sync.Mutex
+	// scratch holds the copies. It is made when first needed.
+	scratch string
+	copies  map[copyKey]func() (string, error)
+}
+
+type checkout struct {
+	dir string
+	// bare means that no URL was given for it.
+	bare bool
+	// repositories are the identities of those that it is a copy of.
+	repositories []string
+
+	// mu guards git, which is nil if the folder is no repository.
+	mu  sync.Mutex
+	git *git.Repository
+}
+
+// copyKey tells one private copy from another.
+type copyKey struct{ of, variant string }
+
+// NewSet looks at the folders. It copies nothing yet.
+func NewSet(given []source.Checkout) *Set {
+	s := &Set{copies: map[copyKey]func() (string, error){}}
+
+	for _, g := range given {
+		c := &checkout{dir: realPath(g.Dir), bare: g.URL == ""}
+
+		// One that cannot be opened still has its working tree.
+		c.git, _ = git.PlainOpenWithOptions(c.dir, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+
+		c.repositories = []string{identify(g.URL)}
+		if c.bare {
+			c.repositories = append(c.remotes(), identify(c.dir))
+		}
+
+		s.all = append(s.all, c)
+	}
+
+	// A URL that the user wrote outranks a remote.
+	slices.SortStableFunc(s.all, func(a, b *checkout) int { return cmp.Compare(strconv.FormatBool(a.bare), strconv.FormatBool(b.bare)) })
+
+	return s
+}
+
+func (c *checkout) remotes() []string {
+	if c.git == nil {
+		return nil
+	}
+
+	var identities []string
+
+	remotes, _ := c.git.Remotes()
+	for _, remote := range remotes {
+		for _, url := range remote.Config().URLs {
+			identities = append(identities, identify(url))
+		}
+	}
+
+	return identities
+}
+
+// Expect takes the URLs of all targets. If they are one repository, a bare folder serves it whatever its remotes.
+func (s *Set) Expect(urls []string) {
+	isAnother := func(url string) bool { return identify(url) != identify(urls[0]) }
+	if len(s.all) == 1 && s.all[0].bare && !slices.ContainsFunc(urls, isAnother) {
+		s.forAll = s.all[0]
+	}
+}
+
+func (s *Set) serving(url string) *checkout {
+	identity := identify(url)
+	if i := slices.IndexFunc(s.all, func(c *checkout) bool { return slices.Contains(c.repositories, identity) }); i >= 0 {
+		return s.all[i]
+	}
+
+	return s.forAll
+}
+
+// Tree gives the files of a repository at a commit or, if the checkout lacks that, as they are on disk.
+func (s *Set) Tree(url, commit string) (Tree, error) {
+	c := s.serving(url)
+	if c == nil {
+		return Tree{}, source.Unrenderable("no checkout was given for its repository")
+	}
+
+	if plumbing.IsHash(commit) && c.git != nil {
+		root, err := s.copy(copyKey{c.dir, commit}, func(to *os.Root) error { return c.copyCommit(commit, to) })
+		if !errors.Is(err, plumbing.ErrObjectNotFound) {
+			return Tree{Root: root, set: s}, explain(err)
+		}
+	}
+
+	root, err := s.copy(copyKey{of: c.dir}, c.copyWorkingTree)
+
+	return Tree{Root: root, Uncommitted: true, set: s}, explain(err)
+}
+
+// explain leaves out the paths, since that of a checkout may be its URL.
+func explain(err error) error {
+	if err == nil {
+		return nil
+	}
+
+	return refusal.File("copy", "its checkout to the temporary folder", err)
+}
+
+// copy makes each private copy once, and gives its folder.
+func (s *Set) copy(key copyKey, fill func(to *os.Root) error) (string, error) {
+	s.mu.Lock()
+
+	if s.copies[key] == nil {
+		s.copies[key] = sync.OnceValues(func() (string, error) {
+			dir, err := s.newFolder()
+			if err != nil {
+				return "", err
+			}
+
+			return dir, fillFolder(dir, fill)
+		})
+	}
+
+	made := s.copies[key]
+	s.mu.Unlock()
+
+	return made()
+}
+
+func (s *Set) newFolder() (dir string, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	if s.scratch == "" {
+		if s.scratch, err = os.MkdirTemp("", "driftaudit-"); err != nil {
+			return "", err
+		}
+	}
+
+	return os.MkdirTemp(realPath(s.scratch), "")
+}
+
+// Close removes the copies.
+func (s *Set) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	_ = os.RemoveAll(s.scratch)
+}

@@ -1,0 +1,95 @@
+package checkout
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Tree is a private copy of one revision of a repository.
+type Tree struct {
+	// Root is its folder.
+	Root string
+	// Uncommitted means that it is the working tree, for want of the commit.
+	Uncommitted bool
+
+	set *Set
+}
+
+// Path finds a path that came from the cluster. It counts from a folder of the tree or, with a leading slash, from its root.
+func (t Tree) Path(from, name string) (string, error) {
+	if strings.HasPrefix(name, "/") {
+		from = t.Root
+	}
+
+	joined := filepath.Join(from, filepath.FromSlash(name))
+	if within, err := filepath.Rel(t.Root, joined); err != nil || !filepath.IsLocal(within) {
+		return "", refusal.New(report.ReasonUnreadable, "A path in its spec leads out of the checkout.")
+	}
+
+	return joined, nil
+}
+
+// Folder is Path for a folder that must exist, and counts from the root.
+func (t Tree) Folder(name string) (string, error) {
+	dir, err := t.Path(t.Root, name)
+	if err != nil {
+		return "", err
+	}
+
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", refusal.New(report.ReasonUnreadable, "Its path is no folder of the checkout; give --checkout the top of the repository.")
+	}
+
+	return realPath(dir), nil
+}
+
+// Name is what an error calls a file of the tree.
+func (t Tree) Name(file string) string {
+	name, _ := filepath.Rel(t.Root, file)
+	return filepath.ToSlash(name)
+}
+
+// Read reads a file of the tree as text.
+func (t Tree) Read(file string) ([]byte, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, refusal.File("read", t.Name(file), err)
+	}
+	defer func() { _ = f.Close() }()
+
+	data, err := io.ReadAll(document.Text(f))
+	if err != nil {
+		return nil, document.ReadError(t.Name(file), err, maxFile)
+	}
+
+	return data, nil
+}
+
+// Filter says which files belong in a subset, by their names from the root.
+type Filter func(name string) bool
+
+// Subset is a tree with only the regular files that a filter accepts. variant tells one filter from another.
+func (t Tree) Subset(variant string, newFilter func() (Filter, error)) (Tree, error) {
+	var err error
+
+	whole := t.Root
+	t.Root, err = t.set.copy(copyKey{whole, variant}, func(to *os.Root) error {
+		accepts, err := newFilter()
+		if err != nil {
+			return err
+		}
+
+		return copyFolder(whole, to, func(name string, entry fs.DirEntry) bool {
+			return entry.IsDir() || entry.Type().IsRegular() && accepts(name)
+		})
+	})
+
+	return t, explain(err)
+}

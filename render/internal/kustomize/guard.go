@@ -1,0 +1,104 @@
+package kustomize
+
+import (
+	"bytes"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// guard looks at each file before kustomize does. kustomize has no option that keeps it from
+// running git or fetching a URL, so a file that would make it do so is withheld.
+type guard struct {
+	filesys.FileSystem
+	offline bool
+
+	// refused says why a file was withheld.
+	refused error
+	// hasSchema means that a kustomization brings a schema of its own.
+	hasSchema bool
+}
+
+// references are the fields, in lower case, whose values kustomize loads.
+var references = []string{
+	"resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators",
+	"patches", "patchesstrategicmerge", "path", "paths", "targetfilepath", "files", "env", "envs",
+}
+
+// remote matches what kustomize takes for a URL or a repository, also after the key of a generator's file.
+var remote = regexp.MustCompile(`(?i)://|^git::|^github\.com[/:]|^[a-z][a-z0-9-]*@`)
+
+// ReadFile reads a file unless it is refused.
+func (g *guard) ReadFile(path string) ([]byte, error) {
+	data, err := g.FileSystem.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+
+	isKustomization := slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+	if isKustomization || bytes.Contains(data, []byte(konfig.BuiltinPluginApiVersion)) {
+		g.inspect(data, isKustomization)
+	}
+
+	return data, g.refused
+}
+
+// inspect goes through a kustomization, or the settings of its built-in transformers and generators.
+func (g *guard) inspect(data []byte, isKustomization bool) {
+	decoder := kyaml.NewYAMLToJSONDecoder(bytes.NewReader(data))
+
+	for {
+		var tree object.Tree
+		if decoder.Decode(&tree) != nil {
+			return
+		}
+
+		if isKustomization || tree["apiVersion"] == konfig.BuiltinPluginApiVersion {
+			g.walk("", tree)
+		}
+	}
+}
+
+func (g *guard) walk(field string, v any) {
+	switch field {
+	case "openapi":
+		g.hasSchema = true
+	case "helmcharts", "helmchartinflationgenerator":
+		g.refused = source.Unrenderable("its kustomization runs helm")
+	}
+
+	switch v := v.(type) {
+	case object.Tree:
+		for key, item := range v {
+			g.walk(strings.ToLower(key), item)
+		}
+	case []any:
+		for _, item := range v {
+			g.walk(field, item)
+		}
+	case string:
+		g.reference(field, v)
+	}
+}
+
+func (g *guard) reference(field, text string) {
+	if !slices.Contains(references, field) {
+		return
+	}
+
+	// In place of a path there may be the document itself.
+	var inline object.Tree
+	if kyaml.Unmarshal([]byte(text), &inline) == nil && inline["kind"] != nil && !remote.MatchString(strings.Fields(text)[0]) {
+		g.inspect([]byte(text), false)
+	} else if g.offline && remote.MatchString(text) {
+		g.refused = source.Unrenderable("its kustomization has a remote base or file")
+	}
+}

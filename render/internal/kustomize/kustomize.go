@@ -1,0 +1,145 @@
+// Package kustomize builds kustomizations as the GitOps controllers do, without writing to their folders.
+package kustomize
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	fluxkustomize "github.com/fluxcd/pkg/kustomize"
+	fluxfs "github.com/fluxcd/pkg/kustomize/filesys"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/manifest"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Folder is a kustomization to build.
+type Folder struct {
+	Dir string
+	// Root, if set, is the folder that the build may not leave. Nothing is then fetched either.
+	Root string
+	// File is the kustomization file to use in Dir, with that content, whatever is on disk.
+	File    string
+	Content []byte
+	// AddsToSchema means that a kustomization's own schema adds to the built-in one, and does not replace it.
+	AddsToSchema bool
+}
+
+// building is held during a build, since kustomize keeps its schema in a global.
+var building sync.Mutex
+
+// FileIn finds a folder's kustomization file, or gives "".
+func FileIn(dir string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
+			return filepath.Join(dir, name)
+		}
+	}
+
+	return ""
+}
+
+// Failed is the refusal for a kustomization that does not build. kustomize's own words quote values.
+func Failed() error {
+	return refusal.New(report.ReasonUnreadable, "Its kustomization does not build from these files; kustomize build gives the reason, which may quote values.")
+}
+
+// Build builds the folder, with no plug-ins.
+func (f Folder) Build() ([]source.Object, error) {
+	disk, err := f.disk()
+	if err != nil {
+		return nil, Failed()
+	}
+
+	files := &guard{FileSystem: fluxfs.MakeFsInMemory(disk), offline: f.Root != ""}
+	if files.WriteFile(f.File, f.Content) != nil {
+		return nil, Failed()
+	}
+
+	building.Lock()
+	defer building.Unlock()
+
+	// Flux's own build parses the built-in schema anew each time, which is most of its cost.
+	built, err := build(files, f.Dir)
+	if files.hasSchema {
+		openapi.ResetOpenAPI()
+
+		if f.AddsToSchema {
+			built, err = fluxkustomize.Build(files, f.Dir)
+		}
+	}
+
+	switch {
+	case files.refused != nil:
+		return nil, files.refused
+	case types.IsErrOnlyBuiltinPluginsAllowed(err):
+		return nil, source.Unrenderable("its kustomization runs a plugin")
+	}
+
+	return objectsOf(built, err)
+}
+
+func (f Folder) disk() (filesys.FileSystem, error) {
+	if f.Root == "" {
+		return filesys.MakeFsOnDisk(), nil
+	}
+
+	return fluxfs.MakeFsOnDiskSecure(f.Root)
+}
+
+// Plain builds a folder as kubectl -k does.
+func Plain(dir string) ([]source.Object, error) {
+	building.Lock()
+	defer building.Unlock()
+
+	return objectsOf(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir))
+}
+
+// InNamespace moves objects as a kustomization's namespace does.
+func InNamespace(objects []source.Object, namespace string) ([]source.Object, error) {
+	trees := make([]object.Tree, len(objects))
+	for i, o := range objects {
+		trees[i] = o.Tree
+	}
+
+	list, listErr := json.Marshal(object.Tree{"apiVersion": "v1", "kind": "List", "items": trees})
+	kustomization, err := json.Marshal(types.Kustomization{Namespace: namespace, Resources: []string{"all.json"}})
+
+	files := filesys.MakeFsInMemory()
+	if errors.Join(listErr, err, files.WriteFile("/all.json", list), files.WriteFile("/kustomization.yaml", kustomization)) != nil {
+		return nil, Failed()
+	}
+
+	building.Lock()
+	defer building.Unlock()
+
+	return objectsOf(build(files, "/"))
+}
+
+func build(files filesys.FileSystem, dir string) (resmap.ResMap, error) {
+	return krusty.MakeKustomizer(&krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig()}).Run(files, dir)
+}
+
+func objectsOf(built resmap.ResMap, err error) ([]source.Object, error) {
+	if err != nil {
+		return nil, Failed()
+	}
+
+	text, err := built.AsYaml()
+	if err != nil {
+		return nil, Failed()
+	}
+
+	return manifest.Parse("The output of the kustomization", string(text))
+}
