@@ -34,10 +34,4 @@ func Deployers(settings source.Settings) []Deployer {
 	return []Deployer{releases, flux.New(releases), argo.New(), files.New(hookAnnotations())}
 }
 
-// Manifests reads a target's rendered output from files or a kustomization.
-func Manifests(local source.Local) (*source.Manifests, error) {
-	objects, err := files.Read(local, hookAnnotations())
-	return &source.Manifests{Objects: objects}, err
-}
-
 func hookAnnotations() []string { return []string{helm.HookAnnotation, argo.HookAnnotation} }

@@ -23,12 +23,16 @@ type application struct {
 	departed map[object.Ref]bool
 	// expected is the commit that should be applied, or "".
 	expected string
+	// remote means that it does not deliver to the audited cluster.
+	remote bool
 	// rendersNothing means that it was given manifests, and they hold no object.
 	rendersNothing bool
 }
 
-func newApplication(q *evidence.Inquiry, o *object.Object) *application {
+// newApplication takes the inquiry into the cluster that holds it.
+func newApplication(home *evidence.Inquiry, o *object.Object) *application {
 	a := &application{Object: o, departed: map[object.Ref]bool{}}
+	a.remote = !home.Reaches(a.cluster())
 
 	// With no source to compare with, it marks all that it tracks for pruning.
 	a.inventory = gitops.Inventory{Written: o.Status("resources") != nil, Unknown: o.Status("sync", "status") == "Unknown"}
@@ -51,7 +55,7 @@ func newApplication(q *evidence.Inquiry, o *object.Object) *application {
 		}
 	}
 
-	a.inventory.Changing = a.isChanging(q)
+	a.inventory.Changing = a.isChanging(home)
 
 	return a
 }
@@ -67,14 +71,21 @@ func refOf(entry any) object.Ref {
 }
 
 func (a *application) Identity() source.Identity {
-	return source.Identity{Target: source.TargetOf(a.Ref), Resource: a.Report(), Remote: a.remote(), TakesManifests: true}
+	return source.Identity{Target: source.TargetOf(a.Ref), Resource: a.Report(), Destination: a.cluster(), TakesManifests: true}
 }
 
 var localServers = []string{"https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local", "https://kubernetes.default"}
 
-func (a *application) remote() bool {
+// cluster gives the server or the name of the cluster that it delivers to, unless that is its own.
+func (a *application) cluster() []string {
+	name := object.String(a.Spec("destination", "name"))
 	server := strings.TrimSuffix(strings.TrimSuffix(object.String(a.Spec("destination", "server")), "/"), ":443")
-	return a.Spec("destination", "name") != "in-cluster" && !slices.Contains(localServers, server)
+
+	if name == "in-cluster" || slices.Contains(localServers, server) {
+		return nil
+	}
+
+	return []string{name, server}
 }
 
 func (a *application) destination() string {
@@ -93,13 +104,14 @@ func (a *application) Declare(q *evidence.Inquiry, manifests *source.Manifests) 
 		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: a.migratedManagers()},
 	}
 
-	if label, ok := object.ParsePattern(object.Label(a.settings(q).labelKey()).String()); ok {
+	if label, ok := object.ParsePattern(object.Label(a.settings(q.Home()).labelKey()).String()); ok {
 		d.Applier.Stamps = append(slices.Clone(stamps), label)
 	}
 
 	if manifests != nil {
 		a.rendersNothing = len(manifests.Objects) == 0
-		manifests = gitops.WithoutUnnamed(withoutIdleHooks(source.Placed(manifests.Objects, q.Catalog, d.Namespace)), &d)
+		manifests = gitops.WithoutUnnamed(*manifests, &d)
+		manifests.Objects = source.Placed(withHooks(manifests.Objects), q.Catalog, d.Namespace)
 	}
 
 	err := a.inventory.Declare(q, a.Ref, &d, manifests)
@@ -129,7 +141,7 @@ func (a *application) Refine(q *evidence.Inquiry, declared source.Object, live *
 		return declared, nil
 	}
 
-	s := a.settings(q)
+	s := a.settings(q.Home())
 	if s.unread != nil && declared.Tree != nil && a.hasUnknownMark(declared, live) {
 		// With no way to tell a tracking label from drift, only what others wrote can be judged.
 		q.Refuse(s.unread)
@@ -137,6 +149,7 @@ func (a *application) Refine(q *evidence.Inquiry, declared source.Object, live *
 		declared.Approximate = true
 	}
 
+	declared.Tree = a.withTrackingLabel(declared.Tree, live.Meta, s)
 	declared.Method, declared.Recreates = a.methodFor(marks), a.recreation(marks, live.Ref)
 	declared.Ignores = a.ignoresFor(live, s)
 	declared.OptOuts = []object.Path{object.Annotation(syncOptions), object.Annotation(compareOptions)}

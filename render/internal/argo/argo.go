@@ -82,7 +82,7 @@ func (Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]sourc
 	var targets []source.Target
 
 	for _, o := range selected.Resources(q, applicationKind) {
-		app := newApplication(q, o)
+		app := newApplication(q.Home(), o)
 		app.expected = selected.ExpectRevision
 		targets = append(targets, app)
 	}

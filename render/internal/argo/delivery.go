@@ -23,7 +23,7 @@ func (a *application) Delivery(q *evidence.Inquiry, objects []object.Ref) source
 		applied = a.compared()
 	}
 
-	return gitops.Expecting(a.diagnose(q, objects), a.expected, applied)
+	return gitops.Expecting(a.diagnose(q.Home(), objects), a.expected, applied)
 }
 
 func (a *application) diagnose(q *evidence.Inquiry, objects []object.Ref) source.Delivery {

@@ -25,9 +25,21 @@ func runsInSync(m *object.Meta) bool {
 	})
 }
 
-// withoutIdleHooks leaves out what no sync applies, such as a chart's tests.
-func withoutIdleHooks(objects []source.Object) []source.Object {
-	return slices.DeleteFunc(objects, func(o source.Object) bool { return o.Hook && !runsInSync(object.Declared(o.Tree)) })
+// withHooks marks the hooks, and leaves out those that no sync applies, such as a chart's tests.
+func withHooks(objects []source.Object) []source.Object {
+	var applied []source.Object
+
+	for _, o := range objects {
+		marks := object.Declared(o.Tree)
+		o.Hook = slices.ContainsFunc(slices.Concat(hookList(marks, "")), func(event string) bool { return event != "crd-install" })
+		o.MayBeAbsent = o.Hook
+
+		if !o.Hook || runsInSync(marks) {
+			applied = append(applied, o)
+		}
+	}
+
+	return applied
 }
 
 // asHook says what a sync does to the object of a hook that has run before.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
@@ -20,20 +21,22 @@ type survey struct {
 // installation is one Argo CD, and its Applications by their tracking names.
 type installation struct {
 	settings
+	// cluster tells one on a hub from one in the audited cluster.
+	cluster      *catalog.Catalog
 	applications map[string]*application
 }
 
 // Survey looks up every Application.
 func (Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
-	index, objects := gitops.ReadIndex(q, reach, applicationKind, "application-controller")
+	index, all := gitops.ReadIndex(q, reach, applicationKind, "application-controller")
 	s := &survey{Index: index}
 
-	for _, o := range objects {
-		app := newApplication(q, o)
-		index.Add(&source.Deliverer{Ref: app.Ref}, app.inventory, app.remote())
+	for _, found := range all {
+		app := newApplication(found.Home, found.Object)
+		index.Add(&source.Deliverer{Ref: app.Ref}, app.inventory, app.remote)
 		index.Reconciled(q, app.reconciledAt())
 
-		home := s.installationOf(q, app)
+		home := s.installationOf(found.Home, app)
 		for _, name := range app.trackingNames() {
 			// The plain name belongs to the one in Argo CD's own namespace.
 			if home.applications[name] == nil || app.Namespace == home.namespace {
@@ -47,12 +50,12 @@ func (Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
 
 func (s *survey) installationOf(q *evidence.Inquiry, app *application) *installation {
 	for _, known := range s.installations {
-		if known.namespace == app.controllerNamespace() {
+		if known.cluster == q.Catalog && known.namespace == app.controllerNamespace() {
 			return known
 		}
 	}
 
-	added := &installation{settings: app.settings(q), applications: map[string]*application{}}
+	added := &installation{settings: app.settings(q), cluster: q.Catalog, applications: map[string]*application{}}
 	s.installations = append(s.installations, added)
 
 	return added
@@ -71,7 +74,7 @@ func (s *survey) tracking(m *object.Meta) *application {
 
 func (s *survey) named(m *object.Meta) gitops.Named {
 	switch app := s.tracking(m); {
-	case app == nil, app.remote():
+	case app == nil, app.remote:
 		return gitops.NotHere
 	case app.departed[m.Ref] && app.autoPrunes():
 		// It has yet to prune it, and may be refusing to because the source looks wrong.
@@ -118,7 +121,7 @@ func (s *survey) mayBeUnmarked(m *object.Meta) bool {
 			createsIt := m.GroupKind() == object.Namespace && app.destination() == m.Name && app.appOption("CreateNamespace") == "true"
 			mayListIt := m.GroupKind() == object.CRD && !app.inventory.Whole()
 
-			if !app.remote() && (createsIt || mayListIt) {
+			if !app.remote && (createsIt || mayListIt) {
 				return true
 			}
 		}
@@ -154,8 +157,14 @@ func (s *survey) deletedOwner(q *evidence.Inquiry, m *object.Meta) (owner object
 	}
 
 	// Its last Application may be the one that is gone.
-	installed, _, err := q.Optional(object.NewRef(object.ConfigMap, "", settingsName))
-	q.Refuse(err)
+	var installed []*object.Object
+
+	for _, home := range q.Homes() {
+		found, _, err := home.Optional(object.NewRef(object.ConfigMap, "", settingsName))
+		installed = append(installed, found...)
+
+		q.Refuse(err)
+	}
 
 	for _, o := range installed {
 		home := settings{namespace: o.Namespace, data: object.Map(o.Tree, "data"), isVersion3: true}

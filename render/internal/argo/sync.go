@@ -1,7 +1,6 @@
 package argo
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
@@ -41,12 +40,10 @@ func (a *application) attempted() gitops.Revisions {
 
 // hasUnsyncedSource reports whether the source, or its revision, is another than that of the last sync.
 func (a *application) hasUnsyncedSource() bool {
-	differs := func(field string) bool {
-		synced := a.Status("operationState", "syncResult", field)
-		return synced != nil && a.Spec(field) != nil && !reflect.DeepEqual(synced, a.Spec(field))
-	}
+	synced, written := sourcesIn(a.Status("operationState", "syncResult")), sourcesIn(a.Tree["spec"])
+	differs := synced[0] != nil && written[0] != nil && !sameSources(synced, written)
 
-	return a.Status("operationState") == nil || !slices.Equal(a.compared(), a.attempted()) || differs("source") || differs("sources")
+	return a.Status("operationState") == nil || !slices.Equal(a.compared(), a.attempted()) || differs
 }
 
 // awaitsAutoSync reports whether the controller has a new source that it should sync by itself.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
@@ -12,6 +14,30 @@ import (
 
 // trackingNames are what a mark may call the Application: outside Argo CD's own namespace it has a prefix.
 func (a *application) trackingNames() []string { return []string{a.Name, a.Namespace + "_" + a.Name} }
+
+// instanceName is the one that its controller uses.
+func (a *application) instanceName() string {
+	if a.Namespace == a.controllerNamespace() {
+		return a.Name
+	}
+
+	return a.Namespace + "_" + a.Name
+}
+
+// withTrackingLabel allows for the label that Argo CD overwrites, whatever a chart gives it.
+func (a *application) withTrackingLabel(declared object.Tree, live *object.Meta, s settings) object.Tree {
+	method := object.String(s.data, "application.resourceTrackingMethod")
+	byDefault := method == "" && !s.isVersion3 && live.Annotations[trackingAnnotation] == ""
+
+	setsLabel := (strings.Contains(method, "label") || byDefault) && live.GroupKind() != object.CRD
+	if !setsLabel || object.Label(s.labelKey()).In(declared) == nil {
+		return declared
+	}
+
+	name := a.instanceName()
+
+	return object.With(declared, name[:min(len(name), validation.LabelValueMaxLength)], "metadata", "labels", s.labelKey())
+}
 
 // trackedBy is the Application that an object's marks name to this installation, or "".
 func (s settings) trackedBy(m *object.Meta) string {
@@ -59,7 +85,7 @@ func (a *application) Fate(q *evidence.Inquiry, m *object.Meta) (source.Fate, er
 		fate.Accepted = "the compare option IgnoreExtraneous"
 	}
 
-	switch s := a.settings(q); {
+	switch s := a.settings(q.Home()); {
 	case a.syncOption(m, "Prune") == "false":
 		fate.Spared = "it has the sync option Prune=false"
 	case a.rendersNothing && a.autoPrunes() && a.Spec("syncPolicy", "automated", "allowEmpty") != true:

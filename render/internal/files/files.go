@@ -2,6 +2,7 @@
 package files
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -36,13 +37,15 @@ func (d Deployer) Targets(_ *evidence.Inquiry, selected source.Selection) ([]sou
 
 	id := source.ReleaseID{Namespace: selected.Namespace, Name: selected.Name}
 
-	return []source.Target{target{id: id, local: selected.Local, hookAnnotations: d.hookAnnotations}}, nil
+	return []source.Target{target{id: id, namespace: cmp.Or(selected.Namespace, selected.DefaultNamespace), local: selected.Local, hookAnnotations: d.hookAnnotations}}, nil
 }
 
 type target struct {
 	source.Static
 	// id names the target, and the Helm release that the source describes, if it does.
-	id              source.ReleaseID
+	id source.ReleaseID
+	// namespace is for the objects that name none.
+	namespace       string
 	local           source.Local
 	hookAnnotations []string
 }
@@ -59,7 +62,7 @@ func (t target) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.Decl
 	}
 
 	d.Evidence = source.FromManifests
-	d.Namespace = t.id.Namespace
+	d.Namespace = t.namespace
 	d.Applier = source.Applier{Anyone: true}
 
 	onlyHooks := !slices.ContainsFunc(d.Objects, func(o source.Object) bool { return !o.Hook })

@@ -8,22 +8,29 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
-
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/kustomize"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Read reads rendered manifests, or builds a kustomization.
-func Read(local source.Local, hookAnnotations []string) (objects []source.Object, err error) {
-	if local.Kustomization != "" {
-		objects, err = build(local.Kustomization)
-	} else {
-		objects, err = readPaths(local.Files, local.Stdin)
+// Read reads rendered manifests, and builds kustomizations.
+func Read(local source.Local, hookAnnotations []string) ([]source.Object, error) {
+	objects, err := readPaths(local.Files, local.Stdin)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, dir := range local.Kustomizations {
+		built, err := kustomize.Plain(dir)
+		if err != nil {
+			const advice = "The kustomization in %s does not build; kubectl kustomize gives the reason, which may quote values."
+			return nil, refusal.New(report.ReasonUnreadable, advice, dir)
+		}
+
+		objects = append(objects, built...)
 	}
 
 	// With no record of whether a hook ran, its absence means nothing.
@@ -33,24 +40,7 @@ func Read(local source.Local, hookAnnotations []string) (objects []source.Object
 		}
 	}
 
-	return objects, err
-}
-
-// build builds a folder as kubectl -k does, with no plug-ins.
-func build(dir string) ([]source.Object, error) {
-	var text []byte
-
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
-	if err == nil {
-		text, err = built.AsYaml()
-	}
-
-	if err != nil {
-		const advice = "The kustomization in %s does not build; kubectl kustomize gives the reason, which may quote values."
-		return nil, refusal.New(report.ReasonUnreadable, advice, dir)
-	}
-
-	return manifest.Parse("The output of "+dir, string(text))
+	return objects, nil
 }
 
 // readPaths reads files, folders at any depth, and standard input for "-".

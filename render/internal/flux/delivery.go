@@ -16,6 +16,7 @@ const retrying = "ProgressingWithRetry"
 
 // diagnosis follows one target's trouble through its sources and dependencies.
 type diagnosis struct {
+	// q is the inquiry into the cluster that holds the target.
 	q *evidence.Inquiry
 	// waiting holds the targets on the chain of dependencies being followed, and cleared those found to be no cause.
 	waiting, cleared map[object.Ref]bool
@@ -23,7 +24,7 @@ type diagnosis struct {
 
 // diagnose says how a Kustomization's or HelmRelease's delivery stands.
 func diagnose(q *evidence.Inquiry, r resource, objects []object.Ref) source.Delivery {
-	return diagnosis{q: q, waiting: map[object.Ref]bool{}, cleared: map[object.Ref]bool{}}.target(r, objects)
+	return diagnosis{q: q.Home(), waiting: map[object.Ref]bool{}, cleared: map[object.Ref]bool{}}.target(r, objects)
 }
 
 func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
@@ -158,7 +159,13 @@ func (d diagnosis) dependencies(r resource, since time.Time) source.Delivery {
 		}
 
 		dependency := newResource(o)
-		if found := d.target(dependency, dependency.inventory.Refs()); found.Blocked() {
+
+		var delivered []object.Ref
+		if d.q.Reaches(dependency.destination()) {
+			delivered = dependency.inventory.Refs()
+		}
+
+		if found := d.target(dependency, delivered); found.Blocked() {
 			found.Evidence = cmp.Or(found.Evidence, o.Report())
 			found.Through = slices.Insert(found.Through, 0, ref.Name)
 

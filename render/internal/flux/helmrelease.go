@@ -28,6 +28,7 @@ type helmRelease struct {
 func (h *helmRelease) Identity() source.Identity {
 	identity := h.identity()
 	identity.Release = h.releaseID()
+	identity.Stored = source.ReleaseID{Namespace: h.storageNamespace(), Name: identity.Release.Name}
 
 	return identity
 }
@@ -162,7 +163,7 @@ func (h *helmRelease) chartRevisions(q *evidence.Inquiry) gitops.Revisions {
 	var revisions gitops.Revisions
 
 	for _, ref := range h.sources() {
-		switch o, _ := q.Related(ref); {
+		switch o, _ := q.Home().Related(ref); {
 		case o == nil:
 		case o.Kind == "HelmChart" && o.Spec("sourceRef", "kind") == "GitRepository":
 			revisions = append(revisions, object.String(o.Status("observedSourceArtifactRevision")))

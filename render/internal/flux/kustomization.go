@@ -45,12 +45,19 @@ func (k *kustomization) Declare(q *evidence.Inquiry, manifests *source.Manifests
 		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: absorbed, DryRunsFirst: true},
 	}
 
-	if manifests != nil {
-		rendered := source.Placed(k.postProcessed(manifests.Objects), q.Catalog, d.Namespace)
-		manifests = gitops.WithoutUnnamed(rendered, &d)
+	var err error
+	if manifests != nil && !manifests.Final {
+		if manifests, err = k.fromFiles(manifests.Objects); err != nil {
+			return d, err
+		}
 	}
 
-	err := k.inventory.Declare(q, k.Ref, &d, manifests)
+	if manifests != nil {
+		manifests = gitops.WithoutUnnamed(*manifests, &d)
+		manifests.Objects = source.Placed(manifests.Objects, q.Catalog, d.Namespace)
+	}
+
+	err = k.inventory.Declare(q, k.Ref, &d, manifests)
 
 	return d, err
 }

@@ -54,10 +54,20 @@ func parseInventoryID(id string) (object.Ref, bool) {
 }
 
 func (r resource) identity() source.Identity {
-	return source.Identity{Target: source.TargetOf(r.Ref), Resource: r.Report(), Remote: r.remote()}
+	return source.Identity{Target: source.TargetOf(r.Ref), Resource: r.Report(), Destination: r.destination()}
 }
 
-func (r resource) remote() bool { return r.Spec("kubeConfig") != nil }
+// destination names its kubeConfig reference, as NAMESPACE/NAME and as NAME, if it has one.
+func (r resource) destination() []string {
+	reference := r.Spec("kubeConfig")
+	if reference == nil {
+		return nil
+	}
+
+	name := cmp.Or(object.String(reference, "secretRef", "name"), object.String(reference, "configMapRef", "name"))
+
+	return []string{r.Namespace + "/" + name, name}
+}
 
 func (r resource) suspended() bool { return r.Spec("suspend") == true }
 

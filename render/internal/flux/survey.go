@@ -21,15 +21,17 @@ type survey struct {
 
 // Survey looks up every Kustomization.
 func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
-	index, objects := gitops.ReadIndex(q, reach, kustomizationKind, controller)
+	index, all := gitops.ReadIndex(q, reach, kustomizationKind, controller)
 	s := &survey{Index: index, releases: d.releases, local: map[object.Ref]*kustomization{}}
 
-	for _, o := range objects {
-		k := &kustomization{resource: newResource(o)}
-		index.Add(&source.Deliverer{Ref: k.Ref, Ordered: true, DependsOn: k.dependsOn()}, k.inventory, k.remote())
+	for _, found := range all {
+		k := &kustomization{resource: newResource(found.Object)}
+		isLocal := found.Home.Reaches(k.destination())
+
+		index.Add(&source.Deliverer{Ref: k.Ref, Ordered: true, DependsOn: k.dependsOn()}, k.inventory, !isLocal)
 		index.Reconciled(q, k.lastInHistory())
 
-		if !k.remote() {
+		if isLocal {
 			s.local[k.Ref] = k
 		}
 	}
@@ -92,14 +94,17 @@ func (s *survey) Renderers(q *evidence.Inquiry, m *object.Meta) ([]source.Delive
 		return nil, nil
 	}
 
-	o, err := q.Object(owner, "")
-	if err != nil {
-		return nil, err
-	}
+	var storage string
 
-	storage := ""
-	if o != nil {
-		storage = (&helmRelease{resource: newResource(o)}).storageNamespace()
+	for _, home := range q.Homes() {
+		o, err := home.Object(owner, "")
+		if err != nil {
+			return nil, err
+		}
+
+		if o != nil {
+			storage = (&helmRelease{resource: newResource(o)}).storageNamespace()
+		}
 	}
 
 	release, err := s.releases.ReleaseOf(q, m, storage)

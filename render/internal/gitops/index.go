@@ -18,34 +18,54 @@ type Index struct {
 	controllerGone bool
 }
 
+// Found is a target, and the inquiry into the cluster that holds it.
+type Found struct {
+	*object.Object
+	Home *evidence.Inquiry
+}
+
 // ReadIndex looks up the targets of a kind, if it may. controller is part of the name of the
 // workload that reconciles them. The caller adds each target to the index.
-func ReadIndex(q *evidence.Inquiry, reach source.Reach, kind object.Kind, controller string) (*Index, []*object.Object) {
+func ReadIndex(q *evidence.Inquiry, reach source.Reach, kind object.Kind, controller string) (*Index, []Found) {
 	x := &Index{
 		inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}, Listing: map[object.Ref][]*source.Deliverer{}},
-		served:    q.Catalog.Serves(kind),
+		known:     true,
 	}
 
-	if !x.served {
-		x.known = neverServed(q, kind)
-		return x, nil
-	}
-
-	if reach.Thorough && reach.Namespace == "" {
+	if q.Catalog.Serves(kind) && reach.Thorough && reach.Namespace == "" {
 		x.controllerGone = runsNowhere(q, controller)
 	}
 
+	var found []Found
+
+	for _, home := range q.Homes() {
+		for _, o := range x.read(home, reach.Namespace, kind) {
+			found = append(found, Found{o, home})
+		}
+	}
+
+	return x, found
+}
+
+// read lists one cluster's targets.
+func (x *Index) read(q *evidence.Inquiry, namespace string, kind object.Kind) []*object.Object {
+	if !q.Catalog.Serves(kind) {
+		x.known = neverServed(q, kind) && x.known
+		return nil
+	}
+
 	targets, denied, err := q.Optional(object.NewRef(kind, "", ""))
-	x.known = !q.Refuse(err) && denied == nil && !q.Excludes(kind)
+	x.served = true
+	x.known = !q.Refuse(err) && denied == nil && !q.Excludes(kind) && x.known
 
 	// Those beside the audit still say what they deliver, though not that nobody does.
 	if denied != nil {
 		x.inventory.Denied = denied
-		targets, _, err = q.Optional(object.NewRef(kind, reach.Namespace, ""))
+		targets, _, err = q.Optional(object.NewRef(kind, namespace, ""))
 		q.Refuse(err)
 	}
 
-	return x, targets
+	return targets
 }
 
 // neverServed reports whether a kind that the catalog lacks is certainly not served. A dump can

@@ -3,7 +3,6 @@
 package gitops
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -78,7 +77,7 @@ func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.D
 
 	inManifests := map[object.Ref]int{}
 	if rendered != nil {
-		d.Evidence = source.FromManifests
+		d.Evidence, d.Concealed = source.FromManifests, rendered.Concealed
 		d.Objects = slices.Clone(rendered.Objects)
 
 		for i, o := range rendered.Objects {
@@ -86,7 +85,8 @@ func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.D
 		}
 	}
 
-	inDoubt := inv.Changing || inv.Unknown
+	ofCheckout := rendered != nil && rendered.OfCheckout
+	inDoubt := inv.Changing || inv.Unknown || ofCheckout && rendered.Superseded
 
 	for _, e := range inv.Entries {
 		o := source.Object{Ref: q.Catalog.Place(e.Ref, d.Namespace), Version: e.Version, Hook: e.Hook}
@@ -99,7 +99,7 @@ func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.D
 		case e.Skipped:
 		case isRendered:
 			d.Objects[i].OutOfSync = o.OutOfSync
-		case e.Hook, mayBeRendered, inv.Unknown, rendered == nil && (inv.Changing || !e.Departed):
+		case e.Hook, mayBeRendered, inv.Unknown, (rendered == nil || ofCheckout) && (inv.Changing || !e.Departed):
 			d.Objects = append(d.Objects, o)
 		case e.Departed:
 			d.Departed = append(d.Departed, o)
@@ -108,14 +108,38 @@ func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.D
 		}
 	}
 
+	if ofCheckout {
+		inv.allowForCheckout(target, d, rendered)
+	}
+
 	return nil
 }
 
-// WithoutUnnamed takes out the objects whose name still holds a variable, and says so in the declaration.
-func WithoutUnnamed(objects []source.Object, d *source.Declaration) *source.Manifests {
-	named := &source.Manifests{}
+// allowForCheckout keeps what is only a difference between revisions from being called drift.
+func (inv Inventory) allowForCheckout(target object.Ref, d *source.Declaration, rendered *source.Manifests) {
+	for i, o := range d.Objects {
+		if o.Tree != nil && (inv.Changing || rendered.Overwritten) {
+			d.Objects[i].MayBeAbsent, d.Objects[i].Approximate = true, true
+		}
 
-	for _, o := range objects {
+		if o.Tree == nil && !o.MayBeAbsent {
+			d.Remarks = append(d.Remarks, finding.About(o.Report(), report.NotCompared,
+				"It is on the inventory, and the checkout does not render it, so it is judged without a manifest."))
+		}
+	}
+
+	if rendered.Uncommitted {
+		d.Remarks = append(d.Remarks, finding.About(target.Report(), report.NotCompared,
+			"The checkout lacks the commit that it applied, so the working tree was used: a change that is not deployed yet shows as drift."))
+	}
+}
+
+// WithoutUnnamed takes out the objects whose name still holds a variable, and says so in the declaration.
+func WithoutUnnamed(all source.Manifests, d *source.Declaration) *source.Manifests {
+	named := new(all)
+	named.Objects = nil
+
+	for _, o := range all.Objects {
 		if !strings.Contains(o.Namespace+o.Name, "${") {
 			named.Objects = append(named.Objects, o)
 			continue
@@ -130,26 +154,4 @@ func WithoutUnnamed(objects []source.Object, d *source.Declaration) *source.Mani
 	}
 
 	return named
-}
-
-// Revisions are the source revisions that a target last applied: several where it has several sources.
-type Revisions []string
-
-// A revision is a name such as main@sha1:…, and never a URL.
-var revisionName = regexp.MustCompile(`^[\w.+-]+(?:[/@:][\w.+-]+)*$`)
-
-// String lists those that are safe to show.
-func (all Revisions) String() string {
-	names := slices.DeleteFunc(slices.Clone(all), func(r string) bool { return !revisionName.MatchString(r) })
-	return strings.Join(names, ",")
-}
-
-// Include reports whether one is the revision given: whole, by its branch or tag, or by the start of its hash.
-func (all Revisions) Include(revision string) bool {
-	return slices.ContainsFunc(all, func(r string) bool {
-		name, _, _ := strings.Cut(r, "@")
-		hash := r[strings.LastIndex(r, ":")+1:]
-
-		return r != "" && (r == revision || name == revision || strings.HasPrefix(hash, strings.ToLower(revision)))
-	})
 }

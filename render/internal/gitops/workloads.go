@@ -27,6 +27,8 @@ var waitReasons = map[string]string{
 func Workloads(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
 	var vague source.Delivery
 
+	q = q.Audited()
+
 	for _, ref := range objects {
 		if object.PodSpecPath(ref.GroupKind()) == nil {
 			continue

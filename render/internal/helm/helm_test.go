@@ -22,7 +22,7 @@ var (
 	shop     = source.ReleaseID{Namespace: "shop", Name: "shop"}
 )
 
-func rendering(w *world, name string) string { return "manifest: " + w.Quoted(name, "") }
+func rendered(w *world, name string) string { return "manifest: " + w.Quoted(name, "") }
 
 func declared(w *world) (d source.Declaration, err error) {
 	w.Ask(func(q *evidence.Inquiry) {
@@ -53,7 +53,7 @@ func TestWhichRevisionCounts(t *testing.T) {
 		t.Run(fmt.Sprint(c.statuses, " ", c.age), func(t *testing.T) {
 			w := testworld.New(t)
 			for i, status := range strings.Fields(c.statuses) {
-				w.Record(i+1, status, rendering(w, fmt.Sprint("ConfigMap/from-", i+1)))
+				w.Record(i+1, status, rendered(w, fmt.Sprint("ConfigMap/from-", i+1)))
 			}
 
 			w.Now = w.Now.Add(c.age)
@@ -90,7 +90,7 @@ func TestWhatAHookPromises(t *testing.T) {
 		},
 	} {
 		w := testworld.New(t)
-		w.Record(1, "deployed", rendering(w, "ConfigMap/c")+", info: {last_deployed: '2020-01-01T00:00:00Z'}, hooks: [{manifest: "+w.Quoted("Job/hook", "")+", "+fields+"}]")
+		w.Record(1, "deployed", rendered(w, "ConfigMap/c")+", info: {last_deployed: '2020-01-01T00:00:00Z'}, hooks: [{manifest: "+w.Quoted("Job/hook", "")+", "+fields+"}]")
 
 		d, err := declared(w)
 		if got := d.Objects[1]; err != nil || got.Method != want.Method || got.MayBeAbsent != want.MayBeAbsent || got.Run != want.Run {
@@ -110,7 +110,7 @@ func TestAHookOfTheReleasesOwnKindIsAHazard(t *testing.T) {
 
 func TestTheUsersValuesGoOverTheCharts(t *testing.T) {
 	w := testworld.New(t)
-	w.Record(1, "deployed", rendering(w, "ConfigMap/c")+`, chart: {values: {persistence: {a: {size: 1Gi, claimName: a}, b: {size: 1Gi}, c: text}}},
+	w.Record(1, "deployed", rendered(w, "ConfigMap/c")+`, chart: {values: {persistence: {a: {size: 1Gi, claimName: a}, b: {size: 1Gi}, c: text}}},
 		config: {persistence: {a: {size: 2Gi}, b: null, c: {size: 3Gi}}}`)
 
 	d, _ := declared(w)
@@ -139,8 +139,8 @@ func TestWhatStampsProve(t *testing.T) {
 			reach := source.Reach{Swept: evidence.Swept{object.NewRef(object.Secret, "", ""): true}}
 
 			if c.installed {
-				w.Record(1, "failed", rendering(w, "ConfigMap/residue"))
-				w.Record(2, "deployed", rendering(w, "ConfigMap/rendered"))
+				w.Record(1, "failed", rendered(w, "ConfigMap/residue"))
+				w.Record(2, "deployed", rendered(w, "ConfigMap/rendered"))
 			}
 
 			for _, o := range w.All() {

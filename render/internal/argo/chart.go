@@ -1,0 +1,153 @@
+package argo
+
+import (
+	"cmp"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/checkout"
+	"github.com/driftaudit/driftaudit/render/internal/helm"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+type helmOptions struct {
+	ReleaseName, Namespace, KubeVersion string
+	APIVersions                         []string
+	SkipCrds                            bool
+
+	ValueFiles              []string
+	IgnoreMissingValueFiles bool
+	Values                  string
+	ValuesObject            json.RawMessage
+
+	Parameters []struct {
+		Name, Value string
+		ForceString bool
+	}
+	FileParameters []struct{ Name, Path string }
+}
+
+// chart renders a chart in the repository.
+func (r rendering) chart(q *evidence.Inquiry) ([]source.Object, error) {
+	options := *cmp.Or(r.Helm, &helmOptions{})
+
+	values, err := r.values(options)
+	if err != nil {
+		return nil, err
+	}
+
+	return helm.Template(q, helm.InRepository{
+		Tree: r.tree, Dir: r.dir, Values: values, WithCRDs: !options.SkipCrds,
+		Release:     source.ReleaseID{Name: cmp.Or(options.ReleaseName, r.app.Name), Namespace: cmp.Or(options.Namespace, r.app.destination())},
+		KubeVersion: options.KubeVersion, APIVersions: options.APIVersions,
+	})
+}
+
+// values puts them together in Argo CD's order: files, the inline ones, then parameters.
+func (r rendering) values(options helmOptions) (*helm.Values, error) {
+	values := &helm.Values{}
+
+	files, err := r.valueFiles(options)
+	if err != nil {
+		return nil, err
+	}
+
+	for _, file := range files {
+		data, err := file.tree.Read(file.path)
+		if err = cmp.Or(err, values.AddFile(file.tree.Name(file.path), data)); err != nil {
+			return nil, err
+		}
+	}
+
+	err = values.AddFile("Its inline values", []byte(cmp.Or(string(options.ValuesObject), options.Values)))
+
+	for _, p := range options.Parameters {
+		set := values.Set
+		if p.ForceString {
+			set = values.SetString
+		}
+
+		err = cmp.Or(err, set(p.Name+"="+escapeCommas(r.expand(p.Value))))
+	}
+
+	for _, p := range options.FileParameters {
+		file, notFound := r.find(p.Path)
+		err = cmp.Or(err, notFound, values.SetFile(p.Name+"=file", func(string) ([]byte, error) { return file.tree.Read(file.path) }))
+	}
+
+	return values, err
+}
+
+var bareComma = regexp.MustCompile(`\\?,`)
+
+// escapeCommas keeps a parameter one value, unless it is written as a list.
+func escapeCommas(value string) string {
+	if strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}") {
+		return value
+	}
+
+	return bareComma.ReplaceAllLiteralString(value, `\,`)
+}
+
+// treeFile is a file in one of the sources.
+type treeFile struct {
+	tree checkout.Tree
+	path string
+}
+
+// find resolves a path that counts from the chart or, after $NAME, from the top of another source.
+func (r rendering) find(name string) (file treeFile, err error) {
+	if strings.Contains(name, "://") {
+		return file, source.Unrenderable("it takes values from a URL or a plugin")
+	}
+
+	ref, rest, _ := strings.Cut(name, "/")
+
+	file.tree = r.tree
+	if lent, isRef := r.refs[ref]; isRef {
+		file.tree, name = lent, "/"+rest
+	}
+
+	file.path, err = file.tree.Path(r.dir, r.expand(name))
+
+	return file, err
+}
+
+// valueFiles expands patterns. A file that is also named by itself goes in that place.
+func (r rendering) valueFiles(options helmOptions) ([]treeFile, error) {
+	named := make([]treeFile, len(options.ValueFiles))
+
+	for i, name := range options.ValueFiles {
+		var err error
+		if named[i], err = r.find(name); err != nil {
+			return nil, err
+		}
+	}
+
+	var files []treeFile
+
+	for _, pattern := range named {
+		matches, _ := doublestar.Glob(os.DirFS(pattern.tree.Root), pattern.tree.Name(pattern.path))
+		if len(matches) == 0 && !options.IgnoreMissingValueFiles {
+			return nil, refusal.New(report.ReasonUnreadable, "One of its valueFiles is not in the checkout.")
+		}
+
+		for _, match := range matches {
+			file := treeFile{pattern.tree, filepath.Join(pattern.tree.Root, match)}
+			if !slices.Contains(files, file) && (file == pattern || !slices.Contains(named, file)) {
+				files = append(files, file)
+			}
+		}
+	}
+
+	return files, nil
+}

@@ -1,0 +1,142 @@
+package argo
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	jsonpatch "github.com/evanphx/json-patch/v5"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// origin is one of an Application's sources.
+type origin struct {
+	RepoURL, Path, TargetRevision string
+	// Chart is set for one in a chart repository, and Ref for one that others take values from.
+	Chart, Ref string
+
+	Helm      *helmOptions
+	Kustomize *kustomizeOptions
+	Directory *directoryOptions
+	Plugin    *struct{}
+
+	// commit is the revision to render.
+	commit string
+	// asWritten is the source before it was decoded.
+	asWritten object.Tree
+}
+
+func newOrigin(written object.Tree, commit string) (origin, error) {
+	o := origin{commit: commit, asWritten: written}
+
+	data, err := json.Marshal(written)
+	if err != nil || json.Unmarshal(data, &o) != nil {
+		return o, source.Unrenderable("its source has a setting in a form that this version does not know")
+	}
+
+	return o, nil
+}
+
+// sourcesIn lists the sources of a spec, a comparison or a sync.
+func sourcesIn(record any) []any {
+	if several := object.List(record, "sources"); len(several) > 0 {
+		return several
+	}
+
+	return []any{object.Get(record, "source")}
+}
+
+// applied gives the sources and revisions that the live objects come from: those of the last sync that
+// succeeded, unless the cluster matches the newest.
+func (a *application) applied() (sources []any, revisions gitops.Revisions) {
+	sources, revisions = sourcesIn(a.Status("sync", "comparedTo")), a.compared()
+
+	if history := object.List(a.Status("history")); len(history) > 0 && !a.synced() {
+		last := history[len(history)-1]
+		sources, revisions = sourcesIn(last), revisionsIn(last)
+	}
+
+	// Only the spec still has a null among the values.
+	if written := sourcesIn(a.Tree["spec"]); sameSources(written, sources) || object.String(sources[0], "repoURL") == "" {
+		sources = written
+	}
+
+	return sources, revisions
+}
+
+// sameSources overlooks what the controller's copy of a source loses or gains: nulls, zeros and empty blocks.
+func sameSources(a, b []any) bool { return reflect.DeepEqual(essence(a), essence(b)) }
+
+func essence(v any) any {
+	switch v := v.(type) {
+	case object.Tree:
+		kept := object.Tree{}
+
+		for key, item := range v {
+			if item = essence(item); item != nil {
+				kept[key] = item
+			}
+		}
+
+		if len(kept) > 0 {
+			return kept
+		}
+
+	case []any:
+		var kept []any
+		for _, item := range v {
+			kept = append(kept, essence(item))
+		}
+
+		if len(kept) > 0 {
+			return kept
+		}
+
+	default:
+		if v != "" && v != false {
+			return v
+		}
+	}
+
+	return nil
+}
+
+// overridden takes in the files by which a repository overrides its Application, as an image updater writes them.
+func (o origin) overridden(dir, application string) (origin, error) {
+	merged, err := json.Marshal(o.asWritten)
+	if err != nil {
+		return o, err
+	}
+
+	for _, name := range []string{".argocd-source.yaml", ".argocd-source-" + application + ".yaml"} {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+
+		patch, notYAML := yaml.YAMLToJSON(text)
+		if merged, err = jsonpatch.MergePatch(merged, patch); err != nil || notYAML != nil {
+			return o, refusal.New(report.ReasonUnreadable, "Its %s is not a valid YAML map.", name)
+		}
+	}
+
+	var tree object.Tree
+	if err := kjson.Unmarshal(merged, &tree); err != nil {
+		return o, err
+	}
+
+	changed, err := newOrigin(tree, o.commit)
+	changed.RepoURL, changed.Path, changed.TargetRevision = o.RepoURL, o.Path, o.TargetRevision
+
+	return changed, err
+}

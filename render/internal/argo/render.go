@@ -1,0 +1,186 @@
+package argo
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/checkout"
+	"github.com/driftaudit/driftaudit/render/internal/kustomize"
+)
+
+// Repositories gives the URLs of its sources, but for chart repositories.
+func (a *application) Repositories(*evidence.Inquiry) []string {
+	var urls []string
+
+	sources, _ := a.applied()
+	for _, s := range sources {
+		if object.String(s, "chart") == "" {
+			urls = append(urls, object.String(s, "repoURL"))
+		}
+	}
+
+	return urls
+}
+
+// RenderFolder builds a kustomization with the Application's overrides.
+func (a *application) RenderFolder(_ *evidence.Inquiry, dir string) (*source.Manifests, error) {
+	// Which of several sources it stands for is not known.
+	var written object.Tree
+	if sources := sourcesIn(a.Tree["spec"]); len(sources) == 1 {
+		written = object.Map(sources[0])
+	}
+
+	o, err := newOrigin(written, a.compared().String())
+	if err == nil {
+		o, err = o.overridden(dir, a.instanceName())
+	}
+
+	if err != nil {
+		return nil, err
+	}
+
+	objects, err := rendering{app: a, origin: o, dir: dir}.kustomization()
+
+	return &source.Manifests{Objects: objects}, err
+}
+
+// RenderCheckout renders each source at the revision that was applied.
+func (a *application) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Set) (*source.Manifests, error) {
+	all, err := a.renderings(checkouts)
+	if err != nil {
+		return nil, err
+	}
+
+	manifests := &source.Manifests{OfCheckout: true, Superseded: !a.synced() && !a.comparesWithApplied()}
+
+	phase := a.Status("operationState", "phase")
+	_, revisions := a.applied()
+	manifests.Overwritten = !a.synced() && phase != nil && phase != "Succeeded" && !slices.Equal(revisions, a.attempted())
+
+	for _, r := range all {
+		manifests.Uncommitted = manifests.Uncommitted || r.tree.Uncommitted
+
+		if onlyLendsFiles := r.Ref != "" && r.Path == ""; onlyLendsFiles {
+			continue
+		}
+
+		objects, err := r.render(q)
+		if err != nil {
+			return nil, err
+		}
+
+		manifests.Objects = append(manifests.Objects, objects...)
+	}
+
+	// Where two sources have one object, the later wins.
+	manifests.Objects = source.Merge(source.Placed(manifests.Objects, q.Catalog, a.destination()))
+
+	return manifests, nil
+}
+
+// comparesWithApplied reports whether its sync status is about the source that the live objects come from.
+func (a *application) comparesWithApplied() bool {
+	sources, revisions := a.applied()
+	return slices.Equal(revisions, a.compared()) && sameSources(sources, sourcesIn(a.Status("sync", "comparedTo")))
+}
+
+// rendering is one source, and the files that it is rendered from.
+type rendering struct {
+	origin
+	app  *application
+	tree checkout.Tree
+	dir  string
+	// refs holds the files of the sources that lend them, by $NAME.
+	refs map[string]checkout.Tree
+}
+
+func (a *application) renderings(checkouts *checkout.Set) ([]rendering, error) {
+	sources, revisions := a.applied()
+	types := append(object.Strings(a.Status("sourceTypes")), object.String(a.Status("sourceType")))
+
+	switch {
+	case slices.Contains(types, "Plugin"):
+		return nil, errPlugin
+	case len(revisions) != len(sources):
+		return nil, source.Unrenderable("its controller has not rendered it yet")
+	}
+
+	all, refs := make([]rendering, len(sources)), map[string]checkout.Tree{}
+
+	for i, s := range sources {
+		o, err := newOrigin(object.Map(s), revisions[i])
+		if err != nil {
+			return nil, err
+		}
+
+		if o.Chart != "" || strings.HasPrefix(o.RepoURL, "oci://") {
+			return nil, source.Unrenderable("it takes a chart or an artifact from a registry")
+		}
+
+		tree, err := checkouts.Tree(o.RepoURL, o.commit)
+		if err != nil {
+			return nil, err
+		}
+
+		all[i] = rendering{origin: o, app: a, tree: tree, refs: refs}
+		if o.Ref != "" {
+			refs["$"+o.Ref] = tree
+		}
+	}
+
+	return all, nil
+}
+
+const errPlugin = source.Unrenderable("a plugin renders it")
+
+// render picks the tool as Argo CD does: the one that the source has options for, else the one whose file is there.
+func (r rendering) render(q *evidence.Inquiry) (_ []source.Object, err error) {
+	if r.dir, err = r.tree.Folder(r.Path); err != nil {
+		return nil, err
+	}
+
+	if r.origin, err = r.overridden(r.dir, r.app.instanceName()); err != nil {
+		return nil, err
+	}
+
+	_, noChart := os.Stat(filepath.Join(r.dir, "Chart.yaml"))
+
+	switch {
+	case r.Plugin != nil:
+		return nil, errPlugin
+	case r.Helm != nil:
+		return r.chart(q)
+	case r.Directory != nil:
+		return r.directory()
+	case r.Kustomize != nil, kustomize.FileIn(r.dir) != "":
+		return r.kustomization()
+	case noChart == nil:
+		return r.chart(q)
+	}
+
+	return r.directory()
+}
+
+// expand fills in the variables that Argo CD offers to a source's options.
+func (r rendering) expand(text string) string {
+	variables := map[string]string{
+		"$":                                 "$",
+		"ARGOCD_APP_NAME":                   r.app.instanceName(),
+		"ARGOCD_APP_NAMESPACE":              object.String(r.app.Spec("destination", "namespace")),
+		"ARGOCD_APP_PROJECT_NAME":           object.String(r.app.Spec("project")),
+		"ARGOCD_APP_REVISION":               r.commit,
+		"ARGOCD_APP_REVISION_SHORT":         fmt.Sprintf("%.7s", r.commit),
+		"ARGOCD_APP_REVISION_SHORT_8":       fmt.Sprintf("%.8s", r.commit),
+		"ARGOCD_APP_SOURCE_REPO_URL":        r.RepoURL,
+		"ARGOCD_APP_SOURCE_PATH":            r.Path,
+		"ARGOCD_APP_SOURCE_TARGET_REVISION": r.TargetRevision,
+	}
+
+	return os.Expand(text, func(name string) string { return variables[name] })
+}

@@ -1,0 +1,206 @@
+package flux
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	fluxkustomize "github.com/fluxcd/pkg/kustomize"
+	"github.com/fluxcd/pkg/sourceignore"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/checkout"
+	"github.com/driftaudit/driftaudit/render/internal/kustomize"
+)
+
+// Repositories gives the URL of its source or, where that cannot be read, a text that stands for the source.
+func (k *kustomization) Repositories(q *evidence.Inquiry) []string {
+	url, _ := k.repository(q)
+	return []string{url}
+}
+
+func (k *kustomization) repository(q *evidence.Inquiry) (url string, spec object.Tree) {
+	ref, _ := sourceRef(k.Spec("sourceRef"), k.Namespace)
+	if o, _ := q.Home().Related(ref); o != nil {
+		spec = object.Map(o.Tree, "spec")
+	}
+
+	return cmp.Or(object.String(spec, "url"), "source://"+ref.Namespace+"/"+ref.String()), spec
+}
+
+// RenderFolder builds a folder as if it were the Kustomization's path.
+func (k *kustomization) RenderFolder(q *evidence.Inquiry, dir string) (*source.Manifests, error) {
+	variables := k.allVariables(q.Home())
+	if q.Lacks() {
+		return nil, evidence.ErrPending
+	}
+
+	return k.build(kustomize.Folder{Dir: dir}, variables)
+}
+
+// RenderCheckout builds the revision that the Kustomization has applied.
+func (k *kustomization) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Set) (*source.Manifests, error) {
+	url, repository := k.repository(q)
+	if q.Lacks() {
+		return nil, evidence.ErrPending
+	}
+
+	revision, overwritten := k.onCluster()
+
+	tree, err := checkouts.Tree(url, commitOf(revision))
+	if err != nil {
+		return nil, err
+	}
+
+	variables := k.allVariables(q.Home())
+	observed, _ := k.Status("observedGeneration").(int64)
+
+	switch {
+	case q.Lacks():
+		return nil, evidence.ErrPending
+	case revision == "":
+		return nil, source.Unrenderable("it has not applied any revision")
+	case observed < k.Generation:
+		return nil, source.Unrenderable("its spec has changed since it was last applied")
+	case repository["include"] != nil, repository["recurseSubmodules"] == true:
+		return nil, source.Unrenderable("its source takes in other repositories")
+	}
+
+	if tree, err = artifactOf(tree, repository); err != nil {
+		return nil, err
+	}
+
+	dir, err := tree.Folder(object.String(k.Spec("path")))
+	if err != nil {
+		return nil, err
+	}
+
+	manifests, err := k.build(kustomize.Folder{Root: tree.Root, Dir: dir}, variables)
+	if err != nil {
+		return nil, err
+	}
+
+	manifests.OfCheckout, manifests.Uncommitted = true, tree.Uncommitted
+	manifests.Overwritten = overwritten || variables.changed.After(k.lastReconciled())
+
+	return manifests, nil
+}
+
+// onCluster is the revision whose objects are live, and whether part of a later one may be too.
+// A revision counts as applied only once its health checks have passed.
+func (k *kustomization) onCluster() (revision string, overwritten bool) {
+	applied, attempted := object.String(k.Status("lastAppliedRevision")), object.String(k.Status("lastAttemptedRevision"))
+
+	switch k.Condition("Ready").Reason {
+	case "HealthCheckFailed", "PruneFailed":
+		return attempted, false
+	case "BuildFailed", "ArtifactFailed":
+		return applied, false
+	}
+
+	// An OCI artifact may say which commit it was made from.
+	return cmp.Or(object.String(k.Status("lastAppliedOriginRevision")), applied), attempted != "" && attempted != applied
+}
+
+// commitOf takes the hash from a revision such as main@sha1:….
+func commitOf(revision string) string { return revision[strings.LastIndexAny(revision, ":/")+1:] }
+
+// artifactOf leaves out of a tree what source-controller leaves out of its artifact.
+func artifactOf(tree checkout.Tree, repository object.Tree) (checkout.Tree, error) {
+	ignore, sparse := object.String(repository, "ignore"), object.Strings(repository, "sparseCheckout")
+
+	return tree.Subset(fmt.Sprintf("%q %q", ignore, sparse), func() (checkout.Filter, error) {
+		patterns, err := sourceignore.LoadIgnorePatterns(tree.Root, nil)
+		patterns = append(patterns, sourceignore.ReadPatterns(strings.NewReader(ignore), nil)...)
+
+		// A repository's own patterns take the place of the default ones.
+		ignored := sourceignore.NewDefaultMatcher(nil, nil)
+		if len(patterns) > 0 {
+			ignored = sourceignore.NewMatcher(append(sourceignore.VCSPatterns(nil), patterns...))
+		}
+
+		return func(name string) bool {
+			isWithin := func(dir string) bool { return strings.HasPrefix(name, path.Clean(dir)) }
+			return !ignored.Match(strings.Split(name, "/"), false) && (len(sparse) == 0 || slices.ContainsFunc(sparse, isWithin))
+		}, err
+	})
+}
+
+// build does what the controller does between fetching a source and applying it.
+func (k *kustomization) build(folder kustomize.Folder, variables variables) (*source.Manifests, error) {
+	var err error
+
+	generator := fluxkustomize.NewGenerator(folder.Root, unstructured.Unstructured{Object: k.Tree})
+	if folder.Content, folder.File, _, err = generator.GenerateManifest(folder.Dir); err != nil {
+		return nil, kustomize.Failed()
+	}
+
+	folder.AddsToSchema = true
+
+	objects, err := folder.Build()
+	if err != nil {
+		return nil, err
+	}
+
+	if k.Spec("decryption") != nil && slices.ContainsFunc(objects, isGeneratedFromEncrypted) {
+		return nil, source.Unrenderable("it generates a Secret or ConfigMap from an encrypted file")
+	}
+
+	return k.afterBuild(objects, variables)
+}
+
+// isGeneratedFromEncrypted reports whether an object holds a SOPS file, on whose content even its name may depend.
+func isGeneratedFromEncrypted(o source.Object) bool {
+	for _, v := range object.Map(o.Tree, "data") {
+		decoded, _ := base64.StdEncoding.DecodeString(object.String(v))
+		if o.Tree["sops"] == nil && strings.Contains(object.String(v)+string(decoded), "ENC[AES256_GCM") {
+			return true
+		}
+	}
+
+	return false
+}
+
+// fromFiles takes the steps that do no harm if whoever rendered the files has taken them already.
+func (k *kustomization) fromFiles(objects []source.Object) (_ *source.Manifests, err error) {
+	if k.targetNamespace() != "" && len(objects) > 0 {
+		if objects, err = kustomize.InNamespace(source.Merge(objects), k.targetNamespace()); err != nil {
+			return nil, err
+		}
+	}
+
+	return k.afterBuild(objects, k.inlineVariables())
+}
+
+func (k *kustomization) afterBuild(built []source.Object, variables variables) (*source.Manifests, error) {
+	manifests := &source.Manifests{Final: true, Objects: slices.Clone(built)}
+
+	substitutes := k.Spec("postBuild") != nil && (variables.any() || k.Spec("postBuild", "substituteStrategy") == "Always")
+	if substitutes {
+		var err error
+		if manifests.Concealed, err = variables.substituteIn(manifests.Objects); err != nil {
+			return nil, err
+		}
+	}
+
+	for i := range manifests.Objects {
+		o := &manifests.Objects[i]
+
+		for _, field := range []string{"labels", "annotations"} {
+			for key, v := range object.Map(k.Spec("commonMetadata", field)) {
+				o.Tree = object.With(o.Tree, v, "metadata", field, key)
+			}
+		}
+
+		// A hook's annotation means nothing to the controller.
+		o.Hook, o.MayBeAbsent = false, skipped(object.Declared(o.Tree))
+	}
+
+	return manifests, nil
+}

@@ -1,0 +1,234 @@
+package flux
+
+import (
+	"encoding/base64"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/fluxcd/pkg/envsubst"
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// variables are those of a Kustomization's postBuild.
+type variables struct {
+	values map[string]variable
+	// incomplete means that there may be others, which were not read.
+	incomplete bool
+	// changed is the last write to a ConfigMap or Secret that they come from.
+	changed time.Time
+	// secretsUsed holds each value from a Secret that was looked up, with the variable that stood for it.
+	secretsUsed map[string]string
+}
+
+func newVariables() variables {
+	return variables{values: map[string]variable{}, secretsUsed: map[string]string{}}
+}
+
+type variable struct {
+	value  string
+	secret bool
+	// inDoubt means that something which could not be read may override it.
+	inDoubt bool
+}
+
+func (v variables) any() bool { return len(v.values) > 0 || v.incomplete }
+
+func (v variables) set(name, value string, secret bool) {
+	v.values[name] = variable{value: strings.ReplaceAll(value, "\n", ""), secret: secret}
+}
+
+func (v variables) lookUp(name string) (value string, known bool) {
+	found, defined := v.values[name]
+	if found.secret && found.value != "" {
+		v.secretsUsed[found.value] = "${" + name + "}"
+	}
+
+	return found.value, defined && !found.inDoubt
+}
+
+// inlineVariables are those that the Kustomization itself defines. They outrank all others.
+func (k *kustomization) inlineVariables() variables {
+	inline := newVariables()
+	inline.incomplete = true
+
+	for name, value := range object.Map(k.Spec("postBuild", "substitute")) {
+		inline.set(name, object.String(value), false)
+	}
+
+	return inline
+}
+
+// allVariables reads substituteFrom too. What may not be read leaves its variables unknown.
+func (k *kustomization) allVariables(q *evidence.Inquiry) variables {
+	all := newVariables()
+
+	for _, from := range object.List(k.Spec("postBuild", "substituteFrom")) {
+		ref := object.Ref{Kind: object.String(from, "kind"), Namespace: k.Namespace, Name: object.String(from, "name")}
+		found, denied, err := q.Optional(ref)
+
+		mayLack := object.Bool(from, "optional") && q.Catalog.Serves(ref.GroupKind())
+		if q.Refuse(err) || denied != nil || len(found) == 0 && !mayLack {
+			all.doubt()
+		}
+
+		for _, o := range found {
+			all.add(o)
+		}
+	}
+
+	maps.Copy(all.values, k.inlineVariables().values)
+
+	return all
+}
+
+// doubt allows for a source of variables that could not be read.
+func (v *variables) doubt() {
+	v.incomplete = true
+
+	for name, earlier := range v.values {
+		earlier.inDoubt = true
+		v.values[name] = earlier
+	}
+}
+
+func (v *variables) add(from *object.Object) {
+	isSecret := from.GroupKind() == object.Secret
+
+	for name, data := range object.Map(from.Tree, "data") {
+		value := object.String(data)
+		if isSecret {
+			decoded, _ := base64.StdEncoding.DecodeString(value)
+			value = string(decoded)
+		}
+
+		v.set(name, value, isSecret)
+	}
+
+	for _, e := range from.Entries {
+		v.changed = later(v.changed, e.Time)
+	}
+}
+
+// unknown stands in the YAML text for a value that needs a variable which was not read.
+const unknown = "driftaudit-unknown-value"
+
+// substituteIn changes the objects. It gives the values that came from a Secret, each with the variable that it stood for.
+func (v variables) substituteIn(objects []source.Object) (concealed map[string]string, err error) {
+	public := map[string]bool{}
+
+	for i, o := range objects {
+		object.MapLeaves(o.Tree, func(leaf any) any {
+			public[object.String(leaf)] = true
+			return nil
+		})
+
+		if noSubstitute.on(object.Declared(o.Tree)) {
+			continue
+		}
+
+		if objects[i], err = v.substituted(o); err != nil {
+			return nil, refusal.New(report.ReasonUnreadable, "The variables in a %s cannot be substituted; flux build gives the reason, which may quote values.", o.Kind)
+		}
+	}
+
+	// A name that the repository spells out is no secret.
+	maps.DeleteFunc(v.secretsUsed, func(value, _ string) bool { return public[value] })
+
+	return v.secretsUsed, nil
+}
+
+// substituted works on YAML text, as the controller does, so that a variable can become a number.
+func (v variables) substituted(o source.Object) (source.Object, error) {
+	text, err := yaml.Marshal(v.withoutUnknown(o.Tree, &o.Approximate))
+	if err != nil {
+		return o, err
+	}
+
+	expanded, err := envsubst.Eval(string(text), func(name string) (string, bool) {
+		// One that is not defined is empty.
+		value, _ := v.lookUp(name)
+		return value, true
+	})
+	if err != nil {
+		return o, err
+	}
+
+	var tree object.Tree
+	if err := kyaml.Unmarshal([]byte(expanded), &tree); err != nil {
+		return o, err
+	}
+
+	o.Tree = object.Map(object.MapLeaves(tree, func(leaf any) any {
+		if leaf == unknown {
+			return object.Opaque{}
+		}
+
+		return leaf
+	}))
+
+	// A name that is not known keeps its variable.
+	for field, name := range map[string]*string{"name": &o.Name, "namespace": &o.Namespace} {
+		if known, isKnown := object.Get(o.Tree, "metadata", field).(string); isKnown {
+			*name = known
+		}
+	}
+
+	return o, nil
+}
+
+// withoutUnknown replaces each value that needs an unknown variable. A key that does is dropped, which makes the tree approximate.
+func (v variables) withoutUnknown(node any, approximate *bool) any {
+	switch node := node.(type) {
+	case object.Tree:
+		known := object.Tree{}
+
+		for key, item := range node {
+			if v.needsUnknown(key) {
+				*approximate = true
+			} else {
+				known[key] = v.withoutUnknown(item, approximate)
+			}
+		}
+
+		return known
+
+	case []any:
+		known := make([]any, len(node))
+		for i, item := range node {
+			known[i] = v.withoutUnknown(item, approximate)
+		}
+
+		return known
+
+	case string:
+		if v.needsUnknown(node) {
+			return unknown
+		}
+	}
+
+	return node
+}
+
+func (v variables) needsUnknown(text string) bool {
+	if !v.incomplete || !strings.Contains(text, "${") {
+		return false
+	}
+
+	lacks := false
+	_, err := envsubst.Eval(text, func(name string) (string, bool) {
+		value, known := v.lookUp(name)
+		lacks = lacks || !known
+
+		return value, true
+	})
+
+	return lacks || err != nil
+}

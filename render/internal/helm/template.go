@@ -1,0 +1,128 @@
+package helm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/checkout"
+	"github.com/driftaudit/driftaudit/render/internal/manifest"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// InRepository is a chart in a checkout, and how a controller runs helm template on it.
+type InRepository struct {
+	Tree    checkout.Tree
+	Dir     string
+	Release source.ReleaseID
+	Values  *Values
+	// KubeVersion and APIVersions, if set, stand for the cluster's.
+	KubeVersion string
+	APIVersions []string
+	WithCRDs    bool
+}
+
+// Template renders a chart with its hooks. What differs from one rendering to the next is not known.
+func Template(q *evidence.Inquiry, in InRepository) ([]source.Object, error) {
+	serverVersion, err := q.ServerVersion()
+	if err != nil {
+		return nil, err
+	}
+
+	c, err := loadWithin(in.Tree, in.Dir, nil)
+	if err != nil {
+		return nil, err
+	}
+
+	// helm template adds what it is told to its defaults.
+	capabilities := capabilitiesOf(q.Catalog, cmp.Or(in.KubeVersion, serverVersion))
+	if len(in.APIVersions) > 0 {
+		capabilities.APIVersions = in.APIVersions
+	}
+
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, chartutil.DefaultVersionSet)
+
+	r := rendering{
+		name: c.Name(), chart: c, values: in.Values.tree, capabilities: capabilities,
+		release: chartutil.ReleaseOptions{Name: in.Release.Name, Namespace: in.Release.Namespace, Revision: 1, IsInstall: true},
+	}
+
+	first, err := r.run()
+	if err != nil {
+		return nil, err
+	}
+
+	second, err := r.again()
+	if err != nil || !in.WithCRDs {
+		return source.Settled(first.all(), second.all()), err
+	}
+
+	crds, err := r.crds()
+
+	return append(crds, source.Settled(first.all(), second.all())...), err
+}
+
+// crds reads the crds folders of the chart and of the dependencies that are enabled.
+func (r rendering) crds() ([]source.Object, error) {
+	c := copyOf(r.chart)
+	if err := chartutil.ProcessDependenciesWithMerge(c, overlay(nil, r.values)); err != nil {
+		return nil, err
+	}
+
+	var all []source.Object
+
+	for _, crd := range c.CRDObjects() {
+		objects, err := manifest.Parse(crd.Filename, string(crd.File.Data))
+		if err != nil {
+			return nil, err
+		}
+
+		all = append(all, objects...)
+	}
+
+	return all, nil
+}
+
+// loadWithin loads a chart, and those of its dependencies that are elsewhere in the repository. above holds the charts that need it.
+func loadWithin(tree checkout.Tree, dir string, above []string) (*chart.Chart, error) {
+	c, err := loader.LoadDir(dir)
+	if err != nil || slices.Contains(above, dir) {
+		return nil, refusal.New(report.ReasonUnreadable, "Its chart does not load from the checkout; helm lint gives the reason, which may quote values.")
+	}
+
+	for _, wanted := range c.Metadata.Dependencies {
+		if hasDependency(c, wanted.Name) {
+			continue
+		}
+
+		relative, isLocal := strings.CutPrefix(wanted.Repository, "file://")
+		if !isLocal {
+			return nil, source.Unrenderable("its chart depends on a remote one")
+		}
+
+		from, err := tree.Path(dir, relative)
+		if err != nil {
+			return nil, err
+		}
+
+		dependency, err := loadWithin(tree, from, append(above, dir))
+		if err != nil {
+			return nil, err
+		}
+
+		c.AddDependency(dependency)
+	}
+
+	return c, nil
+}
+
+func hasDependency(c *chart.Chart, name string) bool {
+	return slices.ContainsFunc(c.Dependencies(), func(d *chart.Chart) bool { return d.Name() == name })
+}

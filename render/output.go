@@ -1,0 +1,81 @@
+package render
+
+import (
+	"errors"
+	"path/filepath"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/checkout"
+	"github.com/driftaudit/driftaudit/render/internal/files"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// renderer is a target that can work out its own output from files, as its deployer would.
+type renderer interface {
+	// Repositories gives the URLs that it is delivered from. They are never shown.
+	Repositories(q *evidence.Inquiry) []string
+	RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Set) (*source.Manifests, error)
+	// RenderFolder takes a folder for its path.
+	RenderFolder(q *evidence.Inquiry, dir string) (*source.Manifests, error)
+}
+
+// Output gives a target's rendered output from the files, or the kustomization, that the user named for it.
+func Output(q *evidence.Inquiry, t source.Target, local source.Local) (*source.Manifests, error) {
+	r, renders := t.(renderer)
+	if !renders || len(local.Kustomizations) == 0 {
+		objects, err := files.Read(local, hookAnnotations())
+		return &source.Manifests{Objects: objects}, err
+	}
+
+	dir, err := filepath.Abs(local.Kustomizations[0])
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+
+	if err != nil {
+		return nil, refusal.File("read", local.Kustomizations[0], err)
+	}
+
+	manifests, err := r.RenderFolder(q, dir)
+	if why, unrenderable := errors.AsType[source.Unrenderable](err); unrenderable {
+		return nil, refusal.New(report.ReasonUnreadable, "%s cannot be built here: %s; give its output with -f.", local.Kustomizations[0], why)
+	}
+
+	return manifests, err
+}
+
+// Checkouts are the local repositories of one run.
+type Checkouts struct{ set *checkout.Set }
+
+// OpenCheckouts looks at the folders.
+func OpenCheckouts(given []source.Checkout) *Checkouts { return &Checkouts{checkout.NewSet(given)} }
+
+// Close removes what rendering has left in the temporary folder.
+func (c *Checkouts) Close() { c.set.Close() }
+
+// Expect tells the checkouts of all the targets, before any is rendered.
+func (c *Checkouts) Expect(q *evidence.Inquiry, targets []source.Target) {
+	var urls []string
+
+	for _, t := range targets {
+		if r, renders := t.(renderer); renders {
+			urls = append(urls, r.Repositories(q)...)
+		}
+	}
+
+	if !q.Lacks() {
+		c.set.Expect(urls)
+	}
+}
+
+// Render gives what a target has applied, or nil for one that has no need of a checkout.
+// The error is a [source.Unrenderable] where the checkouts cannot be expected to give that.
+func (c *Checkouts) Render(q *evidence.Inquiry, t source.Target) (*source.Manifests, error) {
+	if r, renders := t.(renderer); renders {
+		return r.RenderCheckout(q, c.set)
+	}
+
+	return nil, nil
+}
