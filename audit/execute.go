@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"helm.sh/helm/v3/pkg/chartutil"
+	"k8s.io/client-go/rest"
 
 	"github.com/driftaudit/driftaudit/audit/internal/gather"
 	"github.com/driftaudit/driftaudit/internal/cluster"
@@ -35,11 +36,10 @@ func Execute(ctx context.Context, req request.Request) (*result.Result, error) {
 }
 
 func measure(ctx context.Context, req request.Request) (*result.Result, error) {
-	if req.AllNamespaces {
-		req.Namespace = ""
-	}
-
 	a := gather.NewAudit(req)
+	a.ReaderOf = func(context string) (cluster.Reader, error) {
+		return connect(a, func() (*rest.Config, error) { return a.Cluster.ConnectTo(context) })
+	}
 
 	err := checkNames(a)
 	if err != nil {
@@ -89,7 +89,11 @@ func open(a gather.Audit) (cluster.Reader, error) {
 		return &cluster.Dump{Files: a.Cluster.Dumps, Stdin: a.Cluster.Stdin, Keep: a.WorthKeeping}, nil
 	}
 
-	config, err := a.Cluster.Connect()
+	return connect(a, a.Cluster.Connect)
+}
+
+func connect(a gather.Audit, configure func() (*rest.Config, error)) (cluster.Reader, error) {
+	config, err := configure()
 	if err != nil {
 		return nil, err
 	}

@@ -56,16 +56,17 @@ const (
 
 // Target is one audited release, set of manifests, GitOps object or scope.
 type Target struct {
-	Type       TargetType `json:"type" jsonschema_description:"helm, manifests, kustomization, helmrelease, application, namespace or cluster."`
-	Namespace  string     `json:"namespace" jsonschema_description:"Its namespace; empty for the cluster."`
-	Name       string     `json:"name" jsonschema_description:"Its name."`
-	Cluster    string     `json:"cluster,omitempty" jsonschema_description:"In a merged report, the cluster that it came from."`
-	Revision   string     `json:"revision" jsonschema_description:"The Helm revision or source commit that was the baseline; empty where there is none."`
-	Verdict    Verdict    `json:"verdict" jsonschema:"enum=clean,enum=drift,enum=refused" jsonschema_description:"The verdict for this target alone."`
-	Evidence   []string   `json:"evidence,omitempty" jsonschema_description:"What fields were judged by: release-record, manifests, last-applied or managed-fields."`
-	Deployment string     `json:"deployment,omitempty" jsonschema_description:"The primary Deployment of the hosting view."`
-	Container  string     `json:"container,omitempty" jsonschema_description:"The primary container of the hosting view."`
-	Objects    []Object   `json:"objects,omitempty" jsonschema_description:"The objects that it declares, with the UID of each that was found."`
+	Type        TargetType `json:"type" jsonschema_description:"helm, manifests, kustomization, helmrelease, application, namespace or cluster."`
+	Namespace   string     `json:"namespace" jsonschema_description:"Its namespace; empty for the cluster."`
+	Name        string     `json:"name" jsonschema_description:"Its name."`
+	Cluster     string     `json:"cluster,omitempty" jsonschema_description:"In a merged report, the cluster that it came from. For a namespace of a destination, its context."`
+	Destination string     `json:"destination,omitempty" jsonschema_description:"The kubeconfig context in which its objects were read, if --destination mapped it to one."`
+	Revision    string     `json:"revision" jsonschema_description:"The Helm revision or source commit that was the baseline; empty where there is none."`
+	Verdict     Verdict    `json:"verdict" jsonschema:"enum=clean,enum=drift,enum=refused" jsonschema_description:"The verdict for this target alone."`
+	Evidence    []string   `json:"evidence,omitempty" jsonschema_description:"What fields were judged by: release-record, manifests, last-applied or managed-fields."`
+	Deployment  string     `json:"deployment,omitempty" jsonschema_description:"The primary Deployment of the hosting view."`
+	Container   string     `json:"container,omitempty" jsonschema_description:"The primary container of the hosting view."`
+	Objects     []Object   `json:"objects,omitempty" jsonschema_description:"The objects that it declares, with the UID of each that was found."`
 }
 
 // ID is how findings and refusals name the target: TYPE/NAMESPACE/NAME, and @CLUSTER once merged.

@@ -29,6 +29,8 @@ type auditor struct {
 	kinds      string
 	configFile string
 	dead       []string
+	// checkouts and destinations are as the flags give them.
+	checkouts, destinations []string
 }
 
 func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
@@ -82,7 +84,7 @@ func (u *auditor) checkFlags() (err error) {
 	limits.RequestTimeout, err = u.timeoutPerRequest()
 	u.out.knowsNew = u.publisher.record
 
-	return cmp.Or(err, u.fromHelm(), u.out.check(), u.publisher.check(len(req.Cluster.Dumps) > 0))
+	return cmp.Or(err, u.fromHelm(), u.readCheckouts(), u.readDestinations(), u.out.check(), u.publisher.check(len(req.Cluster.Dumps) > 0))
 }
 
 func (u *auditor) loadSettings() error {
@@ -168,13 +170,21 @@ func (u *auditor) scope() string {
 func (u *auditor) addLocalFlags(cmd *cobra.Command) {
 	local := &u.request.Local
 	cmd.Flags().StringArrayVarP(&local.Files, "filename", "f", nil, "Rendered manifests: a file, a folder, or - for standard input (repeatable)")
-	cmd.Flags().StringVarP(&local.Kustomization, "kustomize", "k", "", "Build the kustomization in this folder")
+	cmd.Flags().StringArrayVarP(&local.Kustomizations, "kustomize", "k", nil, "Build the kustomization in this folder")
 }
 
 // checkInputs refuses more than one source of truth, and two readers of standard input.
 func (u *auditor) checkInputs() error {
-	local := u.request.Local
-	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, local.Kustomization != "", local.Chart != ""}, func(given bool) bool { return !given })
+	local := &u.request.Local
+	local.Kustomizations = slices.DeleteFunc(local.Kustomizations, func(dir string) bool { return dir == "" })
+
+	// Only beside all releases do several sources add up.
+	addsUp := u.request.Command == request.Release
+	if last := len(local.Kustomizations) - 1; last > 0 && !addsUp {
+		local.Kustomizations = local.Kustomizations[last:]
+	}
+
+	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""}, func(given bool) bool { return !given })
 
 	files := slices.Concat(local.Files, local.Values, u.request.Cluster.Dumps, []string{u.configFile})
 	for _, move := range u.request.Moves {
@@ -182,7 +192,7 @@ func (u *auditor) checkInputs() error {
 	}
 
 	switch {
-	case len(sources) > 1:
+	case len(sources) > 1 && !addsUp:
 		return errors.New("give only one of -f, -k and --chart")
 	case len(slices.DeleteFunc(files, func(name string) bool { return name != "-" })) > 1:
 		return errors.New("only one input can come from standard input")

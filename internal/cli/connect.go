@@ -25,6 +25,8 @@ type connection struct {
 	flags *pflag.FlagSet
 	// requestTimeout is kept from cli-runtime, where setting it turns the in-cluster configuration off.
 	requestTimeout string
+	// destinationKubeconfig, if set, has the contexts of other clusters.
+	destinationKubeconfig string
 }
 
 // Helm takes these flags out of a plugin's arguments and passes variables instead.
@@ -123,7 +125,29 @@ func (c *connection) restConfig() (*rest.Config, error) {
 	if err != nil {
 		return nil, refusal.New(report.ReasonUnreadable, "No usable kubeconfig or service account was found; check --kubeconfig and --context, or read a dump with --from.")
 	}
-	config.UserAgent, config.WarningHandler = "driftaudit/"+c.buildVersion(), rest.NoWarnings{}
 
-	return config, nil
+	return c.asOurs(config), nil
+}
+
+// contextConfig is the connection of one context as the kubeconfig has it. kubectl's other flags are for the main cluster.
+func (c *connection) contextConfig(name string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = cmp.Or(c.destinationKubeconfig, *c.kube.KubeConfig), nil
+
+	file, err := rules.Load()
+	if err != nil || file.Contexts[name] == nil {
+		return nil, refusal.New(report.ReasonUnreadable, "No kubeconfig that can be read has that context; check --destination.")
+	}
+
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if err != nil {
+		return nil, refusal.New(report.ReasonUnreadable, "The context's cluster or user is missing from the kubeconfig, or cannot be used.")
+	}
+
+	return c.asOurs(config), nil
+}
+
+func (c *connection) asOurs(config *rest.Config) *rest.Config {
+	config.UserAgent, config.WarningHandler = "driftaudit/"+c.buildVersion(), rest.NoWarnings{}
+	return config
 }

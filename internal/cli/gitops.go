@@ -16,6 +16,7 @@ func (a *app) newGitOps() *cobra.Command {
 		Long: `Name what lives only on the cluster in what Flux and Argo CD deliver, say why delivery is stuck, and
 find what pruning has left behind. -n is the namespace of the Flux or Argo CD objects themselves.`,
 		Example: `  driftaudit gitops -A
+  driftaudit gitops -A --checkout . --destination production=prod-eu
   driftaudit gitops -n flux-system apps --expect-revision "$GITHUB_SHA" --fail-on delivery-blocked
   kustomize build apps/ | driftaudit gitops -n flux-system kustomization/apps -f -`,
 		Args: cobra.MaximumNArgs(1),
@@ -26,6 +27,8 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 	cmd.Flags().StringVar(&u.request.ExpectRevision, "expect-revision", "", "The commit that should be applied; a target behind it is stale")
 	cmd.Flags().StringVar(&u.request.Unmanaged, "unmanaged", "", "Which undeclared objects to name: all of those beside a target, which is the default, or only those used by its workloads")
 	u.addLocalFlags(cmd)
+	u.addCheckoutFlag(cmd)
+	u.addDestinationFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return u.run(cmd.Context(), steps{prepare: func(req *request.Request) error {
@@ -33,6 +36,10 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 				if req.Name = args[0]; req.Name == "" {
 					return errors.New("NAME is empty")
 				}
+			}
+
+			if req.Local.Given() && len(req.Checkouts) > 0 {
+				return errors.New("give --checkout, or one of -f and -k")
 			}
 
 			// Around its targets it names everything anyway.

@@ -24,6 +24,7 @@ deleted. With the new owner's output too, a move is told from a removal, and the
 
 	u := a.newAuditor(cmd, request.Prune)
 	u.addLocalFlags(cmd)
+	u.addDestinationFlags(cmd)
 	moves := cmd.Flags().StringArray("to", nil, "Another target's rendered output, as `KIND/NAME=PATH` (repeatable)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

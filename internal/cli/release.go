@@ -3,14 +3,11 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/source"
 )
 
 // newRelease makes the root command: an audit against Helm's records, or against a local source.
@@ -28,6 +25,9 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
   driftaudit -n shop --release shop
   driftaudit -n shop
   driftaudit -A -o text -o html=drift.html
+
+  # All that a cluster is meant to hold: releases, GitOps targets, and what is applied with kubectl
+  driftaudit -A --gitops --checkout . -f applied-by-hand/
 
   # A repository against the cluster, in CI
   driftaudit -n shop -k overlays/production --fail-on medium
@@ -47,7 +47,10 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	flags.StringVar(&req.Container, "container", "", "Its primary container (default: the first)")
 	flags.StringVar(&req.ExpectRevision, "expect-revision", "", "Refuse unless this Helm revision is the deployed one")
 	flags.StringVar(&req.Unmanaged, "unmanaged", "", "Which undeclared objects to name: all, or only those used by a release's workloads (default: those beside a release, made by hand or granting access)")
+	flags.BoolVar(&req.GitOps, "gitops", false, "With -A, audit the Flux and Argo CD targets too")
 	u.addLocalFlags(cmd)
+	u.addCheckoutFlag(cmd)
+	u.addDestinationFlags(cmd)
 	flags.StringVar(&req.Local.Chart, "chart", "", "Audit against this local chart, rendered for --release")
 	flags.StringArrayVar(&req.Local.Values, "values", nil, "Values file for --chart (repeatable)")
 
@@ -55,15 +58,17 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 		return u.run(cmd.Context(), steps{prepare: func(req *request.Request) error {
 			req.NamesRelease = flags.Changed("release")
 
-			if req.Local.Given() {
+			if req.Local.Given() && !req.AllNamespaces {
 				req.Command = request.Manifests
-
-				if !req.NamesRelease {
-					req.Name = nameOf(req.Local)
-				}
 			}
 
-			return cmp.Or(checkReleaseFlags(req), u.checkInputs())
+			err := cmp.Or(checkReleaseFlags(req), u.checkInputs())
+
+			if req.Command == request.Manifests && !req.NamesRelease {
+				req.Name = req.Local.Name()
+			}
+
+			return err
 		}})
 	}
 
@@ -71,12 +76,16 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 }
 
 func checkReleaseFlags(req *request.Request) error {
-	oneTarget := req.NamesRelease || req.Local.Given()
+	oneTarget := req.NamesRelease || req.Command == request.Manifests
 	revision, _ := strconv.Atoi(req.ExpectRevision)
 
 	switch {
-	case req.AllNamespaces && oneTarget:
-		return errors.New("-A audits every release, so it does not go with --release, -f, -k or --chart")
+	case req.AllNamespaces && (oneTarget || req.Local.Chart != ""):
+		return errors.New("-A audits every release, so it does not go with --release or --chart")
+	case req.GitOps && !req.AllNamespaces:
+		return errors.New("--gitops needs -A; for one namespace, use driftaudit gitops")
+	case !req.GitOps && len(req.Checkouts)+len(req.Destinations) > 0:
+		return errors.New("--checkout and --destination need -A --gitops, or the gitops command")
 	case !oneTarget && (req.Deployment != "" || req.Container != ""):
 		return errors.New("--deployment and --container need one target: give --release, -f, -k or --chart")
 	case req.Local.Chart != "" && !req.NamesRelease:
@@ -88,15 +97,4 @@ func checkReleaseFlags(req *request.Request) error {
 	}
 
 	return nil
-}
-
-// nameOf names the target of a local source. It is part of each finding's id, so it does not
-// depend on where the repository was checked out.
-func nameOf(local source.Local) string {
-	path := cmp.Or(append(slices.Clone(local.Files), local.Kustomization)...)
-	if path == "-" {
-		return "stdin"
-	}
-
-	return filepath.Base(path)
 }

@@ -20,6 +20,7 @@ or Application that delivers it, and list its fields by manager.`,
 	}
 
 	u := a.newAuditor(cmd, request.Trace)
+	u.addDestinationFlags(cmd)
 
 	// A trace audits nothing, so it must not leave a clean verdict in a log unasked.
 	u.out.byDefault = "text"

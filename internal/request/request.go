@@ -42,6 +42,10 @@ type Request struct {
 	// NamesRelease means that Name was given as that of a Helm release, even if it is empty.
 	NamesRelease bool
 	Local        source.Local
+	// GitOps adds the GitOps targets to an audit of all releases.
+	GitOps       bool
+	Checkouts    []source.Checkout
+	Destinations []Destination
 	// Moves are the outputs of other targets, to which a prune's objects may be moving.
 	Moves []Output
 
@@ -65,10 +69,15 @@ type Request struct {
 type Cluster struct {
 	// Connect is called only once the names have been checked.
 	Connect func() (*rest.Config, error)
-	Limits  cluster.Limits
-	Dumps   []string
-	Stdin   io.Reader
+	// ConnectTo is Connect for the context of a destination.
+	ConnectTo func(context string) (*rest.Config, error)
+	Limits    cluster.Limits
+	Dumps     []string
+	Stdin     io.Reader
 }
+
+// Destination maps the name by which targets know another cluster to a context. The name may be a URL, and is never shown.
+type Destination struct{ Name, Context string }
 
 // Output is a target, as KIND/NAME, and the manifests that it would render.
 type Output struct {

@@ -79,6 +79,8 @@ func (r *Result) overlooked(f report.Finding, earlier *Result) string {
 		return "the later audit did not cover its target"
 	case now == nil && r.Verdict == report.Refused, now != nil && now.Verdict == report.Refused:
 		return "the later audit was refused"
+	case slices.ContainsFunc(r.Coverage.Skipped, func(s report.Skipped) bool { return s.Target == f.Target }):
+		return "the later audit skipped its target"
 	case r.Truncated:
 		return "the later report was cut short"
 	case aboutKind && !slices.Contains(r.Coverage.Audited, kind) && slices.Contains(earlier.Coverage.Audited, kind),
@@ -131,22 +133,24 @@ func (r *Result) compareObjects(earlier *Result) {
 		owners []string
 	}
 
+	clusterOf := func(t report.Target) string { return t.Cluster + "/" + t.Destination }
+
 	known := map[string]map[object.Ref]before{}
 	for _, t := range earlier.Targets {
-		if known[t.Cluster] == nil {
-			known[t.Cluster] = map[object.Ref]before{}
+		if known[clusterOf(t)] == nil {
+			known[clusterOf(t)] = map[object.Ref]before{}
 		}
 
 		for _, o := range t.Objects {
 			if ref := object.RefOf(o); o.UID != "" {
-				known[t.Cluster][ref] = before{o.UID, append(known[t.Cluster][ref].owners, t.ID())}
+				known[clusterOf(t)][ref] = before{o.UID, append(known[clusterOf(t)][ref].owners, t.ID())}
 			}
 		}
 	}
 
 	for _, t := range r.Targets {
 		for _, o := range t.Objects {
-			was, ok := known[t.Cluster][object.RefOf(o)]
+			was, ok := known[clusterOf(t)][object.RefOf(o)]
 			n := report.Finding{Target: t.ID(), Object: o, Subject: report.SubjectObject, Name: o.Name, Severity: report.Low}
 
 			moved, from := !slices.Contains(was.owners, t.ID()), strings.Join(was.owners, " and ")

@@ -49,7 +49,7 @@ func Merge(runs []*Result) *Result {
 		for n := 2; slices.ContainsFunc(run.targetsIn(cluster), func(t report.Target) bool { return merged.Target(t.ID()) != nil }); n++ {
 			cluster = fmt.Sprintf("%s#%d", label, n)
 		}
-		merged.absorb(run.movedTo(cluster))
+		merged.absorb(run.renamed(run.targetsIn(cluster)))
 
 		if merged.AuditedAt.IsZero() || !run.AuditedAt.IsZero() && run.AuditedAt.Before(merged.AuditedAt) {
 			merged.AuditedAt = run.AuditedAt // The whole is only as fresh as its oldest part.
@@ -61,21 +61,27 @@ func Merge(runs []*Result) *Result {
 		maps.DeleteFunc(merged.Labels, func(key, value string) bool { return run.Labels[key] != value })
 		merged.OutOfDateSince = cmp.Or(merged.OutOfDateSince, run.OutOfDateSince)
 		merged.Managers = append(merged.Managers, run.Managers...)
-		c, add := &merged.Coverage, run.Coverage
-		c.Objects, c.ObjectsWithManagedFields, c.Unattributed = c.Objects+add.Objects, c.ObjectsWithManagedFields+add.ObjectsWithManagedFields, c.Unattributed+add.Unattributed
-		c.Creators = append(c.Creators, add.Creators...)
-		if breadth(add) < breadth(*c) {
-			c.Unmanaged = add.Unmanaged
-		}
+		addCoverage(&merged.Coverage, run.Coverage)
 
-		c.Kinds, c.FromDump = max(c.Kinds, add.Kinds), c.FromDump || add.FromDump
-		c.Audited, c.Skipped = append(c.Audited, add.Audited...), append(c.Skipped, add.Skipped...)
+		if breadth(run.Coverage) < breadth(merged.Coverage) {
+			merged.Coverage.Unmanaged = run.Coverage.Unmanaged
+		}
 	}
 	slices.SortStableFunc(merged.Managers, func(a, b report.ManagerSummary) int { return cmp.Compare(a.Name, b.Name) })
 	merged.Finish()
 	merged.Coverage.Kinds = max(merged.Coverage.Kinds, len(merged.Coverage.Audited))
 
 	return merged
+}
+
+func addCoverage(c *report.Coverage, more report.Coverage) {
+	c.Objects += more.Objects
+	c.ObjectsWithManagedFields += more.ObjectsWithManagedFields
+	c.Unattributed += more.Unattributed
+
+	c.Kinds, c.FromDump = max(c.Kinds, more.Kinds), c.FromDump || more.FromDump
+	c.Creators = append(c.Creators, more.Creators...)
+	c.Audited, c.Skipped = append(c.Audited, more.Audited...), append(c.Skipped, more.Skipped...)
 }
 
 // targetsIn gives the targets as they would be named in that cluster. A run that was refused
@@ -95,9 +101,10 @@ func (r *Result) targetsIn(cluster string) []report.Target {
 	return targets
 }
 
-func (r *Result) movedTo(cluster string) *Result {
+// renamed is the result with other identities for its targets, which are in the same order.
+func (r *Result) renamed(targets []report.Target) *Result {
 	moved := New(r.Command, r.AuditedAt)
-	moved.Targets, moved.Truncated = r.targetsIn(cluster), r.Truncated
+	moved.Targets, moved.Truncated = targets, r.Truncated
 
 	ids := map[string]string{}
 	for i, t := range r.Targets {

@@ -3,6 +3,7 @@ package testcluster
 import (
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Argo runs the components of the real Argo CD. They are one program, which goes by the name that it is started under.
@@ -75,7 +76,12 @@ func (a *Argo) start(component string, args ...string) (*Process, error) {
 		return nil, err
 	}
 
+	if err := os.Symlink(Tool("helm3"), filepath.Join(scratch, "helm")); err != nil {
+		return nil, err
+	}
+
 	cmd := a.cluster.Command(program, append(args, "--redis", a.address("redis"))...)
+	cmd.Env = append(cmd.Env, "PATH="+strings.Join([]string{scratch, Tool(""), os.Getenv("PATH")}, string(filepath.ListSeparator)))
 	cmd.Env = append(cmd.Env, "ARGOCD_FAKE_IN_CLUSTER=true", "ARGOCD_GPG_ENABLED=false")
 
 	for _, folder := range []string{"HOME", "TMPDIR", "ARGOCD_PLUGINSOCKFILEPATH", "ARGOCD_TLS_DATA_PATH", "ARGOCD_SSH_DATA_PATH"} {

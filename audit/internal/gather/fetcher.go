@@ -18,6 +18,8 @@ type fetcher struct {
 	reader cluster.Reader
 	// blank are the facts before anything has been read.
 	blank evidence.Facts
+	// hub answers the needs that are for the hub, if the cluster has one.
+	hub *fetcher
 
 	mu     sync.Mutex
 	shared map[evidence.Need]*fetch
@@ -36,7 +38,12 @@ func newFetcher(reader cluster.Reader, kinds *catalog.Catalog, excluded []string
 
 // afresh is a fetcher that remembers nothing, for seeing whether the cluster has changed.
 func (f *fetcher) afresh() *fetcher {
-	return newFetcher(f.reader, f.blank.Catalog, f.blank.Excluded, f.blank.Now)
+	fresh := &fetcher{reader: f.reader, blank: f.blank, shared: map[evidence.Need]*fetch{}}
+	if f.hub != nil {
+		fresh.hub = f.hub.afresh()
+	}
+
+	return fresh
 }
 
 // newFacts starts a set of facts. Its answers are let go with it.
@@ -63,6 +70,20 @@ func (f *fetcher) ask(ctx context.Context, facts evidence.Facts, pass func(*evid
 
 // fill adds an answer to the facts for each need.
 func (f *fetcher) fill(ctx context.Context, facts evidence.Facts, needs []evidence.Need) {
+	onHub := map[bool][]evidence.Need{}
+	for _, need := range needs {
+		onHub[need.OnHub] = append(onHub[need.OnHub], need)
+	}
+
+	f.answer(ctx, facts, onHub[false])
+
+	if f.hub != nil {
+		f.hub.answer(ctx, facts, onHub[true])
+	}
+}
+
+// answer is fill for needs that are all of this cluster.
+func (f *fetcher) answer(ctx context.Context, facts evidence.Facts, needs []evidence.Need) {
 	all, own := f.claim(needs)
 	f.read(ctx, own)
 
@@ -91,7 +112,7 @@ func (f *fetcher) claim(needs []evidence.Need) (all map[evidence.Need]*fetch, ow
 
 	for _, need := range needs {
 		key := need
-		key.Optional = false
+		key.Optional, key.OnHub = false, false
 
 		if all[need] == nil {
 			all[need] = f.shared[key]

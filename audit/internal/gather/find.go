@@ -22,7 +22,10 @@ type found struct {
 }
 
 func (r *run) selection(family source.Family) source.Selection {
-	return source.Selection{Family: family, Namespace: r.Namespace, Name: r.Name, Local: r.Local, ExpectRevision: r.ExpectRevision}
+	return source.Selection{
+		Family: family, Namespace: r.Namespace, Name: r.Name,
+		Local: r.Local, DefaultNamespace: r.DefaultNamespace, ExpectRevision: r.ExpectRevision,
+	}
 }
 
 func (r *run) find(ctx context.Context, from *fetcher, selected source.Selection) found {

@@ -22,7 +22,11 @@ import (
 // Audit is a request that has been checked, and what carries it out.
 type Audit struct {
 	request.Request
-	Reader    cluster.Reader
+	// DefaultNamespace is the user's own, also in an audit of all.
+	DefaultNamespace string
+	Reader           cluster.Reader
+	// ReaderOf connects to the context of a destination.
+	ReaderOf  func(context string) (cluster.Reader, error)
 	Deployers []render.Deployer
 	Rules     *rules.Set
 }
@@ -37,7 +41,12 @@ func NewAudit(req request.Request, more ...render.Deployer) Audit {
 		profiles[i] = d.Profile()
 	}
 
-	return Audit{Request: req, Deployers: deployers, Rules: rules.New(profiles, writers, req.Settings.DeadManagers)}
+	a := Audit{Request: req, DefaultNamespace: req.Namespace, Deployers: deployers, Rules: rules.New(profiles, writers, req.Settings.DeadManagers)}
+	if req.AllNamespaces {
+		a.Namespace = ""
+	}
+
+	return a
 }
 
 // WorthKeeping says what to hold in memory of a dump. The rest is read again when it is needed.
@@ -57,6 +66,8 @@ type run struct {
 	Audit
 	fetcher *fetcher
 	ledger  *ledger
+	// checkouts is nil unless the user gave some.
+	checkouts *render.Checkouts
 }
 
 // errFiled ends a run whose refusals are already in the ledger.
@@ -67,6 +78,14 @@ func (a Audit) Run(ctx context.Context) *result.Result {
 	r := &run{Audit: a, ledger: newLedger(string(a.Command), a.Now)}
 	sole, isSole := a.soleTarget()
 
+	if len(a.Checkouts) > 0 {
+		r.checkouts = render.OpenCheckouts(a.Checkouts)
+		defer r.checkouts.Close()
+
+		// A run that is stopped may be given up on before it returns.
+		defer context.AfterFunc(ctx, r.checkouts.Close)()
+	}
+
 	r.ledger.result.Coverage.Unmanaged = a.Unmanaged
 	r.ledger.result.Framed = !isSole
 
@@ -74,10 +93,8 @@ func (a Audit) Run(ctx context.Context) *result.Result {
 		r.ledger.result.Coverage.Scope = cmp.Or(a.Namespace, "*")
 	}
 
-	if err := refusal.Guard(func() error { return r.dispatch(ctx) }); !errors.Is(err, errFiled) {
-		r.ledger.refuse("", err)
-	}
-
+	err := refusal.Guard(func() error { return r.dispatch(ctx) })
+	r.ledger.end(err)
 	r.ledger.refuse("", ctx.Err())
 
 	if isSole {

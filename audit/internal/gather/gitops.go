@@ -6,10 +6,8 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/render"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -20,60 +18,63 @@ func (r *run) auditGitOps(ctx context.Context) error {
 		selected.Kind, selected.Name = kind, name
 	}
 
-	targets, err := r.findLocal(ctx, selected)
+	found := r.find(ctx, r.fetcher, selected)
 	if r.Name != "" {
-		r.ledger.result.Framed, r.ledger.result.Coverage.Scope = len(targets) > 1, ""
+		r.ledger.result.Framed, r.ledger.result.Coverage.Scope = len(found.targets) > 1, ""
 	}
 
-	if err != nil {
+	switch {
+	case found.err != nil:
+		return found.err
+	case len(found.targets) == 0 && found.incomplete:
+		return errFiled
+	case len(found.targets) == 0:
+		return r.noTarget(selected)
+	}
+
+	placed := r.place(ctx, found.targets)
+	if err := r.checkPlaced(placed); err != nil {
+		r.diagnoseUnmapped(ctx, placed.unmapped)
 		return err
 	}
 
-	manifests, err := r.manifestsFor(targets)
-	if err != nil {
-		return err
-	}
+	defer r.auditElsewhere(ctx, selected, placed)()
 
-	r.auditAll(ctx, targets, manifests)
-	r.judgeSurroundings(ctx, targets, r.sweepAround(ctx, targets), judge.AroundTargets)
-
-	if measured := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.result.Measured }); len(measured) > 0 {
-		overtaken, _ := r.findOvertaken(ctx, selected, measured)
-		r.refuseOvertaken(overtaken)
-	}
-
-	r.fileAll(targets)
+	r.auditDelivered(ctx, selected, placed.local)
 
 	return nil
 }
 
-// findLocal finds the targets that deliver to this cluster, and records the others as skipped.
-func (r *run) findLocal(ctx context.Context, selected source.Selection) ([]*target, error) {
-	found := r.find(ctx, r.fetcher, selected)
-	if found.err != nil {
-		return nil, found.err
+func (r *run) checkPlaced(placed placement) error {
+	switch audited := placed.audited(); {
+	case len(audited) == 0:
+		const advice = "Every target that was found delivers to another cluster, so nothing could be audited; map that to a context with --destination."
+		return refusal.New(report.ReasonNoTarget, advice)
+	case r.Local.Given() && (len(audited) > 1 || !audited[0].Identity().TakesManifests):
+		return refusal.New(report.ReasonNoTarget, "Manifests describe one Kustomization or Application; name it as KIND/NAME.")
 	}
 
-	var local []*target
+	return nil
+}
 
-	for _, t := range found.targets {
-		if identity := t.Identity(); identity.Remote {
-			r.ledger.skip(object.RefOf(identity.Resource).GroupKind(), report.SkipRemoteCluster, t.id())
-		} else {
-			local = append(local, t)
-		}
+// auditDelivered audits the GitOps targets that deliver to the run's cluster, and what lies around them.
+func (r *run) auditDelivered(ctx context.Context, selected source.Selection, targets []*target) {
+	if len(targets) == 0 {
+		return
 	}
 
-	switch {
-	case len(local) > 0:
-		return local, nil
-	case found.incomplete:
-		return nil, errFiled
-	case len(found.targets) > 0:
-		return nil, refusal.New(report.ReasonNoTarget, "Every target that was found delivers to another cluster, so nothing could be audited.")
-	}
+	r.auditAll(ctx, targets)
+	r.judgeSurroundings(ctx, targets, r.sweepAround(ctx, targets), judge.AroundTargets)
+	r.recheckDelivered(ctx, selected, targets)
+	r.fileAll(targets)
+}
 
-	return nil, r.noTarget(selected)
+// recheckDelivered refuses the GitOps targets that a deploy has overtaken.
+func (r *run) recheckDelivered(ctx context.Context, selected source.Selection, targets []*target) {
+	if measured := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.result.Measured }); len(measured) > 0 {
+		overtaken, _ := r.findOvertaken(ctx, selected, measured)
+		r.refuseOvertaken(overtaken)
+	}
 }
 
 func (r *run) noTarget(selected source.Selection) error {
@@ -94,22 +95,4 @@ func (r *run) noTarget(selected source.Selection) error {
 	}
 
 	return refusal.New(report.ReasonNoTarget, "No %s was found in %s.", what, where)
-}
-
-// manifestsFor reads the rendered output that the user gave, or gives nil if there is none.
-func (r *run) manifestsFor(targets []*target) (*source.Manifests, error) {
-	if !r.Local.Given() {
-		return nil, nil
-	}
-
-	if len(targets) > 1 || !targets[0].Identity().TakesManifests {
-		return nil, refusal.New(report.ReasonNoTarget, "Manifests describe one Kustomization or Application; name it as KIND/NAME.")
-	}
-
-	manifests, err := render.Manifests(r.Local)
-	if err == nil && len(manifests.Objects) == 0 {
-		return nil, source.NoManifests()
-	}
-
-	return manifests, err
 }

@@ -2,6 +2,7 @@ package gather
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -21,10 +22,12 @@ type ledger struct {
 	// compared and swept keep an object that was both from being counted twice.
 	compared map[object.Ref]bool
 	swept    evidence.Swept
+	// concealed holds, by target, the stand-ins for texts that must not be shown.
+	concealed map[string]map[string]string
 }
 
 func newLedger(command string, now time.Time) *ledger {
-	return &ledger{result: result.New(command, now), compared: map[object.Ref]bool{}, swept: evidence.Swept{}}
+	return &ledger{result: result.New(command, now), compared: map[object.Ref]bool{}, swept: evidence.Swept{}, concealed: map[string]map[string]string{}}
 }
 
 // refuse records the errors that are not nil, and reports whether there was one. An empty target means all.
@@ -40,6 +43,13 @@ func (l *ledger) refuse(target string, errs ...error) (refused bool) {
 	}
 
 	return refused
+}
+
+// end records the error with which a run ended, if it did, and that is not filed yet.
+func (l *ledger) end(err error) {
+	if !errors.Is(err, errFiled) {
+		l.refuse("", err)
+	}
 }
 
 func (l *ledger) hasRefusals() bool {
@@ -109,6 +119,18 @@ func (l *ledger) fileTarget(t *judge.TargetResult) {
 	defer l.mu.Unlock()
 
 	l.result.Details[t.Target.ID()] = t.Details
+
+	if len(t.Concealed) > 0 {
+		l.concealed[t.Target.ID()] = t.Concealed
+	}
+}
+
+// absorb takes in the ledger of a run in another cluster, once that has ended.
+func (l *ledger) absorb(other *ledger, context string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.result.AddDestination(other.close(), context)
 }
 
 // attributeAllTo makes every refusal that of the run's one target, which is listed even if nothing was read.
@@ -135,6 +157,7 @@ func (l *ledger) close() *result.Result {
 		}
 	}
 
+	l.result.Conceal(l.concealed)
 	l.result.Finish()
 	coverage.Kinds = len(coverage.Audited)
 

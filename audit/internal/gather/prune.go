@@ -10,9 +10,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/render"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -41,7 +39,48 @@ func PrunerNamed(r *rules.Set, spec, namespace string) (object.Ref, error) {
 
 // prune says what a target would delete if its output became the one given.
 func (r *run) prune(ctx context.Context) error {
-	t, snapshot, err := r.declareOutput(ctx, request.Output{Name: r.Name, Local: r.Local})
+	t, err := r.findPruner(ctx, r.Name)
+	if err != nil {
+		return err
+	}
+
+	name := r.contextOf(t.Identity())
+	if name == "" {
+		return r.pruneHere(ctx, t)
+	}
+
+	spoke, err := r.inContext(ctx, name)
+	if err == nil {
+		err = spoke.pruneHere(ctx, t)
+	}
+
+	spoke.ledger.end(err)
+	spoke.ledger.file(t.result.Target, nil)
+
+	r.ledger.absorb(spoke.ledger, name)
+	r.ledger.result.Steps = spoke.ledger.result.Steps
+
+	return nil
+}
+
+// findPruner finds a target, even one that does not exist yet.
+func (r *run) findPruner(ctx context.Context, name string) (*target, error) {
+	ref, err := PrunerNamed(r.Rules, name, r.Namespace)
+	if err != nil {
+		return nil, err
+	}
+
+	found := r.find(ctx, r.fetcher, source.Selection{Family: source.GitOps, Exactly: ref})
+	if len(found.targets) == 0 {
+		return nil, errFiled
+	}
+
+	return found.targets[0], nil
+}
+
+// pruneHere is prune in the cluster that the target delivers to.
+func (r *run) pruneHere(ctx context.Context, t *target) error {
+	snapshot, err := r.declareOutput(ctx, t, r.Local)
 	if err != nil {
 		return err
 	}
@@ -51,7 +90,12 @@ func (r *run) prune(ctx context.Context) error {
 	}
 
 	for _, move := range r.Moves {
-		_, other, err := r.declareOutput(ctx, move)
+		to, err := r.findPruner(ctx, move.Name)
+		if err != nil {
+			return err
+		}
+
+		other, err := r.declareOutput(ctx, to, move.Local)
 		if err != nil {
 			return err
 		}
@@ -81,27 +125,14 @@ func (r *run) prune(ctx context.Context) error {
 	return nil
 }
 
-// declareOutput finds a target, even one that does not exist yet, and has it declare that output.
-func (r *run) declareOutput(ctx context.Context, output request.Output) (*target, judge.PruneSnapshot, error) {
-	snapshot := judge.PruneSnapshot{Evidence: judge.Evidence{Facts: r.fetcher.newFacts()}, MovesTo: map[object.Ref]object.Ref{}}
+// declareOutput has a target declare an output that it might come to have.
+func (r *run) declareOutput(ctx context.Context, t *target, local source.Local) (judge.PruneSnapshot, error) {
+	snapshot := judge.PruneSnapshot{Evidence: judge.Evidence{Facts: r.fetcher.newFacts()}, Identity: t.Identity(), MovesTo: map[object.Ref]object.Ref{}}
 
-	ref, err := PrunerNamed(r.Rules, output.Name, r.Namespace)
+	manifests, err := r.outputOf(ctx, t, local)
 	if err != nil {
-		return nil, snapshot, err
+		return snapshot, err
 	}
-
-	manifests, err := render.Manifests(output.Local)
-	if err != nil {
-		return nil, snapshot, err
-	}
-
-	found := r.find(ctx, r.fetcher, source.Selection{Family: source.GitOps, Exactly: ref})
-	if len(found.targets) == 0 {
-		return nil, snapshot, errFiled
-	}
-
-	t := found.targets[0]
-	snapshot.Identity = t.Identity()
 
 	r.ledger.addGaps("", r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
 		snapshot.Declaration, err = t.Declare(q, manifests)
@@ -109,10 +140,10 @@ func (r *run) declareOutput(ctx context.Context, output request.Output) (*target
 
 	if unnamed := snapshot.Declaration.Unnamed; len(unnamed) > 0 {
 		const advice = "A %s in the output of %s has a variable in its name; give the output of flux build, in which it is resolved."
-		err = refusal.New(report.ReasonUnreadable, advice, strings.ToLower(unnamed[0].Kind), ref)
+		err = refusal.New(report.ReasonUnreadable, advice, strings.ToLower(unnamed[0].Kind), object.RefOf(snapshot.Identity.Resource))
 	}
 
-	return t, snapshot, err
+	return snapshot, err
 }
 
 func (r *run) checkPrunable(snapshot judge.PruneSnapshot) error {
@@ -122,9 +153,9 @@ func (r *run) checkPrunable(snapshot judge.PruneSnapshot) error {
 	switch {
 	case identity.Resource.UID == "":
 		return refusal.New(report.ReasonNoTarget, "%s does not exist in namespace %s.", ref, ref.Namespace)
-	case identity.Remote:
+	case identity.Remote() && r.fetcher.hub == nil:
 		r.ledger.skip(ref.GroupKind(), report.SkipRemoteCluster, identity.ID())
-		return refusal.New(report.ReasonNoTarget, "%s delivers to another cluster, so its objects cannot be read.", ref)
+		return refusal.New(report.ReasonNoTarget, "%s delivers to another cluster, so its objects cannot be read; map that to a context with --destination.", ref)
 	case snapshot.Declaration.NoInventory != nil:
 		return snapshot.Declaration.NoInventory
 	}

@@ -11,11 +11,9 @@ import (
 // judgeSurroundings has the swept objects judged, and adds the findings to the targets that they belong to.
 func (r *run) judgeSurroundings(ctx context.Context, targets []*target, sweep *sweep, extent judge.Extent) {
 	reach := source.Reach{Swept: sweep.listing.Swept, Records: sweep.records, Audited: map[source.ReleaseID]source.Audited{}}
-	estate := judge.Estate{Listing: sweep.listing, Extent: extent, Namespace: r.Namespace, Unmanaged: r.Unmanaged, ByName: r.Name != ""}
+	estate := judge.Estate{Targets: resultsOf(targets), Listing: sweep.listing, Extent: extent, Namespace: r.Namespace, Unmanaged: r.Unmanaged, ByName: r.Name != ""}
 
 	for _, t := range targets {
-		estate.Targets = append(estate.Targets, &t.result)
-
 		release := t.result.Identity.Release
 		if _, taken := reach.Audited[release]; !taken {
 			reach.Audited[release] = source.Audited{Target: t.id(), Measured: t.result.Measured}
@@ -52,4 +50,13 @@ func (r *run) fileAll(targets []*target) {
 	for _, t := range targets {
 		r.ledger.fileTarget(&t.result)
 	}
+}
+
+func resultsOf(targets []*target) []*judge.TargetResult {
+	results := make([]*judge.TargetResult, len(targets))
+	for i, t := range targets {
+		results[i] = &t.result
+	}
+
+	return results
 }

@@ -32,8 +32,8 @@ func (t *target) id() string { return t.result.Target.ID() }
 // atOnce is how many targets are audited, and so held in memory, at one time.
 const atOnce = 4
 
-// auditAll gathers and judges each target. manifests is nil unless the user gave the targets' output.
-func (r *run) auditAll(ctx context.Context, targets []*target, manifests *source.Manifests) {
+// auditAll gathers and judges each target.
+func (r *run) auditAll(ctx context.Context, targets []*target) {
 	surveyor := r.newSurveyor(source.Reach{})
 
 	var group errgroup.Group
@@ -42,7 +42,7 @@ func (r *run) auditAll(ctx context.Context, targets []*target, manifests *source
 	for _, t := range targets {
 		group.Go(func() error {
 			r.ledger.refuse(t.id(), refusal.Guard(func() error {
-				surveyor.judgeTarget(ctx, t, surveyor.declare(ctx, t, manifests))
+				surveyor.judgeTarget(ctx, t, surveyor.declare(ctx, t))
 				return nil
 			}))
 
@@ -54,12 +54,18 @@ func (r *run) auditAll(ctx context.Context, targets []*target, manifests *source
 }
 
 // declare starts a target's snapshot with what it says should exist.
-func (s *surveyor) declare(ctx context.Context, t *target, manifests *source.Manifests) *judge.Snapshot {
+func (s *surveyor) declare(ctx context.Context, t *target) *judge.Snapshot {
 	snapshot := &judge.Snapshot{
 		Evidence:  s.newEvidence(),
 		Identity:  t.Identity(),
 		Revisions: map[string]judge.Revision{},
 		Primary:   judge.Primary{Deployment: s.Deployment, Container: s.Container},
+	}
+
+	manifests, remarks, err := s.manifestsOf(ctx, t)
+	if s.ledger.refuse(t.id(), err) {
+		snapshot.Undeclared = refusal.From(err)
+		return snapshot
 	}
 
 	var declared source.Declaration
@@ -72,6 +78,7 @@ func (s *surveyor) declare(ctx context.Context, t *target, manifests *source.Man
 
 	t.versionKnown = unversioned == nil
 
+	declared.Remarks = append(declared.Remarks, remarks...)
 	declared.Objects = source.Merge(source.Placed(declared.Objects, snapshot.Catalog, declared.Namespace))
 	if undeclared != nil {
 		declared.Objects = nil

@@ -3,15 +3,60 @@ package gather
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
 )
 
-// trace says who delivers one object, and who owns which of its fields.
+// trace looks for the object in each destination and, if none has it, in the run's own cluster.
 func (r *run) trace(ctx context.Context) error {
+	var contexts, having []string
+	for _, d := range r.Destinations {
+		contexts = append(contexts, d.Context)
+	}
+
+	slices.Sort(contexts)
+
+	var found *ledger
+
+	for _, name := range slices.Compact(contexts) {
+		spoke, err := r.inContext(ctx, name)
+		if err == nil {
+			err = spoke.traceHere(ctx)
+		}
+
+		spoke.ledger.end(err)
+
+		isAbsent := func(refused report.Refusal) bool { return refused.Reason == report.ReasonNoTarget }
+		if !slices.ContainsFunc(spoke.ledger.result.Refusals, isAbsent) {
+			found, having = spoke.ledger, append(having, name)
+		}
+	}
+
+	switch len(having) {
+	case 0:
+		return r.traceHere(ctx)
+	case 1:
+		sole := judge.ScopeTarget(r.Namespace)
+		sole.Destination = having[0]
+
+		found.result.Framed = false
+		found.file(sole, nil)
+		r.ledger = found
+
+		return nil
+	}
+
+	return refusal.New(report.ReasonNoTarget, "It may be in each of the contexts %s; give only the --destination that you mean.", strings.Join(having, ", "))
+}
+
+// traceHere says who delivers one object, and who owns which of its fields.
+func (r *run) traceHere(ctx context.Context) error {
 	surveyor := r.newSurveyor(source.Reach{})
 
 	kind, name, _ := strings.Cut(r.Name, "/")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -18,6 +19,14 @@ var fixes = map[report.Cause]string{
 	report.CauseStale:     "The fix belongs with the controller, not in the commit: start, resume or reconcile it.",
 	report.CauseAdmission: "The fix belongs in the policy or its webhook, or in the manifest if the policy is right.",
 	report.CauseUnknown:   "kubectl describe has the controller's own words, which may quote values.",
+}
+
+// Undelivered is the result of a target of which only its delivery is known.
+func Undelivered(identity source.Identity, delivery source.Delivery) TargetResult {
+	t := &targetAudit{snapshot: &Snapshot{Identity: identity, Delivery: delivery}, result: NewTargetResult(identity, source.Declaration{})}
+	t.judgeDelivery()
+
+	return t.result
 }
 
 // judgeDelivery reports a delivery that is blocked or under way, and a target that declared nothing.

@@ -83,7 +83,7 @@ func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 		a.scope(e.Namespace)
 	}
 
-	if e.Extent == AroundTargets {
+	if slices.ContainsFunc(e.Targets, (*TargetResult).isResource) {
 		a.judgeLeftBehind()
 		a.judgeConflicts()
 		a.judgeDependencies()
@@ -144,10 +144,13 @@ func newEstateAudit(e *Estate, r *rules.Set) *estateAudit {
 	return a
 }
 
+// isResource reports whether the target is a custom resource, which a controller reconciles.
+func (r *TargetResult) isResource() bool { return r.Identity.Resource.Name != "" }
+
 // Homes lists the namespaces for whose other objects a target answers: its own or, if it is a
-// custom resource, those that it delivers to or creates.
+// custom resource or has none, those that it delivers to or creates.
 func (r *TargetResult) Homes() []string {
-	if r.Identity.Resource.Name == "" {
+	if !r.isResource() && r.Target.Namespace != "" {
 		return []string{r.Target.Namespace}
 	}
 
@@ -158,7 +161,7 @@ func (r *TargetResult) Homes() []string {
 		switch {
 		case object.RefOf(o).GroupKind() == object.Namespace:
 			homes[o.Name] = true
-		case o.Namespace != "" && (release.Name == "" || o.Namespace == release.Namespace):
+		case o.Namespace != "" && (release.Namespace == "" || o.Namespace == release.Namespace):
 			homes[o.Namespace] = true
 		}
 	}

@@ -90,6 +90,6 @@ func (t *targetAudit) noteUnknownValues(c *comparison) {
 	if hasUnknown {
 		t.result.addEvidence(source.FromManagedFields)
 		t.add(finding.About(c.Live.Report(), report.NotCompared,
-			"Some of its declared values are encrypted or hold a variable that is not resolved, so those are judged by ownership."))
+			"Some of its declared values are encrypted, random or hold a variable that is not resolved, so those are judged by ownership."))
 	}
 }

@@ -85,14 +85,16 @@ func (a *estateAudit) controllersOn(m *object.Meta) (count int) {
 func (a *estateAudit) judgeConflicts() {
 	inventories, _ := a.inventories()
 
+	targets := slices.DeleteFunc(slices.Clone(a.estate.Targets), func(t *TargetResult) bool { return !t.isResource() })
+
 	claimants := map[object.Ref][]object.Ref{}
-	for _, t := range a.estate.Targets {
+	for _, t := range targets {
 		for _, o := range t.Target.Objects {
 			claimants[object.RefOf(o)] = append(claimants[object.RefOf(o)], object.RefOf(t.Identity.Resource))
 		}
 	}
 
-	for _, t := range a.estate.Targets {
+	for _, t := range targets {
 		releases := a.rivalReleases(t)
 
 		for _, o := range t.Target.Objects {

@@ -42,6 +42,8 @@ type TargetResult struct {
 	Findings []finding.Draft
 	Details  result.Details
 	Coverage Coverage
+	// Concealed is as in its declaration.
+	Concealed map[string]string
 
 	// Measured is false if it is not known what the target declares.
 	Measured bool
@@ -101,6 +103,7 @@ func NewTargetResult(identity source.Identity, d source.Declaration) TargetResul
 		Target:         identity.Target,
 		Findings:       slices.Clone(d.Remarks),
 		Details:        result.Details{Release: d.Release.Name, ChartVersion: d.ChartVersion},
+		Concealed:      d.Concealed,
 		ContentUnknown: d.Inventoried && d.Evidence == "",
 		Uses:           map[object.Ref]Use{},
 		Issued:         unmanaged.NewIssued(),

@@ -52,6 +52,15 @@ func Gather(r *result.Result) prometheus.Gatherer {
 		refusals(1, f.Target, string(f.Reason))
 	}
 
+	notAudited := gauge("targets_not_audited", "Targets that were seen and not audited, such as those that deliver to an unmapped cluster.", "reason")
+	notAudited(0, report.SkipRemoteCluster)
+
+	for _, s := range r.Coverage.Skipped {
+		if s.Target != "" {
+			notAudited(1, s.Reason)
+		}
+	}
+
 	ended := float64(r.AuditedAt.Add(r.Duration).Unix())
 	if len(r.Refusals) == 0 {
 		refusals(0, "", "none")

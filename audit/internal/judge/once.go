@@ -1,0 +1,35 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// ReportOnce leaves what several sources say of one object with the first target that says it.
+func ReportOnce(targets []*TargetResult) {
+	type said struct {
+		object     object.Ref
+		path, name string
+		// sort is empty for any difference in a field, which two sources may see as different sorts.
+		sort report.Type
+	}
+
+	first := map[said]*TargetResult{}
+
+	for _, t := range targets {
+		t.Findings = slices.DeleteFunc(t.Findings, func(f finding.Draft) bool {
+			key := said{object.RefOf(f.Object), f.Path.String(), f.Name, f.Type}
+			if f.Type.Info().OfField {
+				key.sort = ""
+			}
+
+			first[key] = cmp.Or(first[key], t)
+
+			return first[key] != t && !f.Type.Info().OfTarget
+		})
+	}
+}
