@@ -15,9 +15,11 @@ test: tools ## Run the tests, on a real control plane with Helm 3 and 4
 
 test-engines: tools ## Run the tests that need the real Argo CD; needs Linux
 	scripts/tools.sh engines
+	[ -z "$(KUSTOMIZE_CONTROLLER)" ] || scripts/tools.sh flux
 	DRIFTAUDIT_TEST_ENGINES=true .tools/bin/gotestsum --format testname -- -vet=off -exec $(CURDIR)/scripts/loopback.sh -parallel 4 -timeout 60m -run '^TestEngine' ./e2e
 
 bench: tools build ## Time driftaudit beside its baselines on a large cluster
+	scripts/tools.sh flux
 	go run ./bench
 
 lint: ## Run go vet and golangci-lint

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testworld"
 )
 
 // realArgo drives Argo CD through its Applications, as its console does.
@@ -51,18 +52,19 @@ func (*realArgo) create(d *delivery, spec string) {
 		spec = "source: " + origin + ", " + spec
 	}
 
-	d.home.create("bootstrap", fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: %s},
-		spec: {project: default, destination: {server: 'https://kubernetes.default.svc', namespace: %[1]s}, %s}}`, d.ns, spec))
+	d.home.create("bootstrap", application(d.ns, spec))
+}
+
+// application delivers to the namespace of its own name. Later fields of spec override.
+func application(name, spec string) string {
+	return fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: %s},
+		spec: {project: default, destination: {server: 'https://kubernetes.default.svc', namespace: %[1]s}, %s}}`, name, spec)
 }
 
 func (*realArgo) publish(d *delivery, manifest string) {
 	must(d.t, os.MkdirAll(repository(d), 0o750))
 	must(d.t, os.WriteFile(filepath.Join(repository(d), "all.yaml"), []byte(manifest), 0o600))
-
-	for _, args := range [][]string{{"init", "-q", "-b", "main"}, {"add", "."}, {"commit", "-q", "--allow-empty", "-m", marker}} {
-		git := []string{"-C", repository(d), "-c", "user.name=test", "-c", "user.email=test@example.com"}
-		got(testcluster.Output(d.Command("git", append(git, args...)...)))(d.t)
-	}
+	testworld.Commit(d.t, repository(d))
 }
 
 const refresh = "argocd.argoproj.io/refresh"

@@ -42,7 +42,9 @@ func (s *space) runPod(cronJob string) (o *outcome, termination string) {
 		container.TerminationMessagePath: "",
 	}
 	for i, mount := range container.VolumeMounts {
-		if volume := pod.Volumes[i]; volume.ConfigMap != nil {
+		if volume := pod.Volumes[i]; volume.EmptyDir != nil {
+			files[mount.MountPath+"/.keep"] = ""
+		} else if volume.ConfigMap != nil {
 			for key, content := range got(s.Client.CoreV1().ConfigMaps(s.ns).Get(t.Context(), volume.ConfigMap.Name, metav1.GetOptions{}))(t).Data {
 				files[mount.MountPath+"/"+key] = content
 			}
@@ -97,6 +99,11 @@ func TestChart(t *testing.T) {
 	defer receiver.Close()
 	s.create("external-secrets", "apiVersion: v1\nkind: Secret\nmetadata: {name: receiver}\nstringData: {token: \"must-not-print\\n\"}")
 
+	// One target delivers to another cluster, which is this one under another name.
+	p.space(t, "gitops").kustomization("remote", "kubeConfig: {secretRef: {name: edge}}", readyStatus())
+	s.do("kubectl", "create", "secret", "generic", "edge", "--from-file=kubeconfig="+s.listerKubeconfig)
+	s.patch("bootstrap", "Secret/edge", "metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: driftaudit, uid: '1'}], managedFields: [{}]}")
+
 	var dangerous []string
 	for _, verb := range []string{"get", "create", "update", "patch", "delete", "deletecollection", "watch", "escalate", "bind", "impersonate"} {
 		for _, what := range []string{"pods/exec shop", "nodes/proxy", "secrets shop", "configmaps shop", "configmaps driftaudit", "deployments.apps shop", "clusterroles.rbac.authorization.k8s.io", "serviceaccounts/token driftaudit"} {
@@ -117,6 +124,8 @@ func TestChart(t *testing.T) {
 			[]string{"create configmaps driftaudit", "update configmaps driftaudit", "delete configmaps driftaudit"}},
 		{"command=managers,rbac.kinds=standard", "driftaudit", exitMeasured, "clean", nil},
 		{"command=gitops,rbac.kinds=standard", "driftaudit", exitMeasured, "clean", nil},
+		{"gitops=true,rbac.kinds=standard,checkout.dirs={/checkout},destinations.contexts.edge=test,destinations.kubeconfigSecret=edge",
+			"driftaudit", exitMeasured, "drift: 1 finding", nil},
 		{"rbac.namespaces={gitops},namespace=shop", "driftaudit", exitFailed, "refused", nil},
 	} {
 		t.Log(mode.values)
@@ -131,6 +140,10 @@ func TestChart(t *testing.T) {
 		equal(t, "exit code", mode.code, o.code)
 		contains(t, o.stdout, "Verdict: "+mode.verdict)
 		contains(t, termination, mode.verdict)
+		if strings.Contains(mode.values, "destinations") {
+			contains(t, o.stdout, "kustomization/gitops/remote", "audited without manifests")
+		}
+
 		if mode.writes != nil {
 			equal(t, "token", "Bearer "+marker, <-posted)
 			record := s.command("show", "-n", "shop", "--release", "shop", "--record-namespace", s.ns).report(t)
@@ -138,6 +151,14 @@ func TestChart(t *testing.T) {
 		}
 		s.do(helms[i%2], "uninstall", "driftaudit")
 	}
+
+	_, documented, _ := strings.Cut(readFile(t, filepath.Join(testcluster.Root(), "docs", "checkout.md")), "```yaml\ncommand: gitops")
+	documented, _, _ = strings.Cut(documented, "```")
+
+	withClone := s.Command(testcluster.Tool("helm4"), "install", "driftaudit", ownChart, "-n", s.ns, "-f", writeTemp(t, "values.yaml", "command: gitops"+documented))
+	equal(t, "the manual's clone step draws a warning", false, strings.Contains(strings.ToLower(string(got(withClone.CombinedOutput())(t))), "warn"))
+	contains(t, s.do("kubectl", "get", "cronjob/driftaudit", "-o", "json"), `"name": "clone"`, "--checkout=/checkout/apps")
+	s.do("helm4", "uninstall", "driftaudit")
 
 	if said := string(got(s.Command(testcluster.Tool("kubectl"), "create", "deployment", "lax", "--image=a", "-n", s.ns, "--dry-run=server").CombinedOutput())(t)); !strings.Contains(said, "Warning") {
 		t.Errorf("Pod Security does not warn here, so its silence on the chart means nothing:\n%s", said)

@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -74,19 +76,24 @@ func (*realFlux) create(d *delivery, spec string) {
 }
 
 func (e *realFlux) publish(d *delivery, manifest string) {
+	e.offer(d.home, d.ns, fstest.MapFS{"all.yaml": {Data: []byte(manifest), Mode: 0o600}}, "")
+}
+
+// offer makes files the artifact of a GitRepository. With no commit, it makes one up from their content.
+func (e *realFlux) offer(home *space, name string, content fs.FS, commit string) {
 	var archive strings.Builder
 
 	zipped := gzip.NewWriter(&archive)
 	files := tar.NewWriter(zipped)
-	must(d.t, errors.Join(files.AddFS(fstest.MapFS{"all.yaml": {Data: []byte(manifest), Mode: 0o600}}), files.Close(), zipped.Close()))
+	must(home.t, errors.Join(files.AddFS(content), files.Close(), zipped.Close()))
 
 	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(archive.String())))
-	must(d.t, os.WriteFile(filepath.Join(e.artifacts, d.ns+digest), []byte(archive.String()), 0o600))
+	must(home.t, os.WriteFile(filepath.Join(e.artifacts, name+digest), []byte(archive.String()), 0o600))
 
-	d.home.apply("bootstrap", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: "+d.ns+"}, spec: {interval: 1h, url: 'https://example.com/must-not-print'}}")
-	d.home.setStatus("GitRepository/"+d.ns, fmt.Sprintf(
-		"observedGeneration: 1, conditions: [%s], artifact: {revision: 'main@sha1:%.40s', digest: 'sha256:%[2]s', path: a, url: '%s%[2]s', lastUpdateTime: %[4]q}",
-		readyCondition("True", "Succeeded", marker), digest, e.url+"/"+d.ns, time.Now().UTC().Format(time.RFC3339)))
+	home.apply("bootstrap", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: "+name+"}, spec: {interval: 1h, url: 'https://example.com/must-not-print'}}")
+	home.setStatus("GitRepository/"+name, fmt.Sprintf(
+		"observedGeneration: 1, conditions: [%s], artifact: {revision: 'main@sha1:%.40s', digest: 'sha256:%s', path: a, url: %q, lastUpdateTime: %q}",
+		readyCondition("True", "Succeeded", marker), cmp.Or(commit, digest), digest, e.url+"/"+name+digest, time.Now().UTC().Format(time.RFC3339)))
 }
 
 // look does nothing: the controller cannot look without applying.

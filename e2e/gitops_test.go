@@ -141,7 +141,7 @@ func TestGitOps(t *testing.T) {
 		run  func(t *testing.T, home, s *space)
 	}{
 		{"helm-release", testHelmRelease}, {"helm-from-git", testHelmReleaseFromGit}, {"helm-settings", testHelmReleaseSettings},
-		{"operator", testFluxOperator}, {"handover", testHandover}, {"remote", testRemote},
+		{"operator", testFluxOperator}, {"handover", testHandover}, {"remote", testRemote}, {"sources", testSeveralSources},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, p.space(t, "gitops"), p.space(t, test.name)) })
 	}
@@ -206,6 +206,11 @@ func testRemote(t *testing.T, _, s *space) {
 	s.application("there", "destination: {name: production}", synced+resources(s.ns, "ConfigMap/absent"))
 	o := s.command("gitops", "-n", s.ns).report(t).wantRefusal(report.ReasonNoTarget, "another cluster")
 	equal(t, "findings and targets", 0, len(o.Findings)+len(o.Targets))
+
+	// Here the other cluster is this one, under another name.
+	o = s.command("gitops", "-n", s.ns, "--destination", "remote/k=test", "--destination", "production=absent").report(t)
+	equal(t, "findings", []string{"there: object-missing ConfigMap/absent", "there: object-unmanaged GitRepository/repo"}, byTarget(o.Findings))
+	equal(t, "what is refused", []any{1, "application/remote/there"}, []any{len(o.Refusals), o.Refusals[0].Target})
 
 	// A user who may read one namespace alone can audit what is delivered there.
 	s.kustomization("here", "", readyStatus())

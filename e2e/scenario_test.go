@@ -138,7 +138,7 @@ func (sc scenario) run(t *testing.T, p *plane, e engine) {
 		sc.reach(d)
 	}
 
-	if os.Getenv("DRIFTAUDIT_TEST_RECORD") != "" {
+	if isRecording() {
 		d.record(sc.kinds)
 	}
 
@@ -172,27 +172,39 @@ func recording(kind, name string) string {
 	return fixture("engines", strings.ToLower(kind), name+".json")
 }
 
-// record saves the namespace, the target and its surroundings as a dump, with one object to a line.
+func isRecording() bool { return os.Getenv("DRIFTAUDIT_TEST_RECORD") != "" }
+
+// record saves the namespace, the target and its surroundings.
 func (d *delivery) record(moreKinds string) {
 	const kinds = "deployments,pods,configmaps,secrets,rolebindings,persistentvolumeclaims"
 
-	var list struct{ Items []map[string]any }
-	must(d.t, json.Unmarshal([]byte(readFile(d.t, d.dump(kinds+moreKinds))), &list))
+	items := d.items(kinds + moreKinds)
 
 	for _, name := range slices.Concat(d.engine.surroundings(d), d.recorded, []string{d.target(), "Namespace/" + d.ns}) {
 		if o, err := d.Get(d.home.ref(name)); err == nil {
-			list.Items = append(list.Items, o.Object)
+			items = append(items, o.Object)
 		}
 	}
 
-	lines := make([]string, len(list.Items))
-	for i, item := range list.Items {
-		lines[i] = strings.ReplaceAll(string(got(json.Marshal(item))(d.t)), d.Dir, "")
+	d.save(recording(d.engine.kind(), d.ns), items)
+}
+
+func (s *space) items(what ...string) []map[string]any {
+	var list struct{ Items []map[string]any }
+	must(s.t, json.Unmarshal([]byte(readFile(s.t, s.dump(what...))), &list))
+
+	return list.Items
+}
+
+// save writes a dump, with one object to a line and without the cluster's folder.
+func (s *space) save(file string, items []map[string]any) {
+	lines := make([]string, len(items))
+	for i, item := range items {
+		lines[i] = strings.ReplaceAll(string(got(json.Marshal(item))(s.t)), s.Dir, "")
 	}
 
-	file := recording(d.engine.kind(), d.ns)
-	must(d.t, os.MkdirAll(filepath.Dir(file), 0o750))
-	must(d.t, os.WriteFile(file, []byte(`{"apiVersion":"v1","kind":"List","items":[`+"\n"+strings.Join(lines, ",\n")+"\n]}\n"), 0o600))
+	must(s.t, os.MkdirAll(filepath.Dir(file), 0o750))
+	must(s.t, os.WriteFile(file, []byte(`{"apiVersion":"v1","kind":"List","items":[`+"\n"+strings.Join(lines, ",\n")+"\n]}\n"), 0o600))
 }
 
 func TestRecordedEngines(t *testing.T) {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fetches what the tests need into .tools, and links it all into .tools/bin.
-# Usage: scripts/tools.sh [lint|engines]
+# Usage: scripts/tools.sh [lint|engines|flux]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -13,6 +13,7 @@ helm4=4.2.0
 lint=2.12.2
 gotestsum=1.13.0
 argocd=3.4.3
+flux=2.8.8
 
 have() { [ -x "$bin/$1" ]; }
 
@@ -41,6 +42,15 @@ go_tool() {
 
 if [ "${1:-}" = lint ]; then
   go_tool lint golangci-lint "golangci-lint=$lint" "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint"
+  exit
+fi
+
+if [ "${1:-}" = flux ]; then
+  if ! have flux && ! conda flux "flux=$flux"; then
+    echo "No Flux command line: install micromamba, or put flux in $bin." >&2
+    exit 1
+  fi
+  link flux "$tools/flux/bin/flux"
   exit
 fi
 
