@@ -5,6 +5,20 @@ namespace: ""
 # One Helm release or GitOps target in that namespace. Empty means each.
 name: ""
 
+# With the command release and no namespace, audit the Flux and Argo CD targets too.
+gitops: false
+
+checkout:
+  # Each is given to --checkout, as DIR or URL=DIR. An init container clones into /checkout.
+  dirs: []
+  sizeLimit: 1Gi
+destinations:
+  # DEST: CONTEXT, for each other cluster that a hub delivers to.
+  contexts: {}
+  # A Secret in this chart's namespace, and the key in it that holds a kubeconfig with those contexts.
+  kubeconfigSecret: ""
+  kubeconfigKey: kubeconfig
+
 schedule: "17 3 * * *"
 timeZone: ""
 cronJob:
@@ -29,6 +43,9 @@ config: {}
 helmDriver: secret
 extraArgs: []
 extraEnv: []
+initContainers: []
+extraVolumes: []
+extraVolumeMounts: []
 
 record:
   # Keep each report in a ConfigMap in this chart's namespace. It is the only write.

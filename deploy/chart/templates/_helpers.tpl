@@ -28,6 +28,13 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
   {{- $args = append $args (eq $values.command "release" | ternary (printf "--release=%s" $values.name) $values.name) -}}
 {{- end -}}
 {{- $args = concat $args (list "--output=hosting" (printf "--kinds=%s" $values.rbac.kinds) (printf "--timeout=%ds" (int $values.timeoutSeconds))) -}}
+{{- if $values.gitops }}{{ $args = append $args "--gitops" }}{{ end -}}
+{{- range $values.checkout.dirs }}{{ $args = append $args (printf "--checkout=%s" .) }}{{ end -}}
+{{- range $name, $context := $values.destinations.contexts }}{{ $args = append $args (printf "--destination=%s=%s" $name $context) }}{{ end -}}
+{{- if $values.destinations.contexts -}}
+  {{- if not $values.destinations.kubeconfigSecret }}{{ fail "destinations.contexts needs destinations.kubeconfigSecret" }}{{ end -}}
+  {{- $args = append $args "--destination-kubeconfig=/etc/driftaudit/destinations/kubeconfig" -}}
+{{- end -}}
 {{- range $values.failOn }}{{ $args = append $args (printf "--fail-on=%s" .) }}{{ end -}}
 {{- range $values.excludeKinds }}{{ $args = append $args (printf "--exclude-kind=%s" .) }}{{ end -}}
 {{- range $key, $value := $values.labels }}{{ $args = append $args (printf "--label=%s=%v" $key $value) }}{{ end -}}
@@ -65,6 +72,10 @@ template:
       runAsGroup: {{ int . }}
       {{- end }}
       seccompProfile: {type: RuntimeDefault}
+    {{- with $values.initContainers }}
+    initContainers:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
     containers:
       - name: driftaudit
         {{- with $values.image }}
@@ -87,32 +98,47 @@ template:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
-        {{- if or $values.config $values.post.tokenSecret }}
+        {{- $volumes := include "driftaudit.volumes" .root | fromYamlArray }}
+        {{- if or $volumes $values.extraVolumeMounts }}
         volumeMounts:
-          {{- if $values.config }}
-          - {name: config, mountPath: /etc/driftaudit/config, readOnly: true}
+          {{- range $volumes }}
+          - {name: {{ .name }}, mountPath: {{ .at }}, readOnly: {{ ne .name "tmp" }}}
           {{- end }}
-          {{- if $values.post.tokenSecret }}
-          - {name: post, mountPath: /etc/driftaudit/post, readOnly: true}
+          {{- range $values.extraVolumeMounts }}
+          - {{ toJson . }}
           {{- end }}
-    volumes:
-      {{- if $values.config }}
-      - name: config
-        configMap: {name: {{ include "driftaudit.name" .root }}}
-      {{- end }}
-      {{- if $values.post.tokenSecret }}
-      - name: post
-        secret:
-          secretName: {{ $values.post.tokenSecret | quote }}
-          items: [{key: {{ $values.post.tokenKey | quote }}, path: token}]
-      {{- end }}
         {{- end }}
+    {{- if or $volumes $values.extraVolumes }}
+    volumes:
+      {{- range concat $volumes $values.extraVolumes }}
+      - {{ omit . "at" | toJson }}
+      {{- end }}
+    {{- end }}
     {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
     {{- with get $values $field }}
     {{ $field }}:
       {{- toYaml . | nindent 6 }}
     {{- end }}
     {{- end }}
+{{- end -}}
+
+{{/* The pod's own volumes, each with the path that it is mounted at. */}}
+{{- define "driftaudit.volumes" -}}
+{{- with .Values }}
+{{- if .config }}
+- {name: config, at: /etc/driftaudit/config, configMap: {name: {{ include "driftaudit.name" $ }}}}
+{{- end }}
+{{- if .post.tokenSecret }}
+- {name: post, at: /etc/driftaudit/post, secret: {secretName: {{ quote .post.tokenSecret }}, items: [{key: {{ quote .post.tokenKey }}, path: token}]}}
+{{- end }}
+{{- with .destinations }}{{ if .kubeconfigSecret }}
+- {name: destinations, at: /etc/driftaudit/destinations, secret: {secretName: {{ quote .kubeconfigSecret }}, items: [{key: {{ quote .kubeconfigKey }}, path: kubeconfig}]}}
+{{- end }}{{ end }}
+{{- if .checkout.dirs }}
+- {name: checkout, at: /checkout, emptyDir: {sizeLimit: {{ quote .checkout.sizeLimit }}}}
+- {name: tmp, at: /tmp, emptyDir: {sizeLimit: {{ quote .checkout.sizeLimit }}}}
+{{- end }}
+{{- end }}
 {{- end -}}
 
 {{/* What the audit may list wherever it runs. */}}
@@ -133,12 +159,12 @@ template:
 # This chart renders these itself.
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings, clusterroles], verbs: [list]}
 {{- end }}
-{{- if ne .Values.command "release" }}
+{{- if or (ne .Values.command "release") .Values.gitops }}
 - {apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [list]}
 - {apiGroups: [fluxcd.controlplane.io], resources: [fluxinstances, resourcesets], verbs: [list]}
 - {apiGroups: [helm.toolkit.fluxcd.io, kustomize.toolkit.fluxcd.io, source.toolkit.fluxcd.io], resources: ["*"], verbs: [list]}
 {{- end }}
-{{- if eq .Values.command "gitops" }}
+{{- if or (eq .Values.command "gitops") .Values.gitops }}
 - {apiGroups: [""], resources: [namespaces, pods], verbs: [list]}
 - {apiGroups: [apps], resources: [replicasets], verbs: [list]}
 {{- end }}
