@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -59,6 +60,14 @@ func (b *timer) run(args []string) sample {
 	seconds := time.Since(started).Seconds()
 	close(done)
 	return sample{seconds, <-peak, stdout.String(), stderr.String()}
+}
+
+// output runs a script that sets something up.
+func (b *timer) output(script string) string {
+	said, err := testcluster.Output(b.cluster.Command("sh", "-ec", script))
+	b.err = cmp.Or(b.err, err)
+
+	return said
 }
 
 func number(pattern *regexp.Regexp, text string) (n float64) {

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/testcluster"
+)
+
+// shellWay is what a script does for one release, given as $1 in the namespace $2.
+const shellWay = `audit() {
+  helm3 status "$1" -n "$2"
+  helm3 get hooks "$1" -n "$2"
+  helm3 get manifest "$1" -n "$2" | kubectl apply -n "$2" --dry-run=client -o json -f -
+  for kind in deployments statefulsets daemonsets cronjobs jobs configmaps secrets secretproviderclasses ingresses services \
+    serviceaccounts roles rolebindings poddisruptionbudgets scaledobjects horizontalpodautoscalers persistentvolumeclaims networkpolicies; do
+    kubectl get "$kind" -n "$2" -o json
+  done
+}
+`
+
+// estate times the audits of a cluster with many kinds and releases.
+func estate(b *timer) error {
+	if err := populate(b.cluster); err != nil || b.held() {
+		return err
+	}
+
+	kinds, err := b.cluster.Run("kubectl", "api-resources", "--verbs=list", "-o", "name")
+	if err != nil {
+		return err
+	}
+
+	one := []string{ours, "-n", "team-0", "--release", "app"}
+
+	fmt.Printf("\n%d kinds\n", len(strings.Fields(kinds)))
+	fmt.Println(comparisonHeader)
+	b.compare("One release", "the shell way", 9, one, sh(shellWay+"audit app team-0"))
+	b.compare("One release", "`helm get manifest \\| kubectl diff`", 9, one, sh("helm3 get manifest app -n team-0 | kubectl diff -n team-0 -f - || [ $? = 1 ]"))
+	b.compare("`managers`", "`kubectl get` of every kind", 3, []string{ours, "managers", "--dead", "kustomize-controller"},
+		[]string{testcluster.Tool("kubectl"), "get", strings.Join(strings.Fields(kinds), ","), "-A", "--show-managed-fields", "-o", "json"})
+	b.compare("`-A`", "the shell way in a loop", 1, []string{ours, "-A"}, sh(fmt.Sprintf("%sfor i in $(seq 0 %d); do audit app team-$i; done", shellWay, releases-1)))
+
+	fmt.Println("\n| Objects in the dump | Its size | Findings | Time | Memory |\n|---|---|---|---|---|")
+	for _, objects := range []int{12500, 125000} {
+		b.sweepDump(ours, objects)
+	}
+
+	return nil
+}
