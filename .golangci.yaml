@@ -67,6 +67,8 @@ linters:
             - github.com/driftaudit/driftaudit/internal/document$
             - github.com/driftaudit/driftaudit/render/internal/
             - helm.sh/helm/v3/pkg/
+            - k8s.io/client-go/dynamic$
+            - k8s.io/client-go/transport$
             - k8s.io/apimachinery/pkg/
             - sigs.k8s.io/kustomize/
             - sigs.k8s.io/yaml$

@@ -31,7 +31,7 @@ type Deployer interface {
 func Deployers(settings source.Settings) []Deployer {
 	releases := helm.New(settings)
 
-	return []Deployer{releases, flux.New(releases), argo.New(), files.New(hookAnnotations())}
+	return []Deployer{releases, flux.New(releases), argo.New(), files.New(releases, hookAnnotations())}
 }
 
 func hookAnnotations() []string { return []string{helm.HookAnnotation, argo.HookAnnotation} }

@@ -22,6 +22,9 @@ const (
 	OwnerConflict        Type = "owner-conflict"
 	DependencyUndeclared Type = "dependency-undeclared"
 	ExemptionUnmatched   Type = "exemption-unmatched"
+	UpgradeFails         Type = "upgrade-fails"
+	UpgradeDeletes       Type = "upgrade-deletes"
+	UpgradeReverts       Type = "upgrade-reverts"
 )
 
 // The types of notes.
@@ -47,6 +50,11 @@ const (
 	NotRechecked      Type = "not-rechecked"
 	Recreated         Type = "recreated"
 	HandedOver        Type = "handed-over"
+	UpgradeChanges    Type = "upgrade-changes"
+	UpgradeRestarts   Type = "upgrade-restarts"
+	UpgradeNotReached Type = "upgrade-not-reached"
+	EditSurvives      Type = "edit-survives"
+	EditDeclared      Type = "edit-declared"
 )
 
 // Severity ranks a finding.

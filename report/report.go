@@ -23,7 +23,7 @@ const (
 // Report is the result of any driftaudit command.
 type Report struct {
 	SchemaVersion  int               `json:"schemaVersion" jsonschema_description:"Version of this format."`
-	Command        string            `json:"command,omitempty" jsonschema_description:"What was asked: release, manifests, managers, gitops, prune or trace."`
+	Command        string            `json:"command,omitempty" jsonschema_description:"What was asked: release, manifests, managers, gitops, prune, trace or preview."`
 	AuditedAt      time.Time         `json:"auditedAt" jsonschema_description:"When the run started."`
 	Verdict        Verdict           `json:"verdict" jsonschema:"enum=clean,enum=drift,enum=refused" jsonschema_description:"refused if there is any refusal, else drift if there is any finding, else clean."`
 	FindingCount   int               `json:"findingCount" jsonschema_description:"Number of findings. It stays whole when lists are cut."`

@@ -38,6 +38,9 @@ var types = []TypeInfo{
 	{Type: OwnerConflict, OwnAdvice: true, Meaning: "Two deployers claim the object"},
 	{Type: DependencyUndeclared, OfTarget: true, OwnAdvice: true, Meaning: "A Kustomization needs a Namespace or CRD from another that it does not depend on"},
 	{Type: ExemptionUnmatched, OfTarget: true, OwnAdvice: true, Meaning: "A `required` [exemption](configuration.md) matched nothing"},
+	{Type: UpgradeFails, BlocksDeploy: true, OwnAdvice: true, Meaning: "From [`preview`](preview.md): the upgrade fails here"},
+	{Type: UpgradeDeletes, OwnAdvice: true, Meaning: "From `preview`: the upgrade deletes the object"},
+	{Type: UpgradeReverts, Meaning: "From `preview`: the upgrade wipes out a hand edit"},
 
 	{Type: ControllerWritten, Note: true, Meaning: "[Evidence](releases.md#people-and-controllers) shows that a controller wrote the field or made the object"},
 	{Type: Delivered, Note: true, Meaning: "Another deployer, such as Flux or Terraform, delivers the object"},
@@ -60,6 +63,11 @@ var types = []TypeInfo{
 	{Type: NotRechecked, Note: true, Meaning: "From `compare`: the later audit could not have found it"},
 	{Type: Recreated, Note: true, Meaning: "From `compare`: the object has a new UID"},
 	{Type: HandedOver, Note: true, Meaning: "From `compare`: the object has a new owner and the same UID"},
+	{Type: UpgradeChanges, Note: true, Meaning: "From `preview`: the new source adds the object, or changes so many of its fields"},
+	{Type: UpgradeRestarts, Note: true, Meaning: "From `preview`: the workload's pods are replaced"},
+	{Type: UpgradeNotReached, Note: true, Meaning: "From `preview`: a deletion or a lost edit that comes only once the upgrade no longer fails"},
+	{Type: EditSurvives, Note: true, Meaning: "From `preview`: a hand edit that the upgrade leaves alone"},
+	{Type: EditDeclared, Note: true, Meaning: "From `preview`: a hand edit that the new source declares"},
 }
 
 // Types describes every type that this release knows, findings first.

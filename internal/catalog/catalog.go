@@ -20,6 +20,9 @@ type Catalog struct {
 	// Unlistable are the kinds that are served without the verb list.
 	Unlistable map[object.Kind]bool
 
+	// APIs are all that discovery names, listable or not, as GROUP/VERSION and GROUP/VERSION/KIND. A dump has none.
+	APIs []string
+
 	// Dump is set for a cluster read from dumps, where a kind that is absent may yet be served.
 	Dump bool
 	// Namespaces are those of which a dump holds something.
@@ -55,6 +58,8 @@ func (c *Catalog) Sort() {
 	for i, r := range c.Resources {
 		c.index[r.GroupKind()] = i
 	}
+
+	c.APIs = slices.Compact(slices.Sorted(slices.Values(c.APIs)))
 
 	slices.Sort(c.Broken)
 	c.Broken = slices.Compact(c.Broken)

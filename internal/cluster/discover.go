@@ -89,7 +89,11 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *cat
 	served := &catalog.Catalog{Unlistable: map[object.Kind]bool{}}
 	for _, group := range groups {
 		for _, v := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
+			served.APIs = append(served.APIs, v.GroupVersion)
+
 			for _, r := range byVersion[v.GroupVersion] {
+				served.APIs = append(served.APIs, v.GroupVersion+"/"+r.Kind)
+
 				gvk := schema.GroupVersionKind{Group: group.Name, Version: v.Version, Kind: r.Kind}
 				switch {
 				case strings.Contains(r.Name, "/"):
@@ -107,7 +111,7 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *cat
 }
 
 // Version asks for the server's version.
-func (a *API) Version(ctx context.Context) (string, error) {
+func (a *API) Version(ctx context.Context) (version.Info, error) {
 	var info version.Info
 
 	data, _, err := a.get(ctx, "application/json", nil, "version")
@@ -116,10 +120,10 @@ func (a *API) Version(ctx context.Context) (string, error) {
 	}
 
 	if err != nil {
-		return "", explain(ctx, "read the server's version", err)
+		return info, explain(ctx, "read the server's version", err)
 	}
 
-	return info.GitVersion, nil
+	return info, nil
 }
 
 // publishDelay is how long the server may take to add a new definition to its OpenAPI documents.

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/version"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -248,4 +250,4 @@ func (d *Dump) Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.
 }
 
 // Version is not in a dump.
-func (d *Dump) Version(context.Context) (string, error) { return "", nil }
+func (d *Dump) Version(context.Context) (version.Info, error) { return version.Info{}, nil }

@@ -5,6 +5,8 @@ package cluster
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/version"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/internal/catalog"
@@ -26,8 +28,8 @@ type Reader interface {
 	Discover(ctx context.Context) (*catalog.Catalog, error)
 	Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error
 	Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error
-	// Version is the server's version, or "" where that is not known.
-	Version(ctx context.Context) (string, error)
+	// Version is the server's version, which is empty where it is not known.
+	Version(ctx context.Context) (version.Info, error)
 	// Schema is the cluster's own schema of a kind, or nil if it has none.
 	Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.Node, error)
 }

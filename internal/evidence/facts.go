@@ -6,6 +6,8 @@ package evidence
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/version"
+
 	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -50,7 +52,7 @@ type Answer struct {
 	Objects  []*object.Object
 	Metadata []*object.Meta
 	Schema   *shape.Node
-	Version  string
+	Version  version.Info
 	// Refusal is set if the read failed.
 	Refusal *refusal.Error
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/version"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/internal/object"
@@ -123,12 +125,15 @@ func (q *Inquiry) canSee(ref object.Ref) bool {
 
 // List looks up the objects of a kind, of that namespace and name unless those are empty.
 // There are none if the kind is absent or excluded.
-func (q *Inquiry) List(which object.Ref) ([]*object.Object, error) {
+func (q *Inquiry) List(which object.Ref) ([]*object.Object, error) { return q.ListIn(which, "") }
+
+// ListIn is List in an API version, if that is served.
+func (q *Inquiry) ListIn(which object.Ref, apiVersion string) ([]*object.Object, error) {
 	if !q.Readable(which.GroupKind()) {
 		return nil, nil
 	}
 
-	answer, err := q.ask(Need{Read: Objects, Ref: which})
+	answer, err := q.ask(Need{Read: Objects, Ref: which, Version: apiVersion})
 
 	return answer.Objects, err
 }
@@ -177,8 +182,8 @@ func (q *Inquiry) Schema(gvk schema.GroupVersionKind) (*shape.Node, error) {
 	return answer.Schema, err
 }
 
-// ServerVersion is the server's version, or "" for a dump.
-func (q *Inquiry) ServerVersion() (string, error) {
+// ServerVersion is the server's version, which is empty for a dump.
+func (q *Inquiry) ServerVersion() (version.Info, error) {
 	answer, err := q.ask(Need{Read: ServerVersion})
 	return answer.Version, err
 }

@@ -27,6 +27,7 @@ const (
 	Managers  Command = "managers"
 	Prune     Command = "prune"
 	Trace     Command = "trace"
+	Preview   Command = "preview"
 )
 
 // Request is one run.
@@ -42,6 +43,7 @@ type Request struct {
 	// NamesRelease means that Name was given as that of a Helm release, even if it is empty.
 	NamesRelease bool
 	Local        source.Local
+	Upgrade      source.Upgrade
 	// GitOps adds the GitOps targets to an audit of all releases.
 	GitOps       bool
 	Checkouts    []source.Checkout

@@ -39,6 +39,8 @@ type Node struct {
 	KeepsZero bool
 	// Hollow is a Struct that means nothing when there is nothing in it.
 	Hollow bool
+	// Immutable means that a rule of a custom resource refuses to change it once it is set.
+	Immutable bool
 	// Custom is part of a custom resource.
 	Custom  bool
 	Default *Default

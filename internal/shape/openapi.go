@@ -87,6 +87,8 @@ func (d *OpenAPI) convert(s object.Tree) *Node {
 		n.Default = &Default{Value: s["default"]}
 	}
 
+	markImmutable(n, s)
+
 	return n
 }
 

@@ -32,6 +32,8 @@ const (
 	Replace
 	// Untouched leaves an object that exists alone.
 	Untouched
+	// Create fails on an object that exists.
+	Create
 )
 
 // Recreation says when a deployer deletes an object and creates it again.

@@ -19,6 +19,8 @@ const (
 	Files
 	// GitOps targets are custom resources, which a controller reconciles.
 	GitOps
+	// Upgrades are releases as an upgrade would find them.
+	Upgrades
 )
 
 // Selection says which targets are wanted.
@@ -35,6 +37,8 @@ type Selection struct {
 	// Local is the source of a Files target, and DefaultNamespace where its objects go if neither they nor the selection name one.
 	Local            Local
 	DefaultNamespace string
+	// Upgrade is the one that is meant for an Upgrades target.
+	Upgrade Upgrade
 	// ExpectRevision is the deploy that the audit is meant for, or "".
 	ExpectRevision string
 }

@@ -92,6 +92,11 @@ type Declaration struct {
 	// History lists the revisions that the deployer remembers, newest first.
 	History []Revision
 
+	// Deployed is what a release last applied, where the objects come from elsewhere. It is nil if there is none.
+	Deployed []Object
+	// Volatile means that a value which is not known differs at each rendering, so only a write by someone else changes it.
+	Volatile bool
+
 	// Inventoried means that the deployer keeps a list of the objects, and prunes by it.
 	Inventoried bool
 	// NoInventory is set if that list has not been written, or could not be worked out.

@@ -7,19 +7,20 @@ import (
 )
 
 // Settled keeps what two renderings of one source agree on. A value in which they differ is not
-// known, and an object that only the first has is left out.
+// known, and an object that only the first has may never have been applied.
 func Settled(first, second []Object) []Object {
 	again := map[object.Ref]object.Tree{}
 	for _, o := range second {
 		again[o.Ref] = o.Tree
 	}
 
-	var settled []Object
+	settled := Merge(first)
 
-	for _, o := range Merge(first) {
+	for i, o := range settled {
 		if tree, repeats := again[o.Ref]; repeats {
-			o.Tree = object.Map(agreed(o.Tree, tree))
-			settled = append(settled, o)
+			settled[i].Tree = object.Map(agreed(o.Tree, tree))
+		} else {
+			settled[i].MayBeAbsent = true
 		}
 	}
 

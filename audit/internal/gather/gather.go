@@ -54,7 +54,7 @@ func (a Audit) WorthKeeping(kind object.Kind, namespace string) bool {
 	switch a.Command {
 	case request.Managers:
 		return a.Rules.KindOf(kind).Kind != ""
-	case request.Release, request.Manifests:
+	case request.Release, request.Manifests, request.Preview:
 		return a.Namespace == "" || namespace == "" || namespace == a.Namespace
 	default:
 		return true
@@ -120,6 +120,8 @@ func (r *run) dispatch(ctx context.Context) error {
 		return r.prune(ctx)
 	case request.Trace:
 		return r.trace(ctx)
+	case request.Preview:
+		return r.preview(ctx)
 	case request.GitOps:
 		return r.auditGitOps(ctx)
 	case request.Manifests:
@@ -132,7 +134,7 @@ func (r *run) dispatch(ctx context.Context) error {
 // soleTarget is the run's one target, where that is known before anything is read.
 func (a Audit) soleTarget() (report.Target, bool) {
 	switch a.Command {
-	case request.Release:
+	case request.Release, request.Preview:
 		return report.Target{Type: report.TargetHelm, Namespace: a.Namespace, Name: a.Name}, a.Name != ""
 	case request.Manifests:
 		return report.Target{Type: report.TargetManifests, Namespace: a.Namespace, Name: a.Name, Evidence: []string{source.FromManifests}}, true

@@ -105,8 +105,13 @@ func (s *surveyor) judgeTarget(ctx context.Context, t *target, snapshot *judge.S
 		snapshot.Delivery = t.Delivery(q, refs)
 	}))
 
+	s.settle(ctx, t, snapshot, func() (judge.TargetResult, judge.Needs) { return judge.Target(*snapshot, s.Rules) })
+}
+
+// settle adds to a snapshot until a judgement of it lacks nothing.
+func (s *surveyor) settle(ctx context.Context, t *target, snapshot *judge.Snapshot, judgement func() (judge.TargetResult, judge.Needs)) {
 	for {
-		result, needs := judge.Target(*snapshot, s.Rules)
+		result, needs := judgement()
 		if needs.None() {
 			t.result = result
 			return

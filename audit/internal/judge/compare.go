@@ -65,9 +65,9 @@ func (t *targetAudit) compare(c *comparison) error {
 		c.declared.Tree = source.Decrypted(c.declared.Tree)
 	}
 
-	if t.snapshot.Declaration.Inventoried {
-		c.UnknownByOwnership = true
+	c.UnknownByOwnership = t.snapshot.Declaration.Inventoried || t.snapshot.Declaration.Volatile
 
+	if t.snapshot.Declaration.Inventoried {
 		t.noteUnknownValues(c)
 		t.inferContent(c)
 	}
@@ -115,6 +115,8 @@ func (t *targetAudit) judgeAbsent(declared source.Object) {
 	case !t.Catalog.Serves(declared.GroupKind()):
 		f.OnUpgrade, f.Severity = report.Conflicts, report.High
 		f.Advice = "The cluster does not serve its kind, so the next deploy will fail; install the definition, or take it out of the source."
+	case t.isNewInSource(declared.Ref):
+		f.Advice = adviceSourceChanged
 	case declared.Method == source.Untouched:
 		f.OnUpgrade = report.Survives
 	case declared.Method != source.UnknownMethod:

@@ -32,6 +32,8 @@ type fieldAudit struct {
 	ignored   []ignoreRule
 	// keys holds those of each ConfigMap and Secret that a live-only variable may shadow.
 	keys map[object.Ref][]string
+	// sinceDeploy are the differences from what a release last applied. It is nil until needed.
+	sinceDeploy []diff.Difference
 
 	drift, notes, held []finding.Draft
 }
@@ -155,6 +157,13 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 		return
 	}
 
+	if a.isSourceChange(d) {
+		f.Advice = adviceSourceChanged
+		a.drift = append(a.drift, f)
+
+		return
+	}
+
 	if evidence := a.excuse(d); evidence != "" && !standing.Named {
 		f.Type, f.Advice = report.ControllerWritten, evidence
 		if outcome.Blocks {
@@ -188,6 +197,7 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 	}
 
 	a.drift = append(a.drift, f)
+	a.keepEdit(d, f)
 
 	if standing.Status == source.Suspected {
 		f.Type, f.Advice = report.ManagerSuspected, dead.Advice(standing)

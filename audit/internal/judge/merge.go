@@ -29,7 +29,10 @@ func join(last *finding.Draft, f finding.Draft) bool {
 	switch {
 	case last.Type == f.Type && last.Path.Equal(f.Path) && last.Name == f.Name:
 	case sameVariable && f.Type.Info().OfField && last.Type.Info().OfField:
-		last.Type, last.Path, last.Advice = report.FieldChanged, variable, adviceChanged
+		last.Type, last.Path = report.FieldChanged, variable
+		if last.Advice != adviceSourceChanged {
+			last.Advice = adviceChanged
+		}
 	default:
 		return false
 	}

@@ -73,16 +73,16 @@ type targetAudit struct {
 	snapshot *Snapshot
 	applier  source.Applier
 	result   TargetResult
+
+	// These indexes are made when first needed.
+	declaredByRef, deployedByRef map[object.Ref]source.Object
+	// edits is nil unless they are wanted, by object.
+	edits map[object.Ref][]handEdit
 }
 
 // Target judges one target. What cannot be read is a refusal in the result, and the rest goes on.
 func Target(s Snapshot, r *rules.Set) (TargetResult, Needs) {
-	t := &targetAudit{
-		inquiry:  newInquiry(s.Evidence, r),
-		snapshot: &s,
-		applier:  resolveApplier(s.Declaration.Applier, r),
-		result:   NewTargetResult(s.Identity, s.Declaration),
-	}
+	t := newTargetAudit(&s, r)
 
 	if s.Undeclared == nil {
 		t.compareAll()
@@ -92,6 +92,15 @@ func Target(s Snapshot, r *rules.Set) (TargetResult, Needs) {
 	t.result.Coverage.Gaps = t.Gaps
 
 	return t.result, t.needs()
+}
+
+func newTargetAudit(s *Snapshot, r *rules.Set) *targetAudit {
+	return &targetAudit{
+		inquiry:  newInquiry(s.Evidence, r),
+		snapshot: s,
+		applier:  resolveApplier(s.Declaration.Applier, r),
+		result:   NewTargetResult(s.Identity, s.Declaration),
+	}
 }
 
 // NewTargetResult is the result of a target of which nothing has been compared.
@@ -141,7 +150,7 @@ func resolveApplier(a source.Applier, r *rules.Set) source.Applier {
 }
 
 func (t *targetAudit) compareAll() {
-	comparisons := t.lookUpAll()
+	comparisons := t.lookUpAll(t.snapshot.Declaration.Objects)
 	t.judgeVolumes()
 	t.judgeLeaving()
 
@@ -150,6 +159,12 @@ func (t *targetAudit) compareAll() {
 		return
 	}
 
+	t.compareEach(comparisons)
+	t.spreadFailure()
+	t.Refuse(t.describePrimary(comparisons))
+}
+
+func (t *targetAudit) compareEach(comparisons []*comparison) {
 	for _, c := range comparisons {
 		if c.Live != nil && c.readable && c.Shape.Custom && len(c.Controllers) > 0 {
 			t.result.Reconciled = append(t.result.Reconciled, reconciledBy(c.Controllers, c.Live))
@@ -164,15 +179,11 @@ func (t *targetAudit) compareAll() {
 		t.remember(c)
 	}
 
-	t.spreadFailure()
-
 	t.result.Measured = true
-	t.Refuse(t.describePrimary(comparisons))
 }
 
 // lookUpAll pairs each declared object with its live side.
-func (t *targetAudit) lookUpAll() []*comparison {
-	objects := t.snapshot.Declaration.Objects
+func (t *targetAudit) lookUpAll(objects []source.Object) []*comparison {
 	comparisons := make([]*comparison, len(objects))
 
 	for i, declared := range objects {
@@ -250,12 +261,13 @@ func (t *targetAudit) remember(c *comparison) {
 
 // declared finds the declared object with that identity.
 func (t *targetAudit) declared(ref object.Ref) (source.Object, bool) {
-	objects := t.snapshot.Declaration.Objects
-	if i := slices.IndexFunc(objects, func(o source.Object) bool { return o.Ref == ref }); i >= 0 {
-		return objects[i], true
+	if t.declaredByRef == nil {
+		t.declaredByRef = byRef(t.snapshot.Declaration.Objects)
 	}
 
-	return source.Object{}, false
+	o, found := t.declaredByRef[ref]
+
+	return o, found
 }
 
 func (t *targetAudit) judgeVolumes() {

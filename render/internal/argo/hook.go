@@ -32,7 +32,7 @@ func withHooks(objects []source.Object) []source.Object {
 	for _, o := range objects {
 		marks := object.Declared(o.Tree)
 		o.Hook = slices.ContainsFunc(slices.Concat(hookList(marks, "")), func(event string) bool { return event != "crd-install" })
-		o.MayBeAbsent = o.Hook
+		o.MayBeAbsent = o.MayBeAbsent || o.Hook
 
 		if !o.Hook || runsInSync(marks) {
 			applied = append(applied, o)

@@ -4,6 +4,7 @@ package files
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
@@ -13,10 +14,15 @@ import (
 )
 
 // Deployer stands for whoever applies files.
-type Deployer struct{ hookAnnotations []string }
+type Deployer struct {
+	releases        helm.Deployer
+	hookAnnotations []string
+}
 
 // New makes the deployer. An object with one of those annotations is a hook.
-func New(hookAnnotations []string) Deployer { return Deployer{hookAnnotations} }
+func New(releases helm.Deployer, hookAnnotations []string) Deployer {
+	return Deployer{releases, hookAnnotations}
+}
 
 // Profile has no managers of its own, only what kubectl apply --applyset adds.
 func (Deployer) Profile() source.Profile {
@@ -35,9 +41,20 @@ func (d Deployer) Targets(_ *evidence.Inquiry, selected source.Selection) ([]sou
 		return nil, nil
 	}
 
-	id := source.ReleaseID{Namespace: selected.Namespace, Name: selected.Name}
+	local := selected.Local
+	t := target{
+		id:        source.ReleaseID{Namespace: selected.Namespace, Name: selected.Name},
+		namespace: cmp.Or(selected.Namespace, selected.DefaultNamespace),
+		releases:  d.releases,
+	}
 
-	return []source.Target{target{id: id, namespace: cmp.Or(selected.Namespace, selected.DefaultNamespace), local: selected.Local, hookAnnotations: d.hookAnnotations}}, nil
+	if local.Chart != "" {
+		t.chart = sync.OnceValues(func() (*helm.LocalChart, error) { return helm.LoadLocal(local) })
+	} else {
+		t.objects = sync.OnceValues(func() ([]source.Object, error) { return Read(local, d.hookAnnotations) })
+	}
+
+	return []source.Target{t}, nil
 }
 
 type target struct {
@@ -45,9 +62,12 @@ type target struct {
 	// id names the target, and the Helm release that the source describes, if it does.
 	id source.ReleaseID
 	// namespace is for the objects that name none.
-	namespace       string
-	local           source.Local
-	hookAnnotations []string
+	namespace string
+	releases  helm.Deployer
+
+	// One of these reads the source, once.
+	chart   func() (*helm.LocalChart, error)
+	objects func() ([]source.Object, error)
 }
 
 func (t target) Identity() source.Identity {
@@ -55,10 +75,10 @@ func (t target) Identity() source.Identity {
 }
 
 func (t target) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.Declaration, err error) {
-	if t.local.Chart != "" {
-		d, err = helm.RenderChart(q, t.local, t.id)
+	if t.chart != nil {
+		d, err = t.fromChart(q)
 	} else {
-		d.Objects, err = Read(t.local, t.hookAnnotations)
+		d, err = t.fromFiles(q)
 	}
 
 	d.Evidence = source.FromManifests
@@ -71,6 +91,56 @@ func (t target) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.Decl
 	}
 
 	return d, err
+}
+
+func (t target) fromChart(q *evidence.Inquiry) (source.Declaration, error) {
+	chart, err := t.chart()
+	if err != nil {
+		return source.Declaration{}, err
+	}
+
+	// Asked for here, so that it comes with the records.
+	_, _ = q.ServerVersion()
+
+	revision, deployed, err := t.releases.Deployed(q, t.id)
+	if err != nil {
+		return source.Declaration{}, err
+	}
+
+	d, err := chart.Declare(q, t.id, revision)
+	d.Deployed = deployed
+
+	return d, err
+}
+
+// fromFiles also looks up the releases that have stamped the objects, to tell a change in the files from one on the cluster.
+func (t target) fromFiles(q *evidence.Inquiry) (d source.Declaration, err error) {
+	if d.Objects, err = t.objects(); err != nil {
+		return d, err
+	}
+
+	asked := map[source.ReleaseID]bool{}
+
+	for _, o := range source.Placed(d.Objects, q.Catalog, t.namespace) {
+		if !q.Readable(o.GroupKind()) {
+			continue
+		}
+
+		// It is the judge that reports what cannot be read.
+		live, _ := q.Object(o.Ref, o.Version)
+		if live == nil {
+			continue
+		}
+
+		if id, stamped := helm.StampedRelease(live.Meta); stamped && !asked[id] {
+			_, deployed, err := t.releases.Deployed(q, id)
+			d.Deployed, asked[id] = append(d.Deployed, deployed...), true
+
+			q.Refuse(err)
+		}
+	}
+
+	return d, nil
 }
 
 func (t target) Refine(_ *evidence.Inquiry, declared source.Object, live *object.Object) (source.Object, error) {

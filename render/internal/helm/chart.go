@@ -1,6 +1,8 @@
 package helm
 
 import (
+	"cmp"
+
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
@@ -12,56 +14,72 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// RenderChart renders a local chart with its hooks, as helm template does: lookup finds nothing.
-func RenderChart(q *evidence.Inquiry, local source.Local, id source.ReleaseID) (source.Declaration, error) {
-	var d source.Declaration
+// LocalChart is a chart on disk with its values, as the source of truth for a release.
+type LocalChart struct {
+	path   string
+	chart  *chart.Chart
+	values *Values
+}
 
+// LoadLocal reads the chart and the values files.
+func LoadLocal(local source.Local) (*LocalChart, error) {
+	c, err := loadChart(local.Chart, local.Chart)
+	if err != nil {
+		return nil, err
+	}
+
+	values := &Values{}
+
+	return &LocalChart{path: local.Chart, chart: c, values: values}, values.addFiles(local.Values, local.Stdin)
+}
+
+// Declare renders the chart with its hooks, as the release's upgrade would. revision is the deployed one, or 0.
+// What the next revision changes by itself, such as its own number, is not known.
+func (l *LocalChart) Declare(q *evidence.Inquiry, id source.ReleaseID, revision int) (d source.Declaration, _ error) {
 	serverVersion, err := q.ServerVersion()
 	if err != nil {
 		return d, err
 	}
 
-	c, err := loadChart(local.Chart)
-	if err != nil {
+	now := rendering{name: l.path, chart: l.chart, values: l.values.tree, capabilities: capabilitiesOf(q.Catalog, serverVersion), cluster: q}
+	next := now
+	now.release, next.release = asRevision(id, max(revision, 1)), asRevision(id, revision+1)
+
+	first, err := now.run()
+	second, errAgain := next.again()
+
+	if err = cmp.Or(err, errAgain); err != nil {
 		return d, err
 	}
 
-	user, err := readValues(local.Values, local.Stdin)
-	if err != nil {
-		return d, err
-	}
-
-	options := chartutil.ReleaseOptions{Name: id.Name, Namespace: id.Namespace, Revision: 1, IsInstall: true}
-
-	out, err := rendering{name: local.Chart, chart: c, values: user.tree, release: options, capabilities: capabilitiesOf(q.Catalog, serverVersion)}.run()
-	if err != nil {
-		return d, err
-	}
-
-	d.Objects = out.objects
-
-	for _, h := range out.hooks {
+	for _, h := range first.hooks {
 		// Without a record, a hook that only runs at install may be from any earlier rendering.
 		h.Method = source.UnknownMethod
 		h.Approximate = !h.runsOnUpgrade()
-		d.Objects = append(d.Objects, h.Object)
+		first.objects = append(first.objects, h.Object)
 	}
 
-	d.Release, d.ChartVersion = id, &c.Metadata.Version
-	d.Persistence = overlay(object.Map(c.Values["persistence"]), object.Map(user.tree["persistence"]))
+	d.Objects, d.Volatile = source.Settled(first.objects, second.all()), true
+	d.Release, d.ChartVersion = id, &l.chart.Metadata.Version
+	d.Persistence = overlay(object.Map(l.chart.Values["persistence"]), object.Map(l.values.tree["persistence"]))
 
 	return d, nil
 }
 
-func loadChart(path string) (*chart.Chart, error) {
+func asRevision(id source.ReleaseID, number int) chartutil.ReleaseOptions {
+	return chartutil.ReleaseOptions{Name: id.Name, Namespace: id.Namespace, Revision: number, IsInstall: number == 1, IsUpgrade: number > 1}
+}
+
+// loadChart loads a folder or an archive. name is what an error calls it.
+func loadChart(path, name string) (*chart.Chart, error) {
 	c, err := loader.Load(path)
 	if err != nil {
-		return nil, refusal.New(report.ReasonUnreadable, "The chart %s does not load; helm lint gives the reason, which may quote values.", path)
+		return nil, refusal.New(report.ReasonUnreadable, "The chart %s does not load; helm lint gives the reason, which may quote values.", name)
 	}
 
 	for _, wanted := range c.Metadata.Dependencies {
 		if !hasDependency(c, wanted.Name) {
-			return nil, refusal.New(report.ReasonUnreadable, "The chart %s lacks its dependency %s; run helm dependency build.", path, wanted.Name)
+			return nil, refusal.New(report.ReasonUnreadable, "The chart %s lacks its dependency %s; run helm dependency build.", name, wanted.Name)
 		}
 	}
 

@@ -39,6 +39,8 @@ const (
 var (
 	managers = object.Managers{"helm", "Helm", "helm.exe", controllerManager, "terraform-provider-helm*"}
 	stamp    = source.ReleaseStamp{Namespace: releaseNamespaceAnnotation, Name: releaseNameAnnotation}
+
+	stampPaths = []object.Path{object.Label(managedByLabel), object.Annotation(releaseNameAnnotation), object.Annotation(releaseNamespaceAnnotation)}
 )
 
 // Deployer is Helm.
@@ -69,13 +71,17 @@ func (Deployer) Keeps(m *object.Meta) bool {
 
 // Targets finds the installed releases.
 func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
-	if selected.Family != source.Releases {
+	if selected.Family != source.Releases && selected.Family != source.Upgrades {
 		return nil, nil
 	}
 
 	all, err := d.histories(q, selected.Namespace, selected.Name)
 	if err != nil {
 		return nil, err
+	}
+
+	if selected.Family == source.Upgrades {
+		return d.preview(selected, all)
 	}
 
 	expected, _ := strconv.Atoi(selected.ExpectRevision)
@@ -125,6 +131,31 @@ func (d Deployer) Managed(q *evidence.Inquiry, id source.ReleaseID, storage stri
 
 	return &Release{id: id, history: all[stored], isPerson: d.IsPerson, expected: expected}, nil
 }
+
+// Deployed gives the number and the objects of a release's deployed revision. It only adds
+// evidence, so there are none where the release is absent or cannot be read.
+func (d Deployer) Deployed(q *evidence.Inquiry, id source.ReleaseID) (int, []source.Object, error) {
+	if !validID(id) || !q.Readable(d.ReleaseStorage) {
+		return 0, nil, nil
+	}
+
+	all, err := d.histories(q, id.Namespace, id.Name)
+	if err == nil && all[id].installed() {
+		var rev *revision
+		if rev, err = load(q, all[id].baseline()); err == nil {
+			return rev.number, slices.Concat(rev.objects, output{hooks: rev.hooks}.all()), nil
+		}
+	}
+
+	if isDenied := refusal.Denied(err) != nil; isDenied {
+		err = nil
+	}
+
+	return 0, nil, err
+}
+
+// StampedRelease is the release that an object's annotations name.
+func StampedRelease(m *object.Meta) (source.ReleaseID, bool) { return stamp.On(m) }
 
 // validID keeps a name that came from the cluster out of a label selector.
 func validID(id source.ReleaseID) bool {

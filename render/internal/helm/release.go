@@ -65,22 +65,31 @@ func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Decl
 		}
 	}
 
-	if rev.chartVersion != "" {
+	whole := r.declaration(rev)
+	whole.Release, whole.Remarks = d.Release, d.Remarks
+
+	return whole, r.check(rev)
+}
+
+// declaration is that of the baseline.
+func (r *Release) declaration(baseline *revision) source.Declaration {
+	d := source.Declaration{
+		Revision:    strconv.Itoa(r.history.baseline().number),
+		Evidence:    source.FromRecord,
+		Release:     baseline.ReleaseID,
+		Namespace:   baseline.Namespace,
+		Objects:     slices.Concat(baseline.objects, r.hooksOf(baseline)),
+		Applier:     r.applier(),
+		Persistence: baseline.persistence,
+		History:     r.history.revisions(),
+	}
+
+	if baseline.chartVersion != "" {
 		// A copy, since a pointer into the revision would keep all of it alive until the run ends.
-		d.ChartVersion = new(rev.chartVersion)
+		d.ChartVersion = new(baseline.chartVersion)
 	}
 
-	if err := r.check(rev); err != nil {
-		return d, err
-	}
-
-	d.Namespace = rev.Namespace
-	d.Objects = slices.Concat(rev.objects, r.hooksOf(rev))
-	d.Applier = r.applier()
-	d.Persistence = rev.persistence
-	d.History = r.history.revisions()
-
-	return d, nil
+	return d
 }
 
 func (r *Release) check(baseline *revision) error {
@@ -117,11 +126,7 @@ func (r *Release) applier() source.Applier {
 		Managers:    slices.Clone(managers),
 		FirstDeploy: r.history[0].number == 1,
 		// Helm 3 compares the old manifest with the new, and only the new one has its stamps.
-		Rewrites: []object.Path{
-			object.Label(managedByLabel),
-			object.Annotation(releaseNameAnnotation),
-			object.Annotation(releaseNamespaceAnnotation),
-		},
+		Rewrites: stampPaths,
 	}
 
 	// A program that uses Helm as a library writes the record and the objects under its own name.

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,8 +12,10 @@ import (
 	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
@@ -28,19 +31,89 @@ type rendering struct {
 	values       object.Tree
 	release      chartutil.ReleaseOptions
 	capabilities *chartutil.Capabilities
+
+	// cluster answers lookup. Without one, that finds nothing.
+	cluster *evidence.Inquiry
+	// defaults, if set, replace the chart's own values.
+	defaults object.Tree
+	// validates holds the values against the chart's schema, which can refer to URLs.
+	validates bool
 }
 
-// output is what a chart renders.
+// errSchema is for values that the chart's schema refuses.
+var errSchema = errors.New("the values do not fit the schema")
+
+// output is what a chart renders, in the order in which Helm applies it.
 type output struct {
 	objects []source.Object
 	hooks   []hook
 }
 
-func (r rendering) run() (out output, err error) {
-	storedHooks, manifests, err := r.templates()
+func (r rendering) run() (output, error) {
+	files, err := r.files()
 	if err != nil {
-		const advice = "The chart %s does not render%s; helm template gives the reason, which may quote values."
-		return out, refusal.New(report.ReasonUnreadable, advice, r.name, templateAt(err))
+		return output{}, err
+	}
+
+	return sortOutput(r.name, files)
+}
+
+// files gives the text that each template renders.
+func (r rendering) files() (map[string]string, error) {
+	files, err := r.templates()
+
+	switch {
+	case r.cluster != nil && r.cluster.Lacks():
+		return nil, evidence.ErrPending
+	case errors.Is(err, errSchema):
+		return nil, err
+	case err != nil:
+		return nil, doesNotRender(r.name, err)
+	}
+
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+
+	return files, nil
+}
+
+func doesNotRender(name string, err error) error {
+	const advice = "The chart %s does not render%s; helm template gives the reason, which may quote values."
+	return refusal.New(report.ReasonUnreadable, advice, name, templateAt(err))
+}
+
+func (r rendering) templates() (map[string]string, error) {
+	c, user := copyOf(r.chart), overlay(nil, r.values)
+	if r.defaults != nil {
+		c.Values = overlay(nil, r.defaults)
+	}
+
+	if err := chartutil.ProcessDependenciesWithMerge(c, user); err != nil {
+		return nil, err
+	}
+
+	const skipSchema = true
+
+	values, err := chartutil.ToRenderValuesWithSchemaValidation(c, user, r.release, r.capabilities, skipSchema)
+	if err != nil {
+		return nil, err
+	}
+
+	if coalesced, _ := values["Values"].(chartutil.Values); r.validates && chartutil.ValidateAgainstSchema(c, coalesced) != nil {
+		return nil, errSchema
+	}
+
+	if r.cluster == nil {
+		return engine.Render(c, values)
+	}
+
+	return engine.RenderWithClientProvider(c, values, lookup{q: r.cluster})
+}
+
+// sortOutput tells the hooks from the other objects.
+func sortOutput(name string, files map[string]string) (out output, err error) {
+	storedHooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	if err != nil {
+		return out, doesNotRender(name, err)
 	}
 
 	for _, m := range manifests {
@@ -52,33 +125,9 @@ func (r rendering) run() (out output, err error) {
 		out.objects = append(out.objects, objects...)
 	}
 
-	out.hooks, err = parseHooks("A hook of "+r.name, storedHooks, release.Info{})
+	out.hooks, err = parseHooks("A hook of "+name, storedHooks, release.Info{})
 
 	return out, err
-}
-
-func (r rendering) templates() ([]*release.Hook, []releaseutil.Manifest, error) {
-	c, user := copyOf(r.chart), overlay(nil, r.values)
-	if err := chartutil.ProcessDependenciesWithMerge(c, user); err != nil {
-		return nil, nil, err
-	}
-
-	// A values schema can refer to URLs, and checking values is the deploy's job.
-	const skipSchema = true
-
-	values, err := chartutil.ToRenderValuesWithSchemaValidation(c, user, r.release, r.capabilities, skipSchema)
-	if err != nil {
-		return nil, nil, err
-	}
-
-	files, err := engine.Render(c, values)
-	if err != nil {
-		return nil, nil, err
-	}
-
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
-
-	return releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 }
 
 // copyOf lets a chart be rendered more than once: Helm renames and removes its dependencies as it goes.
@@ -130,8 +179,8 @@ func (r rendering) again() (output, error) {
 	earlier := r
 	earlier.chart = atAnotherTime(r.chart)
 
-	if out, err := earlier.run(); err == nil {
-		return out, nil
+	if out, err := earlier.run(); err == nil || errors.Is(err, evidence.ErrPending) {
+		return out, err
 	}
 
 	return r.run()
@@ -148,21 +197,24 @@ func (out output) all() []source.Object {
 }
 
 // capabilitiesOf describes the cluster to a chart. For a dump, Helm's defaults fill in what is not known.
-func capabilitiesOf(kinds *catalog.Catalog, serverVersion string) *chartutil.Capabilities {
+func capabilitiesOf(kinds *catalog.Catalog, server version.Info) *chartutil.Capabilities {
 	capabilities := chartutil.DefaultCapabilities.Copy()
-	if version, err := chartutil.ParseKubeVersion(serverVersion); err == nil {
-		capabilities.KubeVersion, capabilities.APIVersions = *version, nil
+
+	if !kinds.Dump {
+		capabilities.KubeVersion = chartutil.KubeVersion{Version: server.GitVersion, Major: server.Major, Minor: server.Minor}
+		capabilities.APIVersions = kinds.APIs
+
+		return capabilities
 	}
 
-	var served chartutil.VersionSet
+	capabilities.APIVersions = slices.Clone(capabilities.APIVersions)
+
 	for _, r := range kinds.Resources {
-		for _, version := range r.Versions {
-			groupVersion := r.In(version).GroupVersion().String()
-			served = append(served, groupVersion, groupVersion+"/"+r.Kind)
+		for _, v := range r.Versions {
+			groupVersion := r.In(v).GroupVersion().String()
+			capabilities.APIVersions = append(capabilities.APIVersions, groupVersion, groupVersion+"/"+r.Kind)
 		}
 	}
-
-	capabilities.APIVersions = append(served, capabilities.APIVersions...)
 
 	return capabilities
 }

@@ -27,6 +27,9 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
+// serverSide is the apply method in the record of a release that is applied on the server.
+const serverSide = "ssa"
+
 // maxRecord bounds a release record once unpacked. The largest public charts come to a few MiB.
 const maxRecord = 64 << 20
 
@@ -43,6 +46,8 @@ type revision struct {
 	// crds are those of the chart's crds folder. They are read only if a hook may need one.
 	crds        []source.Object
 	persistence object.Tree
+	// applyMethod is empty in a record of Helm 3.
+	applyMethod string
 }
 
 // renders reports whether the manifest, which leaves out the hooks, holds the object.
@@ -109,19 +114,20 @@ func load(q *evidence.Inquiry, r record) (*revision, error) {
 }
 
 func decode(o *object.Object) (*revision, error) {
-	s, err := unpack(o)
-	if errors.Is(err, document.ErrTooLarge) {
-		return nil, refusal.New(report.ReasonLimit, "The release record %s unpacks to more than %d MiB.", o.Ref, maxRecord>>20)
+	s, err := unpack[stored](o)
+	if err != nil {
+		return nil, err
 	}
 
-	if err != nil || s.Name == "" {
-		return nil, refusal.New(report.ReasonUnreadable, "The release record %s is corrupt.", o.Ref)
+	if s.Name == "" {
+		return nil, corrupt(o)
 	}
 
 	r := &revision{
 		ReleaseID:    source.ReleaseID{Namespace: s.Namespace, Name: s.Name},
 		number:       s.Version,
 		deployed:     s.Info.LastDeployed.Time,
+		applyMethod:  s.ApplyMethod,
 		description:  s.Info.Description,
 		chartVersion: s.Chart.Metadata.Version,
 		persistence:  overlay(object.Map(s.Chart.Values.Persistence), object.Map(s.Config.Persistence)),
@@ -150,7 +156,45 @@ func decode(o *object.Object) (*revision, error) {
 	return r, nil
 }
 
-func unpack(o *object.Object) (*stored, error) {
+func corrupt(o *object.Object) error {
+	return refusal.New(report.ReasonUnreadable, "The release record %s is corrupt.", o.Ref)
+}
+
+// recipe is the chart and the values that a revision was rendered from. The chart lacks its dependencies.
+type recipe struct {
+	Chart  *chart.Chart `json:"chart"`
+	Config object.Tree  `json:"config"`
+}
+
+func loadRecipe(q *evidence.Inquiry, r record) (*recipe, error) {
+	o, err := fetch(q, r)
+	if err != nil {
+		return nil, err
+	}
+
+	made, err := unpack[recipe](o)
+	if err == nil && (made.Chart == nil || made.Chart.Metadata == nil) {
+		return nil, corrupt(o)
+	}
+
+	return made, err
+}
+
+func unpack[T stored | recipe](o *object.Object) (*T, error) {
+	data, err := uncompressed(o)
+	if errors.Is(err, document.ErrTooLarge) {
+		return nil, refusal.New(report.ReasonLimit, "The release record %s unpacks to more than %d MiB.", o.Ref, maxRecord>>20)
+	}
+
+	part := new(T)
+	if err != nil || json.Unmarshal(data, part) != nil {
+		return nil, corrupt(o)
+	}
+
+	return part, nil
+}
+
+func uncompressed(o *object.Object) ([]byte, error) {
 	var r io.Reader = strings.NewReader(object.String(o.Tree, "data", "release"))
 	if o.GroupKind() == object.Secret {
 		r = base64.NewDecoder(base64.StdEncoding, r)
@@ -167,20 +211,13 @@ func unpack(o *object.Object) (*stored, error) {
 		}
 	}
 
-	data, err := io.ReadAll(&document.Budget{Reader: r, Left: maxRecord})
-	if err != nil {
-		return nil, err
-	}
-
-	s := &stored{}
-
-	return s, json.Unmarshal(data, s)
+	return io.ReadAll(&document.Budget{Reader: r, Left: maxRecord})
 }
 
 // method is how the next upgrade applies one object of the manifest.
 func (s *stored) method(declared object.Tree) source.Method {
 	switch {
-	case s.ApplyMethod != "ssa":
+	case s.ApplyMethod != serverSide:
 		return source.BuiltinPatch
 	case object.Label(ControllerNameLabel).In(declared) != nil:
 		// helm-controller wins the conflicts on which the helm command fails.

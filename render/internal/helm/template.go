@@ -42,17 +42,18 @@ func Template(q *evidence.Inquiry, in InRepository) ([]source.Object, error) {
 	}
 
 	// helm template adds what it is told to its defaults.
-	capabilities := capabilitiesOf(q.Catalog, cmp.Or(in.KubeVersion, serverVersion))
+	capabilities := capabilitiesOf(q.Catalog, serverVersion)
+	if plain, err := chartutil.ParseKubeVersion(cmp.Or(in.KubeVersion, serverVersion.GitVersion)); err == nil {
+		capabilities.KubeVersion = *plain
+	}
+
 	if len(in.APIVersions) > 0 {
 		capabilities.APIVersions = in.APIVersions
 	}
 
 	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, chartutil.DefaultVersionSet)
 
-	r := rendering{
-		name: c.Name(), chart: c, values: in.Values.tree, capabilities: capabilities,
-		release: chartutil.ReleaseOptions{Name: in.Release.Name, Namespace: in.Release.Namespace, Revision: 1, IsInstall: true},
-	}
+	r := rendering{name: c.Name(), chart: c, values: in.Values.tree, capabilities: capabilities, release: asRevision(in.Release, 1)}
 
 	first, err := r.run()
 	if err != nil {

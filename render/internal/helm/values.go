@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"strings"
 
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/strvals"
@@ -11,6 +12,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/document"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -62,15 +64,59 @@ func (v *Values) parse(flag, expression string, into func(string, map[string]any
 	return refusal.New(report.ReasonUnreadable, "A value that is given as by %s is not KEY=VALUE in Helm's syntax.", flag)
 }
 
-func readValues(files []string, stdin io.Reader) (*Values, error) {
-	values := &Values{}
-
-	for _, name := range files {
+func (v *Values) addFiles(names []string, stdin io.Reader) error {
+	for _, name := range names {
 		data, err := document.ReadFile(name, stdin, document.MaxManifest)
-		if err = cmp.Or(err, values.AddFile(name, data)); err != nil {
-			return nil, err
+		if err = cmp.Or(err, v.AddFile(name, data)); err != nil {
+			return err
 		}
 	}
 
-	return values, nil
+	return nil
+}
+
+// valuesOf puts the values of a command line together, in Helm's order.
+func valuesOf(u source.Upgrade) (*Values, error) {
+	v := &Values{}
+
+	read := func(name string) ([]byte, error) {
+		if strings.Contains(name, "://") {
+			return downloadFile(name)
+		}
+
+		return document.ReadFile(name, u.Stdin, document.MaxManifest)
+	}
+
+	var errs []error
+
+	for _, name := range u.ValueFiles {
+		data, err := read(name)
+		errs = append(errs, err, v.AddFile(withoutURL(name), data))
+	}
+
+	for _, group := range []struct {
+		expressions []string
+		set         func(string) error
+	}{
+		{u.SetJSON, v.setJSON},
+		{u.Set, v.Set},
+		{u.SetString, v.SetString},
+		{u.SetFile, func(expression string) error { return v.SetFile(expression, read) }},
+		{u.SetLiteral, func(expression string) error { return v.parse("--set-literal", expression, strvals.ParseLiteralInto) }},
+	} {
+		for _, expression := range group.expressions {
+			errs = append(errs, group.set(expression))
+		}
+	}
+
+	return v, cmp.Or(errs...)
+}
+
+// setJSON is --set-json, which since Helm 4 also takes a whole object.
+func (v *Values) setJSON(expression string) error {
+	if strings.HasPrefix(strings.TrimSpace(expression), "{") {
+		return v.AddFile("--set-json", []byte(expression))
+	}
+
+	return v.parse("--set-json", expression, strvals.ParseJSON)
 }

@@ -8,49 +8,24 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// immutable holds fields that cannot be put back once the object was re-created or grown by hand.
-var immutable = map[string]object.Patterns{
-	"Deployment":            object.MustPatterns("spec.selector"),
-	"DaemonSet":             object.MustPatterns("spec.selector"),
-	"ReplicaSet":            object.MustPatterns("spec.selector"),
-	"StatefulSet":           object.MustPatterns("spec.selector", "spec.volumeClaimTemplates", "spec.serviceName", "spec.podManagementPolicy"),
-	"Job":                   object.MustPatterns("spec.template", "spec.completionMode"),
-	"Service":               object.MustPatterns("spec.clusterIP"),
-	"Secret":                object.MustPatterns("type"),
-	"RoleBinding":           object.MustPatterns("roleRef"),
-	"ClusterRoleBinding":    object.MustPatterns("roleRef"),
-	"PersistentVolumeClaim": object.MustPatterns("spec"),
-	"StorageClass":          object.MustPatterns("parameters", "provisioner", "reclaimPolicy", "volumeBindingMode"),
-	"PriorityClass":         object.MustPatterns("value"),
-	"IngressClass":          object.MustPatterns("spec.controller"),
-}
+var (
+	valueSources  = []string{"configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef", "fileKeyRef"}
+	handlers      = []string{"exec", "httpGet", "tcpSocket", "grpc", "sleep"}
+	volumeSources = []string{"configMap", "secret", "emptyDir", "hostPath", "persistentVolumeClaim", "projected", "downwardAPI", "csi", "nfs", "ephemeral", "image"}
 
-// What "immutable: true" freezes in a ConfigMap or Secret.
-var frozen = object.MustPatterns("data", "binaryData", "immutable")
-
-// unions are sets of fields of which an object may have only one side by side.
-var unions = [][]string{
-	{"value", "valueFrom"},
-	{"configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef"},
-	{"exec", "httpGet", "tcpSocket", "grpc", "sleep"},
-	{"minAvailable", "maxUnavailable"},
-	{"configMap", "secret", "emptyDir", "hostPath", "persistentVolumeClaim", "projected", "downwardAPI", "csi", "nfs", "ephemeral", "image"},
-}
+	// unions are sets of fields of which an object may have only one side by side.
+	unions = [][]string{{"value", "valueFrom"}, {"minAvailable", "maxUnavailable"}, valueSources, handlers, volumeSources}
+)
 
 // markRejected finds what would be put back, were it not that the API server refuses the result.
-func markRejected(live *object.Object, diffs []diff.Difference, outcomes []Outcome) {
-	fixed := immutable[live.Kind]
-	if object.Bool(live.Tree, "immutable") {
-		fixed = slices.Concat(fixed, frozen)
-	}
-
+func (deploy Deploy) markRejected(diffs []diff.Difference, outcomes []Outcome) {
 	blocks := Outcome{OnUpgrade: report.Conflicts, Blocks: true}
 	for i, d := range diffs {
 		if outcomes[i].OnUpgrade != report.Reverted {
 			continue
 		}
 
-		if fixed.Cover(d.Path) {
+		if isImmutable(deploy.Live, deploy.Shape, d) {
 			outcomes[i] = blocks
 		}
 

@@ -90,7 +90,7 @@ func (deploy Deploy) eachAlone(diffs []diff.Difference) []Outcome {
 	}
 
 	if deploy.Method != source.Replace {
-		markRejected(deploy.Live, diffs, outcomes)
+		deploy.markRejected(diffs, outcomes)
 	}
 
 	return outcomes

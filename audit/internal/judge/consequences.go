@@ -1,0 +1,190 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// These say what a proposed deploy means for each object and each hand edit.
+
+// handEdit is a hand edit, and the finding that an audit makes of it.
+type handEdit struct {
+	diff.Difference
+	finding finding.Draft
+}
+
+// keepEdit keeps a difference for a preview. What a failed revision left, or admission will write again, is nobody's edit.
+func (a *fieldAudit) keepEdit(d diff.Difference, f finding.Draft) {
+	if a.target.edits == nil || f.Revision != "" || a.mayBeAdmitted(d) && len(a.mutators().names) > 0 {
+		return
+	}
+
+	a.target.edits[a.declared.Ref] = append(a.target.edits[a.declared.Ref], handEdit{d, f})
+}
+
+// fate is what becomes of an edit.
+type fate struct {
+	sort    report.Type
+	outcome report.OnUpgrade
+	advice  string
+}
+
+var (
+	lost       = fate{report.UpgradeReverts, report.Reverted, "This upgrade wipes out the hand edit; if it is still needed, declare it in the values or the chart first."}
+	lostLater  = fate{report.UpgradeNotReached, report.Conflicts, "Once the upgrade no longer fails, it wipes out this hand edit."}
+	survives   = fate{report.EditSurvives, report.Survives, "A hand edit that this upgrade leaves alone."}
+	isDeclared = fate{report.EditDeclared, report.Survives, "A hand edit that the new source declares, so it is no longer drift."}
+)
+
+func lostIf(reached bool) fate {
+	if reached {
+		return lost
+	}
+
+	return lostLater
+}
+
+// judgeEdits files each edit of an object, once.
+func (p *previewAudit) judgeEdits(ref object.Ref, fateOf func(handEdit) fate) {
+	byFate := map[fate][]finding.Draft{}
+	for _, e := range p.edits[ref] {
+		byFate[fateOf(e)] = append(byFate[fateOf(e)], e.finding)
+	}
+
+	delete(p.edits, ref)
+
+	for fate, findings := range byFate {
+		for _, f := range onePerThing(findings) {
+			f.Type, f.Underlying, f.OnUpgrade, f.Recreates, f.Advice = fate.sort, "", fate.outcome, false, fate.advice
+
+			// Even an annotation may be someone's hotfix.
+			if f.Severity != report.High {
+				f.Severity = report.Medium
+			}
+
+			p.add(f)
+		}
+	}
+}
+
+// describe says what a step changes. reached is false if the deploy fails before or at it.
+func (p *previewAudit) describe(s *step, reached bool) {
+	if !s.declared.Hook {
+		p.noteChanges(s)
+	}
+
+	if s.Live == nil {
+		p.judgeEdits(s.declared.Ref, func(handEdit) fate { return lostIf(reached) })
+		return
+	}
+
+	remaining := diff.Compare(s.against(s.declared))
+
+	p.judgeEdits(s.declared.Ref, func(e handEdit) fate {
+		switch {
+		case s.effect.Undoes(e.Difference):
+			return lostIf(reached)
+		case !slices.ContainsFunc(remaining, e.Overlaps):
+			return isDeclared
+		case s.declared.Recreates == source.Always:
+			return lostIf(reached)
+		}
+
+		return survives
+	})
+}
+
+// rolls are the kinds that replace their pods when their template changes.
+var rolls = []string{"Deployment", "StatefulSet", "DaemonSet", "Rollout"}
+
+func (p *previewAudit) noteChanges(s *step) {
+	note := func(sort report.Type, advice string) { p.add(finding.About(s.identity(), sort, advice)) }
+
+	switch before := p.deployed[s.declared.Ref]; {
+	case before != nil:
+		if count := intendedChanges(before.declared, s); count == 1 {
+			note(report.UpgradeChanges, "The new source changes 1 field.")
+		} else if count > 1 {
+			note(report.UpgradeChanges, fmt.Sprintf("The new source changes %d fields.", count))
+		}
+	case s.Live == nil:
+		note(report.UpgradeChanges, "The new source adds it.")
+	default:
+		note(report.UpgradeChanges, "The new source adds it, and the release takes over the object that is there.")
+	}
+
+	inTemplate := func(d diff.Difference) bool { return d.Path.HasPrefix(object.NewPath("spec", "template")) }
+	isHeld := object.Get(s.declared.Tree, "spec", "updateStrategy", "type") == "OnDelete"
+
+	if slices.Contains(rolls, s.declared.Kind) && !isHeld && slices.ContainsFunc(s.effect.Changes, inTemplate) {
+		note(report.UpgradeRestarts, "Its pod template changes, so its pods are replaced.")
+	}
+}
+
+// intendedChanges counts the differences between two manifests of one object.
+func intendedChanges(before source.Object, s *step) (count int) {
+	old := &object.Object{Meta: &object.Meta{Ref: before.Ref}, Version: before.Version, Tree: before.Tree}
+
+	for _, d := range diff.Compare(diff.Input{Desired: s.declared.Tree, Live: old, Shape: s.Shape}) {
+		if d.IsDrift() || d.Change == diff.Unexplained {
+			count++
+		}
+	}
+
+	return count
+}
+
+// deleteDropped judges the objects that the new source lacks.
+func (p *previewAudit) deleteDropped(deployed []*comparison) {
+	proposed := byRef(slices.DeleteFunc(slices.Clone(p.proposal.Objects), func(o source.Object) bool { return o.Hook }))
+
+	for _, c := range deployed {
+		if _, stays := proposed[c.declared.Ref]; stays || c.declared.Hook || !c.readable {
+			continue
+		}
+
+		switch keep := p.proposal.Keep; {
+		case c.Live == nil:
+			p.judgeEdits(c.declared.Ref, func(handEdit) fate { return isDeclared })
+		case c.Live.Annotations[keep.Key] == keep.Value:
+			p.add(finding.About(c.Live.Report(), report.Kept, "The new source lacks it, and its "+keep.Key+" keeps it."))
+		default:
+			p.judgeDeletion(c.Live)
+		}
+	}
+}
+
+func (p *previewAudit) judgeDeletion(live *object.Object) {
+	loss := leaving{Meta: live.Meta, rules: p.rules}.loss()
+	if live.Spec("persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete" {
+		loss = ", with its claims"
+	}
+
+	f := finding.About(live.Report(), report.UpgradeDeletes, "The new source lacks it, so the upgrade deletes it"+loss+".")
+
+	f.Severity = report.Low
+
+	switch {
+	case p.stopped:
+		f.Type, f.Advice = report.UpgradeNotReached, "Once the upgrade no longer fails, it deletes this"+loss+"."
+	case loss != "" || object.Precious(live.GroupKind()):
+		f.Severity = report.High
+		f.Advice += " To keep it, annotate it with " + p.proposal.Keep.Key + "=" + p.proposal.Keep.Value + "."
+	}
+
+	p.add(f)
+
+	p.judgeEdits(live.Ref, func(e handEdit) fate {
+		if e.Change == diff.Missing {
+			return isDeclared
+		}
+
+		return lostIf(!p.stopped)
+	})
+}

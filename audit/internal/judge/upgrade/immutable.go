@@ -1,0 +1,104 @@
+package upgrade
+
+import (
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+)
+
+var immutable = func() map[string]object.Patterns {
+	patterns := map[string]object.Patterns{}
+	for kind, fields := range shape.Immutable {
+		patterns[kind] = object.MustPatterns(fields...)
+	}
+
+	return patterns
+}()
+
+var (
+	// frozen is what "immutable: true" fixes in a ConfigMap or Secret.
+	frozen = object.MustPatterns("data", "binaryData", "immutable")
+
+	changeableInPod = object.MustPatterns("spec.*ontainers[*].image", "spec.activeDeadlineSeconds", "spec.schedulingGates")
+	// scheduling is what may change in a Job that has not been let start.
+	scheduling = object.MustPatterns(
+		"spec.template.metadata", "spec.template.spec.nodeSelector", "spec.template.spec.tolerations",
+		"spec.template.spec.affinity.nodeAffinity", "spec.template.spec.schedulingGates",
+	)
+	claimSize = object.NewPath("spec", "resources", "requests", "storage")
+)
+
+// assignedOnce are fields that the server fills in when the object is made, and not when it is replaced.
+var assignedOnce = map[object.Kind][]string{object.Claim: {"volumeName", "storageClassName"}, object.Job: {"selector"}}
+
+// lostAssignments lists those that a write leaves out. A comparison overlooks them, as it does all that the server assigns.
+func lostAssignments(live *object.Object, after object.Tree) []diff.Difference {
+	var lost []diff.Difference
+
+	for _, field := range assignedOnce[live.GroupKind()] {
+		if live.Spec(field) != nil && object.Get(after, "spec", field) == nil {
+			lost = append(lost, diff.Difference{Change: diff.LiveOnly, Path: object.NewPath("spec", field)})
+		}
+	}
+
+	return lost
+}
+
+// isImmutable reports whether the server refuses to give a live field the value that is desired for it.
+func isImmutable(live *object.Object, node *shape.Node, d diff.Difference) bool {
+	if node.Custom {
+		return breaksRule(node, d)
+	}
+
+	if object.Bool(live.Tree, "immutable") && frozen.Cover(d.Path) {
+		return true
+	}
+
+	return immutable[live.GroupKind().String()].Cover(d.Path) && !isException(live, d)
+}
+
+// breaksRule holds for a change at or inside an immutable field. A rule is not run when its field comes or goes.
+func breaksRule(node *shape.Node, d diff.Difference) bool {
+	for length := len(d.Path); length > 0; length-- {
+		field, _ := node.At(d.Path[:length])
+		if field.Immutable && (length < len(d.Path) || d.Change == diff.Changed || d.Change == diff.LiveOnly && field.Default != nil) {
+			return true
+		}
+	}
+
+	return false
+}
+
+func isException(live *object.Object, d diff.Difference) bool {
+	field := d.Path.FieldAt(1)
+
+	switch live.GroupKind() {
+	case object.Service:
+		// The server keeps an address that is left out, and the others come and go with the type.
+		return d.Change != diff.Changed && (field != "loadBalancerClass" || live.Spec("type") != "LoadBalancer")
+
+	case object.Claim:
+		isBound := live.Status("phase") == "Bound"
+		isFirstSet := d.Change == diff.Missing && (field == "volumeName" || field == "storageClassName")
+
+		return isFirstSet || isBound && (field == "volumeAttributesClassName" || Grows(d))
+
+	case object.Job:
+		isWaiting := live.Spec("suspend") == true && live.Status("startTime") == nil
+		return isWaiting && scheduling.Cover(d.Path) || field == "completions" && live.Spec("completionMode") == "Indexed"
+
+	case object.Pod:
+		onlyAdds := field == "tolerations" && len(object.List(d.Desired)) > len(object.List(d.Live))
+		return changeableInPod.Cover(d.Path) || onlyAdds
+	}
+
+	return field == "nodeAffinity" && live.Spec("nodeAffinity") == nil
+}
+
+// Grows reports whether a difference asks for a larger claim.
+func Grows(d diff.Difference) bool {
+	desired, _ := diff.ParseQuantity(d.Desired)
+	live, _ := diff.ParseQuantity(d.Live)
+
+	return d.Path.Equal(claimSize) && desired.Cmp(live) > 0
+}

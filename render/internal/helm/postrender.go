@@ -1,0 +1,108 @@
+package helm
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/cli"
+	"helm.sh/helm/v3/pkg/postrender"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	"sigs.k8s.io/yaml"
+
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// postRender passes the output through the user's program. Helm 4 passes the hooks too, and Helm 3 does not.
+func postRender(name string, args []string, files map[string]string, withHooks bool) (output, error) {
+	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
+	if err != nil {
+		return output{}, doesNotRender(name, err)
+	}
+
+	var passed, kept bytes.Buffer
+	for _, m := range manifests {
+		fmt.Fprintf(&passed, "---\n# Source: %s\n%s\n", m.Name, m.Content)
+	}
+
+	for _, h := range hooks {
+		fmt.Fprintf(map[bool]*bytes.Buffer{true: &passed, false: &kept}[withHooks], "---\n# Source: %s\n%s\n", h.Path, h.Manifest)
+	}
+
+	command := slices.Concat(commandOf(name), args)
+
+	program, err := postrender.NewExec(command[0], command[1:]...)
+	if err != nil {
+		return output{}, refusal.New(report.ReasonUnreadable, "The post-renderer %s is no program, and no Helm plugin that runs one.", name)
+	}
+
+	changed, err := program.Run(&passed)
+	if err != nil || len(bytes.TrimSpace(changed.Bytes())) == 0 {
+		return output{}, refusal.New(report.ReasonUnreadable, "The post-renderer %s failed or wrote nothing; helm template gives its words, which may quote values.", name)
+	}
+
+	return sortOutput(name, map[string]string{"the post-renderer": changed.String(), "the hooks": kept.String()})
+}
+
+// postRendererPlugin is the part of a Helm 4 plugin's description that says how to run it.
+type postRendererPlugin struct {
+	Name, Type    string
+	RuntimeConfig struct {
+		PlatformCommand []struct {
+			OS, Arch, Command string
+			Args              []string
+		}
+	}
+}
+
+// commandOf is that of the plugin with that name, as Helm 4 takes a post-renderer, or else the name itself.
+func commandOf(name string) []string {
+	for _, folder := range filepath.SplitList(cli.New().PluginsDirectory) {
+		descriptions, _ := filepath.Glob(filepath.Join(folder, "*", "plugin.yaml"))
+
+		for _, file := range descriptions {
+			var plugin postRendererPlugin
+
+			text, err := os.ReadFile(file)
+			if err != nil || yaml.Unmarshal(text, &plugin) != nil || plugin.Name != name || plugin.Type != "postrenderer/v1" {
+				continue
+			}
+
+			if command := plugin.command(filepath.Dir(file)); len(command) > 0 {
+				return command
+			}
+		}
+	}
+
+	return []string{name}
+}
+
+// command is the one that fits this platform most closely.
+func (p postRendererPlugin) command(dir string) (words []string) {
+	best := -1
+
+	for _, c := range p.RuntimeConfig.PlatformCommand {
+		fits := cmp.Or(c.OS, runtime.GOOS) == runtime.GOOS && cmp.Or(c.Arch, runtime.GOARCH) == runtime.GOARCH
+		if closeness := len(c.OS + c.Arch); fits && closeness > best {
+			best, words = closeness, append(strings.Fields(c.Command), c.Args...)
+		}
+	}
+
+	for i, word := range words {
+		words[i] = os.Expand(word, func(variable string) string {
+			if variable == "HELM_PLUGIN_DIR" {
+				return dir
+			}
+
+			return os.Getenv(variable)
+		})
+	}
+
+	return words
+}

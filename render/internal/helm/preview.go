@@ -1,0 +1,322 @@
+package helm
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/manifest"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// preview is a release, or the lack of one, as an upgrade would find it.
+type preview struct {
+	*Release
+	upgrade source.Upgrade
+	// input is read once, however often the templates run.
+	input func() (input, error)
+	// baseline is nil until it has been read, and for an install.
+	baseline *revision
+}
+
+// input is what the user gave: a chart and values, or the text of manifests.
+type input struct {
+	chart  *chart.Chart
+	values *Values
+	files  map[string]string
+}
+
+func (d Deployer) preview(selected source.Selection, all map[source.ReleaseID]history) ([]source.Target, error) {
+	id := source.ReleaseID{Namespace: selected.Namespace, Name: selected.Name}
+	if !all[id].installed() && !selected.Upgrade.Install {
+		return nil, d.noRelease(selected)
+	}
+
+	p := &preview{Release: &Release{id: id, history: all[id], isPerson: d.IsPerson}, upgrade: selected.Upgrade}
+	p.input = sync.OnceValues(p.readInput)
+
+	return []source.Target{p}, nil
+}
+
+func (p *preview) readInput() (in input, err error) {
+	if p.upgrade.Chart == "" {
+		return p.readManifests()
+	}
+
+	if in.values, err = valuesOf(p.upgrade); err != nil {
+		return in, err
+	}
+
+	in.chart, err = fetchChart(p.upgrade.Chart, p.upgrade.Download)
+
+	return in, err
+}
+
+// readManifests gives each object as a file of its own, so that Helm's code can sort them.
+func (p *preview) readManifests() (input, error) {
+	objects, err := manifest.ReadPaths(p.upgrade.Manifests.Files, p.upgrade.Stdin)
+	if err != nil {
+		return input{}, err
+	}
+
+	if len(objects) == 0 {
+		return input{}, source.NoManifests()
+	}
+
+	files := map[string]string{}
+
+	for i, o := range objects {
+		text, err := json.Marshal(o.Tree)
+		if err != nil {
+			return input{}, err
+		}
+
+		files[fmt.Sprintf("object %06d", i+1)] = string(text)
+	}
+
+	return input{files: files}, nil
+}
+
+// Version changes with each new revision.
+func (p *preview) Version(q *evidence.Inquiry) (string, error) {
+	if len(p.history) == 0 {
+		return "", nil
+	}
+
+	return p.Release.Version(q)
+}
+
+// Declare gives what is deployed, also where a later revision is pending or failed.
+func (p *preview) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.Declaration, err error) {
+	// Asked for here, so that it comes with the record.
+	_, _ = q.ServerVersion()
+
+	if !p.history.installed() {
+		return source.Declaration{Release: p.id, Namespace: p.id.Namespace, Applier: source.Applier{Managers: managers}}, nil
+	}
+
+	if p.baseline, err = load(q, p.history.baseline()); err != nil {
+		return d, err
+	}
+
+	return p.declaration(p.baseline), nil
+}
+
+// Propose renders the upgrade, and says how Helm would apply it.
+func (p *preview) Propose(q *evidence.Inquiry) (source.Proposal, error) {
+	proposal := source.Proposal{
+		Manager: managers[0], Stamps: stampPaths, AdoptsAny: p.upgrade.TakeOwnership,
+		Migrates: p.baseline == nil || p.baseline.applyMethod != serverSide,
+	}
+	proposal.Keep.Key, proposal.Keep.Value = resourcePolicyAnnotation, "keep"
+
+	in, err := p.input()
+	if err != nil {
+		return proposal, err
+	}
+
+	out, obstacle, err := p.render(q, in)
+	if err != nil {
+		return proposal, err
+	}
+
+	if obstacle != "" {
+		proposal.Obstacles = append(proposal.Obstacles, p.obstacle(obstacle))
+	}
+
+	if p.history.installed() && p.history[0].pending() {
+		const advice = "Revision %d is still pending, and Helm starts no upgrade while one is; wait for it, or roll back."
+		proposal.Obstacles = append(proposal.Obstacles, p.obstacle(fmt.Sprintf(advice, p.history[0].number)))
+	}
+
+	if clash := p.clashOfFlags(); clash != "" {
+		proposal.LateObstacles = append(proposal.LateObstacles, p.obstacle(clash))
+	}
+
+	proposal.Objects = p.inOrder(q, out)
+	proposal.Definitions = p.definitions(in)
+
+	return proposal, nil
+}
+
+func (p *preview) obstacle(advice string) finding.Draft {
+	return finding.About(report.Object{Kind: "Release", Namespace: p.id.Namespace, Name: p.id.Name}, report.UpgradeFails, advice)
+}
+
+// render gives the output, or what keeps Helm from rendering any.
+func (p *preview) render(q *evidence.Inquiry, in input) (out output, obstacle string, err error) {
+	files, name := in.files, "in --manifests"
+
+	if in.chart != nil {
+		r, err := p.rendering(q, in)
+		if err != nil {
+			return out, "", err
+		}
+
+		if wanted := in.chart.Metadata.KubeVersion; wanted != "" && !q.Catalog.Dump && !chartutil.IsCompatibleRange(wanted, r.capabilities.KubeVersion.Version) {
+			return out, "The chart's kubeVersion does not allow this cluster's version.", nil
+		}
+
+		if files, err = r.files(); errors.Is(err, errSchema) {
+			return out, "The values do not fit the chart's schema; helm lint says where.", nil
+		} else if err != nil {
+			return out, "", err
+		}
+
+		name = r.name
+	}
+
+	if p.upgrade.PostRenderer == "" {
+		out, err = sortOutput(name, files)
+	} else {
+		isHelm4 := p.baseline != nil && p.baseline.applyMethod != ""
+		out, err = postRender(p.upgrade.PostRenderer, p.upgrade.PostRendererArgs, files, isHelm4)
+	}
+
+	return out, "", err
+}
+
+func (p *preview) rendering(q *evidence.Inquiry, in input) (rendering, error) {
+	serverVersion, err := q.ServerVersion()
+	if err != nil {
+		return rendering{}, err
+	}
+
+	r := rendering{
+		name: withoutURL(p.upgrade.Chart), chart: in.chart, values: overlay(nil, in.values.tree), validates: !p.upgrade.SkipSchema,
+		capabilities: capabilitiesOf(q.Catalog, serverVersion), cluster: q, release: asRevision(p.id, 1),
+	}
+
+	if p.baseline == nil {
+		return r, nil
+	}
+
+	r.release = asRevision(p.id, p.history[0].number+1)
+
+	old, err := loadRecipe(q, p.history.baseline())
+	if err != nil {
+		return r, err
+	}
+
+	switch u := p.upgrade; {
+	case u.ResetValues:
+	case u.ReuseValues:
+		// The old chart's defaults take the place of the new one's.
+		if r.defaults, err = chartutil.CoalesceValues(old.Chart, old.Config); err != nil {
+			return r, doesNotRender(r.name, err)
+		}
+
+		r.values = chartutil.CoalesceTables(r.values, old.Config)
+	case u.ResetThenReuse:
+		r.values = chartutil.CoalesceTables(r.values, old.Config)
+	case len(r.values) == 0:
+		r.values = old.Config
+	}
+
+	return r, nil
+}
+
+func (p *preview) appliesServerSide() bool {
+	if p.upgrade.ServerSide != "auto" {
+		return p.upgrade.ServerSide == "true"
+	}
+
+	// Nothing shows which Helm will install, unless a flag that only Helm 4 has.
+	if p.baseline == nil {
+		return p.upgrade.ForceConflicts
+	}
+
+	return p.baseline.applyMethod == serverSide
+}
+
+func (p *preview) clashOfFlags() string {
+	switch {
+	case p.appliesServerSide() && p.upgrade.ForceReplace:
+		return "The release is applied server-side, which Helm does not combine with --force-replace; add --server-side=false, or use --force-conflicts."
+	case !p.appliesServerSide() && p.upgrade.ForceConflicts:
+		return "The release is applied client-side, which Helm does not combine with --force-conflicts; add --server-side=true."
+	}
+
+	return ""
+}
+
+func (p *preview) method() source.Method {
+	switch {
+	case p.appliesServerSide() && p.upgrade.ForceConflicts:
+		return source.ForceApply
+	case p.appliesServerSide():
+		return source.Apply
+	case p.upgrade.ForceReplace:
+		return source.Replace
+	case p.baseline == nil && p.upgrade.TakeOwnership:
+		// Only here does Helm look at the live side of a custom resource.
+		return source.ClientApply
+	}
+
+	return source.BuiltinPatch
+}
+
+// inOrder lists what is applied: the first hooks, the manifest, and the last hooks.
+func (p *preview) inOrder(q *evidence.Inquiry, out output) []source.Object {
+	before, after := release.HookPreUpgrade, release.HookPostUpgrade
+	if p.baseline == nil {
+		before, after = release.HookPreInstall, release.HookPostInstall
+	}
+
+	objects := source.Merge(source.Placed(out.objects, q.Catalog, p.id.Namespace))
+	for i, o := range objects {
+		objects[i].Tree, objects[i].Method = stamped(o.Tree, p.id), p.method()
+	}
+
+	return source.Placed(slices.Concat(p.hooksAt(out, before, -1), objects, p.hooksAt(out, after, 1)), q.Catalog, p.id.Namespace)
+}
+
+func (p *preview) hooksAt(out output, event release.HookEvent, stage int) []source.Object {
+	var objects []source.Object
+
+	for _, h := range out.hooks {
+		if p.upgrade.NoHooks || !h.fires(event) {
+			continue
+		}
+
+		h.Stage, h.Method = stage, source.Create
+		if p.appliesServerSide() {
+			h.Method = source.Apply
+		}
+
+		if h.recreated() && h.GroupKind() != object.CRD {
+			h.Recreates = source.Always
+		}
+
+		objects = append(objects, h.Object)
+	}
+
+	return objects
+}
+
+// definitions are the kinds of the chart's crds folder, which only an install creates.
+func (p *preview) definitions(in input) []object.Kind {
+	if p.baseline != nil || p.upgrade.SkipCRDs || in.chart == nil {
+		return nil
+	}
+
+	// One that does not parse defines nothing, so what needs it is reported.
+	crds, _ := rendering{chart: in.chart, values: in.values.tree}.crds()
+
+	kinds := make([]object.Kind, len(crds))
+	for i, crd := range crds {
+		kinds[i] = object.DefinedKind(crd.Tree)
+	}
+
+	return kinds
+}
