@@ -11,7 +11,7 @@ echo
 echo '<!-- Generated from the help by make generate. Do not edit. -->'
 echo
 printf '## driftaudit\n\n```text\n%s\n```\n' "$("$program" --help)"
-for command in managers gitops prune trace show compare exemptions rules schema; do
+for command in preview managers gitops prune trace show compare exemptions rules schema; do
   printf '\n## driftaudit %s\n\n```text\n' "$command"
   "$program" "$command" --help | sed '/^Global Flags:/,$d' | while IFS= read -r line; do
     grep -qxF -- "$(tr -s ' ' <<<"$line")" <<<"$shared" || echo "$line"

@@ -186,7 +186,9 @@ func (u *auditor) checkInputs() error {
 
 	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""}, func(given bool) bool { return !given })
 
-	files := slices.Concat(local.Files, local.Values, u.request.Cluster.Dumps, []string{u.configFile})
+	upgrade := u.request.Upgrade
+	files := slices.Concat(local.Files, local.Values, upgrade.ValueFiles, upgrade.Manifests.Files, u.request.Cluster.Dumps, []string{u.configFile})
+
 	for _, move := range u.request.Moves {
 		files = append(files, move.Local.Files...)
 	}

@@ -46,7 +46,15 @@ func (a *app) newConnection(cmd *cobra.Command) *connection {
 			f.Annotations = map[string][]string{connectionFlag: {"true"}}
 		}
 	})
-	cmd.Flags().AddFlagSet(c.flags)
+
+	c.flags.VisitAll(func(f *pflag.Flag) {
+		// Where a command has one of Helm's flags by that name, kubectl's goes by Helm's name for it.
+		if cmd.Flags().Lookup(f.Name) != nil {
+			f.Name = "kube-" + f.Name
+		}
+
+		cmd.Flags().AddFlag(f)
+	})
 
 	return c
 }

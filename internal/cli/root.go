@@ -48,13 +48,16 @@ func (a *app) newRoot() *cobra.Command {
 
 		return nil
 	}
-	root.AddCommand(a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newRules(), a.newSchema(), a.newVersion())
+	root.AddCommand(a.newPreview(), a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newRules(), a.newSchema(), a.newVersion())
 
 	return root
 }
 
-// connectionFlag marks kubectl's flags, which are not ours to read from DRIFTAUDIT_ variables.
-const connectionFlag = "driftaudit/connection"
+// connectionFlag marks kubectl's flags, and helmFlag Helm's. They are not ours to read from DRIFTAUDIT_ variables.
+const (
+	connectionFlag = "driftaudit/connection"
+	helmFlag       = "driftaudit/helm"
+)
 
 // flagsFromEnv sets each of our flags that was not given from DRIFTAUDIT_<FLAG>.
 // Commas separate the values of a flag that may be repeated.
@@ -63,7 +66,9 @@ func (a *app) flagsFromEnv(flags *pflag.FlagSet) (err error) {
 		name := "DRIFTAUDIT_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 
 		values := []string{a.Getenv(name)}
-		if f.Changed || values[0] == "" || f.Annotations[connectionFlag] != nil || f.Annotations[cobra.FlagSetByCobraAnnotation] != nil {
+		isOurs := f.Annotations[connectionFlag] == nil && f.Annotations[helmFlag] == nil && f.Annotations[cobra.FlagSetByCobraAnnotation] == nil
+
+		if f.Changed || values[0] == "" || !isOurs {
 			return
 		}
 
