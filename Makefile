@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-engines bench lint generate fixtures tools
+.PHONY: help demo build test test-slow test-engines bench lint generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -12,6 +12,9 @@ build: ## Build bin/driftaudit
 
 test: tools ## Run the tests, on a real control plane with Helm 3 and 4
 	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m ./...
+
+test-slow: tools ## Run the long property tests in full
+	DRIFTAUDIT_TEST_FULL=true .tools/bin/gotestsum --format pkgname-and-test-fails -- -vet=off -parallel 4 -timeout 60m -run '^TestLong' ./e2e
 
 test-engines: tools ## Run the tests that need the real Argo CD; needs Linux
 	scripts/tools.sh engines

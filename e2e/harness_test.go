@@ -42,6 +42,15 @@ func slow(t *testing.T) {
 	}
 }
 
+// sample is how many rounds a long test makes: a few under make test, and all under make test-slow.
+func sample(few, all int) int {
+	if os.Getenv("DRIFTAUDIT_TEST_FULL") != "" {
+		return all
+	}
+
+	return few
+}
+
 // call is one command line, run in this process.
 type call struct {
 	args     []string

@@ -127,6 +127,10 @@ func mutate(rng *rand.Rand, tree map[string]any, additions map[string]map[string
 			v[key] = additions[s.field][key]
 		}
 	case []any:
+		if len(v) == 0 {
+			return
+		}
+
 		item := (&testcluster.Object{Object: map[string]any{"item": v[rng.IntN(len(v))]}}).DeepCopy().Object["item"]
 		if m, ok := item.(map[string]any); ok {
 			for key, other := range map[string]any{"name": "copy", "mountPath": "/copy", "port": int64(81), "containerPort": int64(81)} {
