@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
@@ -31,11 +32,14 @@ func estate(b *timer) error {
 	}
 
 	one := []string{ours, "-n", "team-0", "--release", "app"}
+	upgrade := []string{"app", shopChart, "-n", "team-0", "--set", "image=web:2"}
 
 	fmt.Printf("\n%d kinds\n", len(strings.Fields(kinds)))
 	fmt.Println(comparisonHeader)
 	b.compare("One release", "the shell way", 9, one, sh(shellWay+"audit app team-0"))
 	b.compare("One release", "`helm get manifest \\| kubectl diff`", 9, one, sh("helm3 get manifest app -n team-0 | kubectl diff -n team-0 -f - || [ $? = 1 ]"))
+	b.compare("`preview`", "`helm upgrade --dry-run=server`", 9, slices.Concat([]string{ours, "preview"}, upgrade),
+		slices.Concat([]string{testcluster.Tool("helm3"), "upgrade", "--dry-run=server"}, upgrade))
 	b.compare("`managers`", "`kubectl get` of every kind", 3, []string{ours, "managers", "--dead", "kustomize-controller"},
 		[]string{testcluster.Tool("kubectl"), "get", strings.Join(strings.Fields(kinds), ","), "-A", "--show-managed-fields", "-o", "json"})
 	b.compare("`-A`", "the shell way in a loop", 1, []string{ours, "-A"}, sh(fmt.Sprintf("%sfor i in $(seq 0 %d); do audit app team-$i; done", shellWay, releases-1)))

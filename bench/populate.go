@@ -25,6 +25,8 @@ const (
 	perKind = 49
 )
 
+var shopChart = filepath.Join(testcluster.Root(), "fixtures", "charts", "shop")
+
 func parallel(n int, f func(int) error) error {
 	var group errgroup.Group
 	group.SetLimit(8)
@@ -54,14 +56,13 @@ func kindOf(i int) (group, kind, plural string) {
 }
 
 func populate(c *testcluster.Cluster) error {
-	chart := filepath.Join(testcluster.Root(), "fixtures", "charts", "shop")
-	if _, err := c.Run("kubectl", "create", "-f", filepath.Join(chart, "crds")); err != nil {
+	if _, err := c.Run("kubectl", "create", "-f", filepath.Join(shopChart, "crds")); err != nil {
 		return err
 	}
 	// The releases go first, since Helm is slow once there are many kinds.
 	if err := parallel(releases, func(i int) error {
 		namespace := fmt.Sprint("team-", i)
-		_, err := c.Run("helm3", "install", "app", chart, "-n", namespace, "--create-namespace", "--skip-crds", "--disable-openapi-validation")
+		_, err := c.Run("helm3", "install", "app", shopChart, "-n", namespace, "--create-namespace", "--skip-crds", "--disable-openapi-validation")
 		if err != nil {
 			return err
 		}

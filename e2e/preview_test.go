@@ -72,6 +72,9 @@ func TestPreviewOfADriftingRelease(t *testing.T) {
 
 		s.patch("k9s", "Deployment/web", inApp("env: [{name: A, $patch: delete}]"))
 
+		comment := s.command("preview", "-n", s.ns, "shop", version("web:2", ""), "-o", "markdown").run(t).stdout
+		contains(t, comment, "The upgrade should succeed. It deletes 2 objects and wipes out 1 hand edit.")
+
 		o := s.upgradeAfter(helm, "shop", version("web:2", ""))
 		equal(t, "findings", []string{"upgrade-deletes ConfigMap/c", "upgrade-deletes Secret/s high", "upgrade-reverts " + env + "[name=A] reverted"}, outlines(o.Findings))
 		equal(t, "the ConfigMap's severity", report.Low, o.find("upgrade-deletes ConfigMap/c").Severity)

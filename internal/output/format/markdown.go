@@ -37,6 +37,10 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 	}
 	fmt.Fprintf(&b, "## driftaudit: %s\n", md(Summary(r.Report)))
 
+	if lead := previewLead(r.Report); lead != "" {
+		b.WriteString("\n" + lead + "\n")
+	}
+
 	if len(r.Refusals) > 0 {
 		b.WriteString("\n### Could not measure\n\n")
 

@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -106,7 +107,9 @@ func Explain(q *evidence.Inquiry, r Reason, objects []object.Ref, messages ...st
 }
 
 // A failed apply's message may start with the object.
-var subjectInMessage = regexp.MustCompile(`^([A-Z]\w*)/(?:([a-z0-9-]{1,63})/)?([a-z0-9][a-z0-9.:_-]{0,252}) (?:dry-run|apply) failed`)
+var subjectInMessage = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([A-Z]\w*)/(?:([a-z0-9-]{1,63})/)?([a-z0-9][a-z0-9.:_-]{0,252}) (?:dry-run|apply) failed`)
+})
 
 // FromMessages gives the cause that the first known message tells. objects are those that it may be about.
 func FromMessages(objects []object.Ref, messages ...string) (source.Delivery, bool) {
@@ -118,7 +121,7 @@ func FromMessages(objects []object.Ref, messages ...string) (source.Delivery, bo
 
 		d := source.Delivery{Cause: diagnosis.Cause, Says: diagnosis.Says, Path: diagnosis.Path, Name: diagnosis.Name}
 
-		match := subjectInMessage.FindStringSubmatch(text)
+		match := subjectInMessage().FindStringSubmatch(text)
 		if match == nil {
 			return d, true
 		}
