@@ -182,10 +182,20 @@ func (p *pair) manifest(objects []*testcluster.Object) string {
 	return yamlList(documents...)
 }
 
-// run holds the preview against the upgrade, and gives the sorts of finding that it had.
-func (p *pair) run(helm string) []report.Finding {
-	for _, i := range p.rng.Perm(len(pairObjects))[:3] {
-		o := p.parse(pairObjects[i])[0]
+// pairPlane has no controllers, which would write between a preview and its upgrade.
+var pairPlane = shared(testcluster.Options{})
+
+func newPair(s *space, seed, stream int) *pair {
+	p := &pair{space: s, rng: rand.New(rand.NewPCG(uint64(seed), uint64(stream))), edits: map[string]map[string]any{}}
+	must(s.t, kyaml.Unmarshal([]byte(additions), &p.additions))
+
+	return p
+}
+
+// install makes a release of some of the objects.
+func (p *pair) install(helm string, objects []string) {
+	for _, i := range p.rng.Perm(len(objects))[:3] {
+		o := p.parse(objects[i])[0]
 		if p.chance(10) {
 			o.SetAnnotations(map[string]string{"helm.sh/resource-policy": "keep"})
 		}
@@ -196,6 +206,11 @@ func (p *pair) run(helm string) []report.Finding {
 	}
 
 	p.deploy(helm, p.manifest(p.before))
+}
+
+// run holds the preview against the upgrade, and gives its findings.
+func (p *pair) run(helm string) []report.Finding {
+	p.install(helm, pairObjects)
 
 	for _, o := range p.before {
 		p.vary(o)
@@ -263,7 +278,6 @@ func TestLongPreviewEqualsTheUpgradeForRandomPairs(t *testing.T) {
 	t.Parallel()
 
 	count := sample(6, 300)
-	plane := ownPlane(t, testcluster.Options{})
 
 	var mu sync.Mutex
 	seen := map[string]int{}
@@ -275,8 +289,7 @@ func TestLongPreviewEqualsTheUpgradeForRandomPairs(t *testing.T) {
 			t.Run(fmt.Sprint(helm, "-", seed), func(t *testing.T) {
 				t.Parallel()
 
-				p := &pair{space: plane.freshSpace(t), rng: rand.New(rand.NewPCG(uint64(seed), uint64(stream))), edits: map[string]map[string]any{}}
-				must(t, kyaml.Unmarshal([]byte(additions), &p.additions))
+				p := newPair(pairPlane(t).freshSpace(t), seed, stream)
 
 				types := map[report.Type]bool{"any": true}
 				for _, f := range p.run(helm) {

@@ -125,6 +125,7 @@ type Finding struct {
 	Cause      Cause     `json:"cause,omitempty" jsonschema_description:"Why delivery is blocked: source, rejected, access, stale, admission or unknown."`
 	Underlying Type      `json:"underlying,omitempty" jsonschema_description:"The type that it had before it was put down to a dead manager, exempted or resolved."`
 	Revision   string    `json:"revision,omitempty" jsonschema_description:"The Helm revision that brought it or is stuck."`
+	ValuesKey  string    `json:"valuesKey,omitempty" jsonschema_description:"With --adopt, the key of the release's values that was shown to declare it."`
 	Reason     string    `json:"reason,omitempty" jsonschema_description:"The reason given for its exemption."`
 	New        bool      `json:"new,omitempty" jsonschema_description:"The baseline lacks it."`
 	FirstSeen  time.Time `json:"firstSeen,omitzero" jsonschema_description:"When an audit with a baseline or a record first reported it."`

@@ -5,7 +5,6 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/output/plan"
 	"github.com/driftaudit/driftaudit/internal/printable"
-	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
@@ -34,7 +33,7 @@ dead where the evidence is conclusive, and noted where it is not.`,
 			},
 			finish: func(r *result.Result) error {
 				u.warnOfUnknownManagers(r)
-				return u.writePlan(*planFile, r)
+				return writeScript(*planFile, r, func() []byte { return plan.Managers(r.DeadObjects, u.isExempt) })
 			},
 		})
 	}
@@ -48,18 +47,4 @@ func (u *auditor) warnOfUnknownManagers(r *result.Result) {
 			u.log.Warn().Msg(printable.Line(n.Advice))
 		}
 	}
-}
-
-func (u *auditor) writePlan(file string, r *result.Result) error {
-	if file == "" {
-		return nil
-	}
-
-	if r.Verdict == report.Refused {
-		return refusal.New(report.ReasonUnreadable, "No plan was written to %s, because the sweep was refused.", file)
-	}
-
-	isExempt := func(f report.Finding) bool { return u.request.Settings.Exempts(f, u.request.Now) }
-
-	return writeFile(file, plan.Script(r.DeadObjects, isExempt), 0o755)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/result"
 )
 
 // newRelease makes the root command: an audit against Helm's records, or against a local source.
@@ -54,22 +55,31 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	flags.StringVar(&req.Local.Chart, "chart", "", "Audit against this local chart, rendered for --release")
 	flags.StringArrayVar(&req.Local.Values, "values", nil, "Values file for --chart (repeatable)")
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return u.run(cmd.Context(), steps{prepare: func(req *request.Request) error {
-			req.NamesRelease = flags.Changed("release")
+	remedies := &remedyFlags{}
+	remedies.addTo(flags)
 
-			if req.Local.Given() && !req.AllNamespaces {
-				req.Command = request.Manifests
-			}
+	prepare := func(req *request.Request) error {
+		req.NamesRelease = flags.Changed("release")
 
-			err := cmp.Or(checkReleaseFlags(req), u.checkInputs())
-
-			if req.Command == request.Manifests && !req.NamesRelease {
-				req.Name = req.Local.Name()
-			}
-
+		if err := remedies.prepare(req); err != nil {
 			return err
-		}})
+		}
+
+		if req.Local.Given() && !req.AllNamespaces {
+			req.Command = request.Manifests
+		}
+
+		err := cmp.Or(checkReleaseFlags(req), u.checkInputs())
+
+		if req.Command == request.Manifests && !req.NamesRelease {
+			req.Name = req.Local.Name()
+		}
+
+		return err
+	}
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return u.run(cmd.Context(), steps{prepare: prepare, finish: func(r *result.Result) error { return remedies.write(r, u.isExempt) }})
 	}
 
 	return cmd

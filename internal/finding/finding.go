@@ -25,6 +25,9 @@ type Draft struct {
 	Revision         string
 	Reason           string
 	Advice           string
+	ValuesKey        string
+	// State is that of an unmanaged object, for a script that acts on it.
+	State *object.State
 }
 
 // About starts a draft about a whole object.
@@ -56,5 +59,6 @@ func (d Draft) Written(target string) report.Finding {
 		Revision:   d.Revision,
 		Reason:     d.Reason,
 		Advice:     d.Advice,
+		ValuesKey:  d.ValuesKey,
 	}
 }

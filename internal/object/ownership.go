@@ -81,6 +81,20 @@ func (h Holding) Below(p Path) *fieldpath.Set {
 // Touches reports whether the entry owns the path or anything below it.
 func (h Holding) Touches(p Path) bool { return h.Has(p) || h.Below(p) != nil }
 
+// Keys spells an owned path as the keys that lead to it in fieldsV1, unless those would hold a value.
+func (h Holding) Keys(p Path) (keys []string, spellable bool) {
+	for _, e := range p.Named() {
+		key, _ := fieldpath.SerializePathElement(e) // What was parsed can be written again.
+		keys = append(keys, key)
+	}
+
+	if h.Below(p) != nil {
+		keys = append(keys, ".")
+	}
+
+	return keys, len(p.Named()) == len(p)
+}
+
 // Leaves lists the owned paths that have no owned path below them.
 func (h Holding) Leaves() []Path {
 	var leaves []Path

@@ -51,6 +51,10 @@ type Request struct {
 	// Moves are the outputs of other targets, to which a prune's objects may be moving.
 	Moves []Output
 
+	// Undo and Adopt ask for those remedies of each release. AdoptChart stands in for the chart in its record.
+	Undo, Adopt bool
+	AdoptChart  string
+
 	StandardKinds bool
 	Exclude       []string
 	// Unmanaged is empty, report.UnmanagedAll or report.UnmanagedUsed.

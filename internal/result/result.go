@@ -30,13 +30,16 @@ type Result struct {
 	Omitted map[string]int
 	// DeadObjects are what a sweep for dead managers found, for a plan.
 	DeadObjects []finding.DeadObject
+	// Remedies are those of each release, if they were asked for. States are those of the unmanaged objects.
+	Remedies []finding.Remedies
+	States   map[object.Ref]*object.State
 }
 
 // New starts the result of a command.
 func New(command string, now time.Time) *Result {
 	return &Result{
 		Report:  report.Report{SchemaVersion: report.SchemaVersion, Command: command, AuditedAt: now.UTC().Truncate(time.Second)},
-		Details: map[string]Details{}, Omitted: map[string]int{},
+		Details: map[string]Details{}, Omitted: map[string]int{}, States: map[object.Ref]*object.State{},
 	}
 }
 
@@ -48,6 +51,10 @@ func (r *Result) File(target report.Target, drafts []finding.Draft) {
 	}
 
 	for _, d := range drafts {
+		if d.State != nil {
+			r.States[object.RefOf(d.Object)] = d.State
+		}
+
 		if d.Type.Info().Note {
 			r.Notes = append(r.Notes, d.Written(id))
 		} else {

@@ -87,6 +87,8 @@ type Declaration struct {
 	// Release is the release that it describes, if it describes one, and ChartVersion that of its chart.
 	Release      ReleaseID
 	ChartVersion *string
+	// Record is the newest of the release's records, by which a script can tell that no deploy has come since.
+	Record report.Object
 	// Persistence is the part of the release's values that sizes volumes.
 	Persistence object.Tree
 	// History lists the revisions that the deployer remembers, newest first.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -123,6 +124,14 @@ func (l *ledger) fileTarget(t *judge.TargetResult) {
 	if len(t.Concealed) > 0 {
 		l.concealed[t.Target.ID()] = t.Concealed
 	}
+}
+
+func (l *ledger) addRemedies(remedies finding.Remedies) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.result.Remedies = append(l.result.Remedies, remedies)
+	slices.SortFunc(l.result.Remedies, func(a, b finding.Remedies) int { return cmp.Compare(a.Target, b.Target) })
 }
 
 // absorb takes in the ledger of a run in another cluster, once that has ended.

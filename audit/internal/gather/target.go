@@ -12,6 +12,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 // target is one target on its way through a run.
@@ -60,6 +61,8 @@ func (s *surveyor) declare(ctx context.Context, t *target) *judge.Snapshot {
 		Identity:  t.Identity(),
 		Revisions: map[string]judge.Revision{},
 		Primary:   judge.Primary{Deployment: s.Deployment, Container: s.Container},
+
+		WantsRemedies: (s.Undo || s.Adopt) && t.Identity().Type == report.TargetHelm,
 	}
 
 	manifests, remarks, err := s.manifestsOf(ctx, t)
@@ -106,6 +109,10 @@ func (s *surveyor) judgeTarget(ctx context.Context, t *target, snapshot *judge.S
 	}))
 
 	s.settle(ctx, t, snapshot, func() (judge.TargetResult, judge.Needs) { return judge.Target(*snapshot, s.Rules) })
+
+	if snapshot.WantsRemedies {
+		s.findRemedies(ctx, t, snapshot)
+	}
 }
 
 // settle adds to a snapshot until a judgement of it lacks nothing.

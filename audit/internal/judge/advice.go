@@ -11,9 +11,12 @@ import (
 )
 
 const (
-	adviceChanged  = "Changed on the cluster; move the change into the source, or put the declared value back."
-	adviceOptOut   = "It changes how the deployer treats this object, and the source does not declare it; remove it, or declare it."
-	adviceManyHeld = "Its declared fields match, but another manager owns several; a server-side apply that changes one will conflict."
+	adviceChanged   = "Changed on the cluster; move the change into the source, or put the declared value back."
+	adviceOptOut    = "It changes how the deployer treats this object, and the source does not declare it; remove it, or declare it."
+	adviceManyHeld  = "Its declared fields match, but another manager owns several; a server-side apply that changes one will conflict. " + adviceHandBack
+	adviceHandBack  = "The script of --plan hands ownership back, and so does an upgrade with --force-conflicts that changes it."
+	adviceContested = "The next deploy will fail on this field, since another manager owns it. Declare it, undo it with the script of --plan, " +
+		"or upgrade with --force-conflicts; putting it back by hand leaves it with that manager."
 )
 
 func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
@@ -26,11 +29,13 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 	case d.Change == diff.Padded:
 		return "Written at admission: only empty blocks were added, to a value that the deployer alone owns."
 	case d.Change == diff.Held:
-		return "It has its declared value, but another manager owns it; a server-side apply that changes it will conflict."
+		return "It has its declared value, but another manager owns it; a server-side apply that changes it will conflict. " + adviceHandBack
 	case c.ownAdvice != "":
 		return c.ownAdvice
 	case outcome.Recreates:
 		return "The next deploy deletes this object, with all that it holds, and creates it again; to keep it, move the change into the source."
+	case outcome.Contested:
+		return adviceContested
 	case outcome.Blocks:
 		return "The next deploy will fail on this field; move the change into the source, or undo it first."
 	case d.Change == diff.Missing:
@@ -67,6 +72,10 @@ func (a *fieldAudit) adviceOnWriters(d diff.Difference, advice string, outcome u
 
 	advice = "Nothing shows that " + d.Owners[0].Name + " is a controller of this field; declare it in the source or, if it is one, " +
 		offerRule(d.Owners[0], a.Live.Kind, d.Path)
+
+	if outcome.Contested {
+		return adviceContested + " " + advice
+	}
 
 	if outcome.Blocks {
 		return "The next deploy will fail on this field. " + advice

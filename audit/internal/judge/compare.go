@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/workload"
 	"github.com/driftaudit/driftaudit/internal/finding"
@@ -22,6 +23,10 @@ type comparison struct {
 	known, readable bool
 	// ownAdvice, if set, replaces advice that would speak of a source.
 	ownAdvice string
+	// ranIn is the revision from which a hook's content was taken, if that is another one.
+	ranIn string
+	// remedy is nil unless remedies are wanted.
+	remedy *remedy.Object
 }
 
 func (t *targetAudit) newComparison(declared source.Object) *comparison {
@@ -52,7 +57,7 @@ func (t *targetAudit) compare(c *comparison) error {
 	}
 
 	if c.Live == nil {
-		t.judgeAbsent(c.declared)
+		t.judgeAbsent(c)
 		return nil
 	}
 
@@ -84,6 +89,8 @@ func (t *targetAudit) compare(c *comparison) error {
 	}
 
 	c.Input = c.against(c.declared)
+	c.remedy = t.remediable(c)
+
 	drift, notes, err := t.judgeFields(c)
 
 	t.add(drift...)
@@ -99,11 +106,16 @@ func (t *targetAudit) judgePlainSecrets(c *comparison, drift []finding.Draft) {
 		if f.Severity == report.High || !t.result.ContentUnknown {
 			t.add(f)
 		}
+
+		if f.Severity == report.High && c.remedy != nil {
+			c.remedy.Credentials = append(c.remedy.Credentials, f.Path)
+		}
 	}
 }
 
 // judgeAbsent judges a declared object that a successful list did not return.
-func (t *targetAudit) judgeAbsent(declared source.Object) {
+func (t *targetAudit) judgeAbsent(c *comparison) {
+	declared := c.declared
 	if declared.MayBeAbsent || expires(declared) {
 		return
 	}
@@ -124,6 +136,11 @@ func (t *targetAudit) judgeAbsent(declared source.Object) {
 	}
 
 	t.add(f)
+
+	// To create a hook is to run it.
+	if o := t.remediable(c); o != nil && !declared.Hook {
+		o.Edits = []remedy.Edit{{Finding: f}}
+	}
 }
 
 func (t *targetAudit) judgeDeleting(c *comparison) {

@@ -36,6 +36,9 @@ type fieldAudit struct {
 	sinceDeploy []diff.Difference
 
 	drift, notes, held []finding.Draft
+	// edits are the drift that someone has made on the cluster, and excused what controllers have.
+	edits   []handEdit
+	excused []diff.Difference
 }
 
 func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, err error) {
@@ -70,6 +73,11 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 	drift = onePerThing(a.drift)
 	if !t.applier.Anyone {
 		markOwnerConflicts(drift, t.rules)
+	}
+
+	if c.remedy != nil {
+		c.remedy.Edits, c.remedy.Excused = asEdits(a.edits), a.excused
+		c.remedy.Held = slices.DeleteFunc(slices.Clone(diffs), func(d diff.Difference) bool { return d.Change != diff.Held })
 	}
 
 	return drift, append(onePerThing(a.notes), a.heldNotes()...), nil
@@ -170,7 +178,7 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 			f.Advice += " The source declares it too, so the next deploy will fail on it."
 		}
 
-		a.notes = append(a.notes, f)
+		a.notes, a.excused = append(a.notes, f), append(a.excused, d)
 
 		return
 	}
@@ -196,7 +204,7 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 		f.Severity = report.High
 	}
 
-	a.drift = append(a.drift, f)
+	a.drift, a.edits = append(a.drift, f), append(a.edits, handEdit{d, f})
 	a.keepEdit(d, f)
 
 	if standing.Status == source.Suspected {

@@ -79,13 +79,15 @@ func (t *targetAudit) settleHook(c *comparison) error {
 		return err
 	}
 
-	for _, revision := range revisions {
+	for age, revision := range revisions {
 		if revision.Refusal != nil {
 			return revision.Refusal
 		}
 
 		if i := slices.IndexFunc(revision.Objects, func(o source.Object) bool { return o.Ref == c.declared.Ref && o.Run.Ran }); i >= 0 {
 			c.declared.Tree, c.declared.MayBeAbsent = revision.Objects[i].Tree, revision.Objects[i].MayBeAbsent
+			c.ranIn = candidates[age].Name
+
 			return nil
 		}
 	}

@@ -30,7 +30,7 @@ func join(last *finding.Draft, f finding.Draft) bool {
 	case last.Type == f.Type && last.Path.Equal(f.Path) && last.Name == f.Name:
 	case sameVariable && f.Type.Info().OfField && last.Type.Info().OfField:
 		last.Type, last.Path = report.FieldChanged, variable
-		if last.Advice != adviceSourceChanged {
+		if last.Advice != adviceSourceChanged && last.Advice != adviceContested {
 			last.Advice = adviceChanged
 		}
 	default:

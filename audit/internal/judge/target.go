@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/workload"
@@ -27,6 +28,8 @@ type Snapshot struct {
 	Revisions map[string]Revision
 	// Primary is the workload that the user named for the hosting view, if they did.
 	Primary Primary
+	// WantsRemedies asks for the result's Remediable.
+	WantsRemedies bool
 }
 
 // Revision is what another revision declared, or why that is not known.
@@ -59,6 +62,8 @@ type TargetResult struct {
 	Accounted []object.Ref
 	// Contested are its objects that a release has written too.
 	Contested []*object.Meta
+	// Remediable holds both sides of each object, so whoever asks for it lets go of it soon.
+	Remediable []*remedy.Object
 }
 
 // Use is a workload's need for an object.

@@ -169,7 +169,7 @@ func (a *estateAudit) deliverer(m *object.Meta, claims Claims, inventories Inven
 
 func (a *estateAudit) unmanagedVerdict(m *object.Meta, former Tie) verdict {
 	v := verdictOf(m, report.ObjectUnmanaged, a.adviceOnUnmanaged(m, former))
-	v.OnUpgrade = report.Survives
+	v.OnUpgrade, v.State = report.Survives, m.State()
 	v.Severity = rules.SeverityOf(m.GroupKind(), nil, nil)
 
 	if rules.IsToken(m) {

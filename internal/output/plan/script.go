@@ -1,10 +1,11 @@
+// Package plan writes the shell scripts that undo or keep what an audit found. They hold no value, and driftaudit never runs them.
 package plan
 
 import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/finding"
@@ -13,76 +14,28 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-//go:embed prelude.sh
-var prelude string
-
 type script struct{ strings.Builder }
 
-// Script writes the plan for a sweep's objects. It touches nothing that is exempt.
-func Script(objects []finding.DeadObject, exempt func(report.Finding) bool) []byte {
-	var out, left script
-	out.WriteString(prelude)
+// releaseFunctions are those that the scripts about a release share.
+//
+//go:embed release.sh
+var releaseFunctions string
 
-	for _, o := range objects {
-		s := decide(o, exempt)
-		if len(s.remove)+len(s.strip)+len(s.decide) > 0 {
-			out.object(s)
-		}
+const ending = `
+[ "$apply" = yes ] || echo 'That was a rehearsal. Run it with --apply to make the changes.'
+[ "$failures" = 0 ]
+`
 
-		for _, r := range s.residue {
-			left.comment("  %-6s  %s %s", r.why, title(o.Ref), r.path)
-		}
-	}
-	out.WriteString("\n")
-	out.comment("Predicted residue: what a sweep will still report once this has been applied.")
-	out.comment("(exempt: left alone; decide: an open decision; waits: goes once the rest of its entry is settled)")
+// newReleaseScript starts a script with its prelude, into which the shared functions go.
+func newReleaseScript(prelude string) *script {
+	s := &script{}
+	s.WriteString(strings.Replace(prelude, "# Shared functions\n", releaseFunctions, 1))
 
-	if left.Len() == 0 {
-		left.comment("  none")
-	}
-	out.WriteString(left.String())
-	out.WriteString("\n[ \"$apply\" = yes ] || echo 'That was a rehearsal. Run it with --apply to make the changes.'\n[ \"$failures\" = 0 ]\n")
-
-	return []byte(out.String())
+	return s
 }
-
-func title(ref object.Ref) string { return strings.TrimPrefix(ref.Namespace+" "+ref.String(), " ") }
 
 func (s *script) comment(format string, names ...any) {
 	s.WriteString("# " + printable.Line(fmt.Sprintf(format, names...)) + "\n")
-}
-
-func (s *script) object(st steps) {
-	s.WriteString("\n")
-	s.comment("%s", title(st.Ref))
-
-	if len(st.remove) > 0 {
-		s.comment("Remove the dead tool's own marks.")
-		s.WriteString(removal(st.DeadObject, st.remove...))
-	}
-
-	for _, e := range st.strip {
-		s.comment("Strip the entry of %s: all that it alone holds is what the server puts back.", e.Name)
-		s.WriteString(strip(st.DeadObject, e))
-	}
-
-	for _, f := range st.decide {
-		s.comment("DECIDE %s: real configuration. Declare it in Git, or remove it:", f.Path.String())
-
-		switch {
-		case st.Replicated && (f.Path.FieldAt(0) == "data" || f.Path.FieldAt(0) == "binaryData"):
-			s.comment("  no removal is offered: this object is a replication source, and its copies would lose the data too")
-		case f.Path[len(f.Path)-1].Value != nil:
-			s.comment("  by hand, with kubectl edit: a member of a set cannot be named without showing its value")
-		default:
-			s.disabled(removal(st.DeadObject, f))
-		}
-	}
-
-	for _, e := range st.undecided {
-		s.comment("Once that is settled, strip the entry of %s. Before then, a strip would only hide it:", e.Name)
-		s.disabled(strip(st.DeadObject, e))
-	}
 }
 
 // disabled writes a command commented out. A quoted name may span lines.
@@ -92,33 +45,29 @@ func (s *script) disabled(command string) {
 	}
 }
 
-type operation struct {
-	Op    string          `json:"op"`
-	Path  string          `json:"path"`
-	Value json.RawMessage `json:"value,omitempty"`
+// release makes the steps that follow those of one release.
+func (s *script) release(r finding.Remedies) {
+	s.WriteString("\n" + command("release", strings.ToLower(r.Record.Kind), r.Record.Namespace, r.Release, r.Record.UID))
 }
 
-// removal deletes fields. Each list item on the way is tested by its keys, as it may have moved.
-func removal(o finding.DeadObject, fields ...finding.DeadField) string {
-	patch := []operation{{"test", "/metadata/uid", toJSON(o.UID)}}
-	for _, f := range fields {
-		for i, e := range f.Path {
-			if e.Key == nil {
-				continue
-			}
+func title(ref object.Ref) string { return strings.TrimPrefix(ref.Namespace+" "+ref.String(), " ") }
 
-			for _, key := range *e.Key {
-				patch = append(patch, operation{"test", object.Pointer(append(slices.Clone(f.Steps[:i+1]), key.Name)), toJSON(key.Value.Unstructured())})
-			}
-		}
-		patch = append(patch, operation{Op: "remove", Path: object.Pointer(f.Steps)})
+// describe names a finding within its object.
+func describe(f report.Finding) string {
+	words := []string{string(f.Type), f.Path}
+	if f.Path != "" && !strings.Contains(f.Path, f.Name) {
+		words = append(words, f.Name)
 	}
 
-	return command("patch_object", o, string(toJSON(patch)))
+	return strings.TrimSpace(strings.Join(words, " "))
 }
 
-func strip(o finding.DeadObject, e object.Entry) string {
-	return command("strip_entry", o, string(toJSON(o.UID)), string(toJSON(e.Name)), string(toJSON(e.Operation)), string(toJSON(e.APIVersion)), string(toJSON(e.Subresource)))
+var notInFileName = regexp.MustCompile(`[^A-Za-z0-9._-]`)
+
+// fileName makes one of an object's name, and of parts that tell it from others.
+func fileName(ref object.Ref, parts ...string) string {
+	name := strings.Join(append([]string{ref.Kind, printable.Clip(ref.Name, 100)}, parts...), "-")
+	return notInFileName.ReplaceAllString(name, "_")
 }
 
 func toJSON[T any](v T) []byte {
@@ -126,11 +75,22 @@ func toJSON[T any](v T) []byte {
 	return data
 }
 
-func command(function string, o finding.DeadObject, args ...string) string {
+func command(function string, args ...string) string {
 	words := []string{function}
-	for _, arg := range append([]string{o.Kind + "." + o.Version + "." + o.Group, o.Namespace, o.Name}, args...) {
+	for _, arg := range args {
 		words = append(words, "'"+strings.ReplaceAll(arg, "'", `'\''`)+"'")
 	}
 
 	return strings.Join(words, " ") + "\n"
+}
+
+// commandOn calls a function about one object. Its first arguments are a title that is safe to
+// print, and the resource, namespace and name. An empty version is the preferred one.
+func commandOn(function string, ref object.Ref, version string, args ...string) string {
+	resource := ref.GroupKind().String()
+	if version != "" {
+		resource = ref.Kind + "." + version + "." + ref.Group
+	}
+
+	return command(function, append([]string{printable.Line(title(ref)), resource, ref.Namespace, ref.Name}, args...)...)
 }

@@ -77,6 +77,7 @@ func (r *Release) declaration(baseline *revision) source.Declaration {
 		Revision:    strconv.Itoa(r.history.baseline().number),
 		Evidence:    source.FromRecord,
 		Release:     baseline.ReleaseID,
+		Record:      r.history[0].Report(),
 		Namespace:   baseline.Namespace,
 		Objects:     slices.Concat(baseline.objects, r.hooksOf(baseline)),
 		Applier:     r.applier(),

@@ -12,18 +12,24 @@ import (
 func keysOf(item *shape.Node, keys []string, v any) object.Tree {
 	values := make(object.Tree, len(keys))
 	for _, key := range keys {
-		value := object.Get(v, key)
-		if field, _ := item.Field(key); value == nil || value == "" {
-			value = field.Default.For("", nil)
-		}
-
-		if value == nil {
-			value = ""
-		}
-		values[key] = value
+		values[key] = keyOf(item, key, v)
 	}
 
 	return values
+}
+
+// keyOf is one key of a list's item, which may be left to its default.
+func keyOf(item *shape.Node, key string, v any) any {
+	value := object.Get(v, key)
+	if field, _ := item.Field(key); value == nil || value == "" {
+		value = field.Default.For("", nil)
+	}
+
+	if value == nil {
+		return ""
+	}
+
+	return value
 }
 
 // namesakes are the items of the two lists that have the same keys.

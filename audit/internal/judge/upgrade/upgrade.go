@@ -15,6 +15,8 @@ type Outcome struct {
 	report.OnUpgrade
 	// Blocks means that this difference is one that makes the deploy fail.
 	Blocks bool
+	// Contested means that it does so because another manager owns it.
+	Contested bool
 	// Recreates means that it is reverted by deleting the object.
 	Recreates bool
 }
@@ -76,6 +78,7 @@ func (deploy Deploy) eachAlone(diffs []diff.Difference) []Outcome {
 		}
 
 		outcome := predict(d)
+		contested := outcome == report.Conflicts
 
 		switch {
 		case deploy.Keeps(d), deploy.Method == source.Untouched:
@@ -86,7 +89,7 @@ func (deploy Deploy) eachAlone(diffs []diff.Difference) []Outcome {
 			outcome = ""
 		}
 
-		outcomes[i] = Outcome{OnUpgrade: outcome, Blocks: outcome == report.Conflicts}
+		outcomes[i] = Outcome{OnUpgrade: outcome, Blocks: outcome == report.Conflicts, Contested: contested && outcome == report.Conflicts}
 	}
 
 	if deploy.Method != source.Replace {

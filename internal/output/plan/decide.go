@@ -1,4 +1,3 @@
-// Package plan writes the shell script that clears what dead managers hold. driftaudit never runs it.
 package plan
 
 import (

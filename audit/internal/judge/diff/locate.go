@@ -1,0 +1,56 @@
+package diff
+
+import (
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+)
+
+// Stored is the manifest in the form in which it is compared.
+func (in Input) Stored() object.Tree {
+	desired, _ := asStored(in.Live.GroupKind(), in.Desired, in.Live.Tree)
+	return desired
+}
+
+// Locate follows a path into a tree as far as it leads. It also stops at a list in which several items have the path's keys.
+func Locate(node *shape.Node, path object.Path, v any) (at object.Location, repeated bool) {
+	for _, e := range path {
+		if e.FieldName != nil {
+			if v = object.Get(v, *e.FieldName); v == nil {
+				return at, false
+			}
+
+			node, _ = node.Field(*e.FieldName)
+			at = at.Field(*e.FieldName)
+
+			continue
+		}
+
+		node = node.Item()
+		list := object.List(v)
+		isIt := func(item any) bool { return identifies(e, node, item) }
+
+		i := slices.IndexFunc(list, isIt)
+		if i < 0 || slices.ContainsFunc(list[i+1:], isIt) {
+			return at, i >= 0
+		}
+
+		v, at = list[i], at.Item(i)
+	}
+
+	return at, false
+}
+
+func identifies(e fieldpath.PathElement, node *shape.Node, item any) bool {
+	if e.Value != nil {
+		return value.Equals(*e.Value, value.NewValueInterface(item))
+	}
+
+	return e.Key != nil && !slices.ContainsFunc(*e.Key, func(key value.Field) bool {
+		return !value.Equals(key.Value, value.NewValueInterface(keyOf(node, key.Name, item)))
+	})
+}

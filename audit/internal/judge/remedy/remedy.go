@@ -1,0 +1,29 @@
+// Package remedy works out how the edits to a release can be undone, or declared in its values.
+package remedy
+
+import (
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// Object is one declared object as the judge has found it. Its live side is nil if it is missing.
+type Object struct {
+	diff.Input
+	Declared source.Object
+	// Revision is the one that declares it.
+	Revision string
+
+	Edits []Edit
+	// Held have their declared value under another's name, and Excused are controllers' writes.
+	Held, Excused []diff.Difference
+	// Credentials are the places at which someone has put one in plain text.
+	Credentials []object.Path
+}
+
+// Edit is one finding, and the differences that make it up.
+type Edit struct {
+	Finding     finding.Draft
+	Differences []diff.Difference
+}
