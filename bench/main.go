@@ -19,7 +19,7 @@ import (
 var suites = []struct {
 	name string
 	run  func(*timer) error
-}{{"estate", estate}, {"checkout", checkout}}
+}{{"estate", estate}, {"checkout", checkout}, {"auditlog", auditLog}}
 
 var hold = flag.Bool("hold", false, "time nothing, and keep the cluster running until standard input closes, for profiling")
 

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -100,6 +101,29 @@ func (b *timer) compare(job, name string, rounds int, ours, baseline []string) {
 	o, t := median(our), median(their)
 	fmt.Printf("| %s | %s | %.2f s | %.3f s | %.1f× | %.0f MiB | %.0f | %.1f MiB |\n",
 		job, name, t.seconds, o.seconds, t.seconds/o.seconds, o.mebibytes, number(requestsInLog, o.stderr), number(bytesInLog, o.stderr)/(1<<20))
+}
+
+const sizeHeader = "\n| Job | Time | Memory |\n|---|---|---|"
+
+// size prints the time and the memory of one run.
+func (b *timer) size(job string, args []string) {
+	s := b.run(args)
+	fmt.Printf("| %s | %.2f s | %.0f MiB |\n", job, s.seconds, s.mebibytes)
+}
+
+// generate writes an input, and gives its path.
+func (b *timer) generate(name string, write func(io.Writer)) string {
+	f, err := os.Create(filepath.Join(b.cluster.Dir, name))
+	if err != nil {
+		b.err = err
+		return ""
+	}
+
+	w := bufio.NewWriter(f)
+	write(w)
+	b.err = errors.Join(b.err, w.Flush(), f.Close())
+
+	return f.Name()
 }
 
 // sweepDump times managers on a generated dump, whose number of findings does not grow with it.

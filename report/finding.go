@@ -135,7 +135,9 @@ type Finding struct {
 // Manager is a managedFields entry without its fields.
 type Manager struct {
 	Name        string    `json:"name" jsonschema_description:"The manager's self-declared name."`
-	Operation   string    `json:"operation" jsonschema_description:"Apply or Update."`
+	Operation   string    `json:"operation" jsonschema_description:"Apply or Update; or, from an audit log, Delete."`
 	Subresource string    `json:"subresource,omitempty" jsonschema_description:"The subresource that it wrote through, such as scale."`
 	Time        time.Time `json:"time,omitzero" jsonschema_description:"Its last write to the object, where the server recorded one."`
+	// Users is a pointer so that managers can be compared with ==.
+	Users *[]string `json:"users,omitempty" jsonschema_description:"With --audit-log, each user who may have made the write. One who impersonated another is NAME as OTHER."`
 }

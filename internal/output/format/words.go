@@ -88,6 +88,14 @@ func managerName(m report.Manager) string {
 		name += " " + m.Time.UTC().Format(minutes)
 	}
 
+	if m.Operation == "Delete" {
+		name = "deleted with " + name
+	}
+
+	if m.Users != nil {
+		name += " (" + strings.Join(*m.Users, " or ") + ")"
+	}
+
 	return name
 }
 

@@ -1,0 +1,218 @@
+package auditlog
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Logs are files of events. They may come in any order.
+type Logs struct {
+	Files []string
+	Stdin io.Reader
+}
+
+// subject is an object as a log names it. With no name, it is all of that resource in the namespace.
+type subject struct{ group, resource, namespace, name string }
+
+// history is what the logs say of one object. It grows with the object's users, and not with the logs.
+type history struct {
+	entries []*entry
+	// created and written are the times of its last creation, and of its last write but for the status.
+	created, written time.Time
+	// deletions holds the last time of each.
+	deletions map[deletion]time.Time
+}
+
+type deletion struct{ manager, user string }
+
+// entry is one of an object's managers that a report names.
+type entry struct {
+	report.Manager
+	// things are the paths that the report puts down to it.
+	things map[string]bool
+	// users holds the time of each user's last write, up to the entry's own time.
+	users map[string]time.Time
+	// last are those who wrote at that very time, and ended is when they had done so.
+	last  map[string]bool
+	ended time.Time
+}
+
+// Attribute adds users to the managers of a result's findings, and says who deleted each missing object.
+func (l Logs) Attribute(ctx context.Context, r *result.Result, kinds *catalog.Catalog) error {
+	// A log is of one cluster.
+	elsewhere := map[string]bool{}
+	for _, t := range r.Targets {
+		elsewhere[t.ID()] = t.Destination != ""
+	}
+
+	subjectOf := func(o report.Object) subject {
+		resource, _ := kinds.Find(object.RefOf(o).GroupKind())
+		return subject{o.Group, resource.Plural, o.Namespace, o.Name}
+	}
+
+	all := histories{}
+
+	for _, f := range slices.Concat(r.Findings, r.Notes) {
+		if !elsewhere[f.Target] {
+			all.expect(subjectOf(f.Object), f)
+		}
+	}
+
+	for _, name := range l.Files {
+		if err := read(ctx, name, l.Stdin, all.take); err != nil {
+			return err
+		}
+	}
+
+	for i, f := range r.Findings {
+		if !elsewhere[f.Target] {
+			r.Findings[i].Managers = all.managersOf(subjectOf(f.Object), f)
+		}
+	}
+
+	return nil
+}
+
+type histories map[subject]*history
+
+func (s subject) collection() subject { return subject{s.group, s.resource, s.namespace, ""} }
+
+func (all histories) expect(s subject, f report.Finding) {
+	for _, key := range []subject{s, s.collection()} {
+		if all[key] == nil {
+			all[key] = &history{deletions: map[deletion]time.Time{}}
+		}
+	}
+
+	for _, m := range f.Managers {
+		if all[s].entryOf(m) == nil {
+			all[s].entries = append(all[s].entries, &entry{Manager: m, things: map[string]bool{}, users: map[string]time.Time{}, last: map[string]bool{}})
+		}
+
+		all[s].entryOf(m).things[f.Path] = true
+	}
+}
+
+func (h *history) entryOf(m report.Manager) *entry {
+	if i := slices.IndexFunc(h.entries, func(e *entry) bool { return e.Manager == m }); i >= 0 {
+		return h.entries[i]
+	}
+
+	return nil
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+
+	return a
+}
+
+func (all histories) take(e *event) {
+	ref := e.ObjectRef
+
+	h := all[subject{ref.APIGroup, ref.Resource, ref.Namespace, ref.Name}]
+	if h == nil || !e.wrote() {
+		return
+	}
+
+	switch at := e.StageTimestamp; {
+	case strings.HasPrefix(e.Verb, "delete"), ref.Subresource == "eviction":
+		by := deletion{e.manager(), e.user()}
+		h.deletions[by] = later(h.deletions[by], at)
+
+		return
+	case e.ResponseStatus.Code == http.StatusCreated && ref.Subresource == "":
+		h.created = later(h.created, at)
+	case ref.Subresource != "status":
+		h.written = later(h.written, at)
+	}
+
+	for _, entry := range h.entries {
+		if entry.Name == e.manager() && entry.Subresource == ref.Subresource {
+			entry.take(e)
+		}
+	}
+}
+
+// take compares times to the second, as managedFields holds them. A write through scale has no time at all.
+func (n *entry) take(e *event) {
+	if !n.Time.IsZero() && e.RequestReceivedTimestamp.Truncate(time.Second).After(n.Time) {
+		return
+	}
+
+	n.users[e.user()] = later(n.users[e.user()], e.StageTimestamp)
+
+	if n.Time.IsZero() || !e.StageTimestamp.Before(n.Time) {
+		n.last[e.user()], n.ended = true, later(n.ended, e.StageTimestamp)
+	}
+}
+
+func (all histories) managersOf(s subject, f report.Finding) []report.Manager {
+	h := all[s]
+
+	if f.Type == report.ObjectMissing {
+		if deleters := h.deletersSince(h.created); len(deleters) > 0 {
+			return deleters
+		}
+
+		return all[s.collection()].deletersSince(h.created)
+	}
+
+	managers := slices.Clone(f.Managers)
+	for i, m := range managers {
+		managers[i].Users = h.usersOf(h.entryOf(m), f.Path == "")
+	}
+
+	return managers
+}
+
+// usersOf is nil unless the logs have the entry's last write. The entry has one time for all its
+// fields, so an earlier user of its name fits too, unless that last write can only have been this one.
+func (h *history) usersOf(n *entry, wholeObject bool) *[]string {
+	onlyTheLast := len(n.things) == 1 && !wholeObject && !h.written.After(n.ended)
+
+	var users []string
+
+	for user, at := range n.users {
+		if !at.Before(h.created) && (n.last[user] || !onlyTheLast) {
+			users = append(users, user)
+		}
+	}
+
+	if len(n.last) == 0 || len(users) == 0 {
+		return nil
+	}
+
+	slices.Sort(users)
+
+	return &users
+}
+
+func (h *history) deletersSince(created time.Time) []report.Manager {
+	byName := map[string]report.Manager{}
+
+	for by, at := range h.deletions {
+		if at.Before(created) {
+			continue
+		}
+
+		m := cmp.Or(byName[by.manager], report.Manager{Name: by.manager, Operation: "Delete", Users: &[]string{}})
+		m.Time, *m.Users = later(m.Time, at.UTC().Truncate(time.Second)), slices.Sorted(slices.Values(append(*m.Users, by.user)))
+		byName[by.manager] = m
+	}
+
+	return slices.Collect(maps.Values(byName))
+}
