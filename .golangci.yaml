@@ -78,6 +78,7 @@ linters:
             - github.com/go-git/go-git/v5
             - github.com/gobwas/glob$
             - github.com/robfig/cron/v3$
+            - github.com/santhosh-tekuri/jsonschema/v6$
         # It reads, and writes nothing out.
         gather:
           list-mode: strict
@@ -94,6 +95,7 @@ linters:
             - github.com/driftaudit/driftaudit/internal/wildcard$
             - github.com/driftaudit/driftaudit/report$
             - github.com/driftaudit/driftaudit/audit/internal/judge
+            - github.com/driftaudit/driftaudit/internal/auditlog$
             - github.com/driftaudit/driftaudit/internal/cluster$
             - github.com/driftaudit/driftaudit/internal/request$
             - github.com/driftaudit/driftaudit/internal/result$

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/render"
 )
 
 // plane is a real control plane, with a user who may only list.
@@ -104,6 +105,13 @@ var (
 func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	log.SetOutput(io.Discard)
+
+	// Commands run in this process, so it is this program that --adopt starts again.
+	if slices.Contains(os.Args, render.WorkerCommand) {
+		_ = render.ServeTemplates(os.Stdin, os.Stdout)
+		return
+	}
+
 	code := m.Run()
 	for _, cleanup := range cleanups.Range {
 		if err := cleanup.(func() error)(); err != nil {

@@ -34,6 +34,9 @@ type pair struct {
 	rng       *rand.Rand
 	additions map[string]map[string]any
 
+	// mistakes is the percentage of changes that may hold a field which the kind lacks.
+	mistakes int
+
 	before, after []*testcluster.Object
 	// edits holds, for each edited object, what the edit left at each place that it changed.
 	edits map[string]map[string]any
@@ -45,7 +48,7 @@ func (p *pair) chance(percent int) bool { return p.rng.IntN(100) < percent }
 
 // varied is an object with one random change, which would be valid as a new object.
 func (p *pair) varied(o *testcluster.Object) *testcluster.Object {
-	validation := map[bool]string{false: metav1.FieldValidationStrict, true: metav1.FieldValidationIgnore}[p.chance(3)]
+	validation := map[bool]string{false: metav1.FieldValidationStrict, true: metav1.FieldValidationIgnore}[p.chance(p.mistakes)]
 
 	for {
 		tree := editable(o)
@@ -210,6 +213,7 @@ func (p *pair) install(helm string, objects []string) {
 
 // run holds the preview against the upgrade, and gives its findings.
 func (p *pair) run(helm string) []report.Finding {
+	p.mistakes = 3
 	p.install(helm, pairObjects)
 
 	for _, o := range p.before {

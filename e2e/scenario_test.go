@@ -122,7 +122,7 @@ func (sc scenario) check(t *testing.T, kind string, cluster ...string) {
 }
 
 // activeStep matches a step that is not commented out, and takes the name of its object.
-var activeStep = regexp.MustCompile(`(?m)^(?:patch_object|strip_entry) '[^']*' '[^']*' '([^']*)'`)
+var activeStep = regexp.MustCompile(`(?m)^(?:patch_object|strip_entry) '[^']*' '[^']*' '[^']*' '([^']*)'`)
 
 func (sc scenario) run(t *testing.T, p *plane, e engine) {
 	if sc.settings != "" {

@@ -5,6 +5,8 @@
 package render
 
 import (
+	"io"
+
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
@@ -35,3 +37,9 @@ func Deployers(settings source.Settings) []Deployer {
 }
 
 func hookAnnotations() []string { return []string{helm.HookAnnotation, argo.HookAnnotation} }
+
+// WorkerCommand is the argument with which this program starts itself to run a recorded chart's templates.
+const WorkerCommand = helm.WorkerCommand
+
+// ServeTemplates is what the program must then do.
+func ServeTemplates(in io.Reader, out io.Writer) error { return helm.Serve(in, out) }

@@ -45,6 +45,12 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	flags.StringVar(&u.kinds, "kinds", "all", "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
 	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Leave out this `KIND[.GROUP]`, and record it as not audited (repeatable)")
 	flags.StringArrayVar(&u.dead, "dead", nil, "A field manager known to be gone (repeatable)")
+
+	// These two have no findings that anyone wrote.
+	if command != request.Trace && command != request.Prune {
+		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil, "Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
+	}
+
 	flags.StringVar(&u.configFile, "config", "", "File of exemptions, writers and dead managers")
 	flags.IntVar(&req.Cluster.Limits.Concurrency, "concurrency", cluster.DefaultConcurrency, "Most requests in flight")
 	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
@@ -187,7 +193,7 @@ func (u *auditor) checkInputs() error {
 	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""}, func(given bool) bool { return !given })
 
 	upgrade := u.request.Upgrade
-	files := slices.Concat(local.Files, local.Values, upgrade.ValueFiles, upgrade.Manifests.Files, u.request.Cluster.Dumps, []string{u.configFile})
+	files := slices.Concat(local.Files, local.Values, upgrade.ValueFiles, upgrade.Manifests.Files, u.request.Cluster.Dumps, u.request.AuditLogs, []string{u.configFile})
 
 	for _, move := range u.request.Moves {
 		files = append(files, move.Local.Files...)

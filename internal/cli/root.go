@@ -48,7 +48,11 @@ func (a *app) newRoot() *cobra.Command {
 
 		return nil
 	}
-	root.AddCommand(a.newPreview(), a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(), a.newExemptions(), a.newRules(), a.newSchema(), a.newVersion())
+
+	root.AddCommand(
+		a.newPreview(), a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(),
+		a.newExemptions(), a.newRules(), a.newSchema(), a.newVersion(), a.newWorker(),
+	)
 
 	return root
 }

@@ -3,34 +3,58 @@ package cli
 import (
 	"errors"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/driftaudit/driftaudit/internal/output/plan"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/render"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // remedyFlags ask for the scripts that undo or keep a release's edits.
-type remedyFlags struct{ plan string }
+type remedyFlags struct{ plan, adopt string }
 
 func (f *remedyFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.plan, "plan", "", "Write a script that undoes the edits to this `FILE`, for a person to review")
+	flags.StringVar(&f.adopt, "adopt", "", "Write a script to this `FILE` that prints values which declare the edits; --chart then only supplies the subcharts")
 }
 
 func (f *remedyFlags) prepare(req *request.Request) error {
-	req.Undo = f.plan != ""
+	req.Undo, req.Adopt = f.plan != "", f.adopt != ""
 
-	if req.Undo && req.Local.Given() {
+	if req.Adopt {
+		req.AdoptChart, req.Local.Chart = req.Local.Chart, ""
+	}
+
+	switch {
+	case req.Adopt && (!req.NamesRelease || req.Local.Given() || len(req.Local.Values) > 0):
+		return errors.New("--adopt adds to the values of one release, so it needs --release, and does not go with -f, -k or --values")
+	case req.Undo && req.Local.Given():
 		return errors.New("--plan restores what Helm has recorded, so it does not go with -f, -k or --chart")
+	case req.Undo && f.plan == f.adopt:
+		return errors.New("--plan and --adopt name the same file")
 	}
 
 	return nil
 }
 
 func (f *remedyFlags) write(r *result.Result, isExempt func(report.Finding) bool) error {
-	return writeScript(f.plan, r, func() []byte { return plan.Undo(r, isExempt) })
+	return errors.Join(
+		writeScript(f.plan, r, func() []byte { return plan.Undo(r, isExempt) }),
+		writeScript(f.adopt, r, func() []byte { return plan.Adopt(r) }),
+	)
+}
+
+// newWorker makes the command by which --adopt runs a chart's templates.
+func (a *app) newWorker() *cobra.Command {
+	return &cobra.Command{
+		Use:    render.WorkerCommand,
+		Hidden: true,
+		RunE:   func(*cobra.Command, []string) error { return render.ServeTemplates(a.Stdin, a.Stdout) },
+	}
 }
 
 func (u *auditor) isExempt(f report.Finding) bool {

@@ -86,6 +86,8 @@ const (
 // Adoption is a finding, and how the release's values can declare it.
 type Adoption struct {
 	Finding Draft
+	// Version and State are those of the live object.
+	Version string
 	State   *object.State
 	// Key is nil if none was found, and WhyNot is then a clause that says why.
 	Key    object.Path

@@ -76,6 +76,15 @@ func (p Path) IsListItem() bool { return len(p) > 0 && p[len(p)-1].FieldName == 
 // IsItemOf reports whether the path ends at an item of a list of that name.
 func (p Path) IsItemOf(list string) bool { return p.IsListItem() && p.Parent().Last() == list }
 
+// IsKeyOfItem reports whether the path ends at a field by which its list item is known.
+func (p Path) IsKeyOfItem() bool {
+	if len(p) < 2 || p[len(p)-2].Key == nil {
+		return false
+	}
+
+	return slices.ContainsFunc(*p[len(p)-2].Key, func(key value.Field) bool { return key.Name == p.Last() })
+}
+
 // Key is the first key of the list item at the end, or "".
 func (p Path) Key() string {
 	if len(p) == 0 {

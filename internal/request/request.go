@@ -55,6 +55,9 @@ type Request struct {
 	Undo, Adopt bool
 	AdoptChart  string
 
+	// AuditLogs are files of the API server's audit log.
+	AuditLogs []string
+
 	StandardKinds bool
 	Exclude       []string
 	// Unmanaged is empty, report.UnmanagedAll or report.UnmanagedUsed.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/auditlog"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -96,6 +97,11 @@ func (a Audit) Run(ctx context.Context) *result.Result {
 	err := refusal.Guard(func() error { return r.dispatch(ctx) })
 	r.ledger.end(err)
 	r.ledger.refuse("", ctx.Err())
+
+	if len(a.AuditLogs) > 0 && r.fetcher != nil {
+		logs := auditlog.Logs{Files: a.AuditLogs, Stdin: a.Cluster.Stdin}
+		r.ledger.refuse("", logs.Attribute(ctx, r.ledger.result, r.fetcher.blank.Catalog))
+	}
 
 	if isSole {
 		r.ledger.attributeAllTo(sole)

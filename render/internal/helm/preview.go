@@ -193,8 +193,12 @@ func (p *preview) rendering(q *evidence.Inquiry, in input) (rendering, error) {
 	}
 
 	r := rendering{
-		name: withoutURL(p.upgrade.Chart), chart: in.chart, values: overlay(nil, in.values.tree), validates: !p.upgrade.SkipSchema,
+		name: withoutURL(p.upgrade.Chart), chart: in.chart, values: overlay(nil, in.values.tree),
 		capabilities: capabilitiesOf(q.Catalog, serverVersion), cluster: q, release: asRevision(p.id, 1),
+	}
+
+	if !p.upgrade.SkipSchema {
+		r.validate = chartutil.ValidateAgainstSchema
 	}
 
 	if p.baseline == nil {
@@ -203,7 +207,7 @@ func (p *preview) rendering(q *evidence.Inquiry, in input) (rendering, error) {
 
 	r.release = asRevision(p.id, p.history[0].number+1)
 
-	old, err := loadRecipe(q, p.history.baseline())
+	old, err := loadIngredients(q, p.history.baseline())
 	if err != nil {
 		return r, err
 	}

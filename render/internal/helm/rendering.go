@@ -36,8 +36,8 @@ type rendering struct {
 	cluster *evidence.Inquiry
 	// defaults, if set, replace the chart's own values.
 	defaults object.Tree
-	// validates holds the values against the chart's schema, which can refer to URLs.
-	validates bool
+	// validate, if set, holds the values against the chart's schema.
+	validate func(*chart.Chart, object.Tree) error
 }
 
 // errSchema is for values that the chart's schema refuses.
@@ -98,7 +98,7 @@ func (r rendering) templates() (map[string]string, error) {
 		return nil, err
 	}
 
-	if coalesced, _ := values["Values"].(chartutil.Values); r.validates && chartutil.ValidateAgainstSchema(c, coalesced) != nil {
+	if coalesced, _ := values["Values"].(chartutil.Values); r.validate != nil && r.validate(c, coalesced) != nil {
 		return nil, errSchema
 	}
 

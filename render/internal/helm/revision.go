@@ -120,7 +120,7 @@ func decode(o *object.Object) (*revision, error) {
 	}
 
 	if s.Name == "" {
-		return nil, corrupt(o)
+		return nil, corrupt(o.Ref)
 	}
 
 	r := &revision{
@@ -156,31 +156,31 @@ func decode(o *object.Object) (*revision, error) {
 	return r, nil
 }
 
-func corrupt(o *object.Object) error {
-	return refusal.New(report.ReasonUnreadable, "The release record %s is corrupt.", o.Ref)
+func corrupt(record object.Ref) error {
+	return refusal.New(report.ReasonUnreadable, "The release record %s is corrupt.", record)
 }
 
-// recipe is the chart and the values that a revision was rendered from. The chart lacks its dependencies.
-type recipe struct {
+// ingredients are the chart and the values that a revision was rendered from. The chart lacks its dependencies.
+type ingredients struct {
 	Chart  *chart.Chart `json:"chart"`
 	Config object.Tree  `json:"config"`
 }
 
-func loadRecipe(q *evidence.Inquiry, r record) (*recipe, error) {
+func loadIngredients(q *evidence.Inquiry, r record) (*ingredients, error) {
 	o, err := fetch(q, r)
 	if err != nil {
 		return nil, err
 	}
 
-	made, err := unpack[recipe](o)
+	made, err := unpack[ingredients](o)
 	if err == nil && (made.Chart == nil || made.Chart.Metadata == nil) {
-		return nil, corrupt(o)
+		return nil, corrupt(o.Ref)
 	}
 
 	return made, err
 }
 
-func unpack[T stored | recipe](o *object.Object) (*T, error) {
+func unpack[T stored | ingredients](o *object.Object) (*T, error) {
 	data, err := uncompressed(o)
 	if errors.Is(err, document.ErrTooLarge) {
 		return nil, refusal.New(report.ReasonLimit, "The release record %s unpacks to more than %d MiB.", o.Ref, maxRecord>>20)
@@ -188,7 +188,7 @@ func unpack[T stored | recipe](o *object.Object) (*T, error) {
 
 	part := new(T)
 	if err != nil || json.Unmarshal(data, part) != nil {
-		return nil, corrupt(o)
+		return nil, corrupt(o.Ref)
 	}
 
 	return part, nil

@@ -117,8 +117,7 @@ func (w *walker) changed(at place, want, got any) {
 
 // same notes a declared value that another manager owns.
 func (w *walker) same(at place) {
-	namesAnItem := at.path.Last() == "name" && at.path.Parent().IsListItem()
-	if !w.shared || namesAnItem {
+	if !w.shared || at.path.IsKeyOfItem() {
 		return
 	}
 	at.path = at.owned()

@@ -14,8 +14,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/source"
 )
 
-// malformed finds what the server cannot read in a manifest, whatever is live.
-func (s Step) malformed() []Fault {
+// Malformed finds what the server cannot read in a manifest, whatever is live.
+func (s Step) Malformed() []Fault {
 	if path, mistyped := s.mistyped(); mistyped {
 		return []Fault{{Path: path, Why: "This field has a value of the wrong type, such as a number where the server wants text."}}
 	}

@@ -48,7 +48,7 @@ type Effect struct {
 
 // Take works the step out.
 func (s Step) Take() Effect {
-	effect := Effect{Faults: s.malformed()}
+	effect := Effect{Faults: s.Malformed()}
 	if len(effect.Faults) > 0 {
 		return effect
 	}

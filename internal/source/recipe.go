@@ -1,0 +1,37 @@
+package source
+
+import (
+	"context"
+	"errors"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+)
+
+// Adopter is a target that was rendered from a chart and values.
+type Adopter interface {
+	// Recipe gives those. chart, unless it is empty, is a local one in place of the recorded one.
+	Recipe(q *evidence.Inquiry, chart string) (Recipe, error)
+}
+
+// Recipe renders what a deploy would apply if it were given more values.
+type Recipe interface {
+	Knobs() Knobs
+	// Render gives ErrOverLimit, or any other error if the chart does not take the values.
+	// again is for a second rendering, which shows what is random or depends on the time.
+	Render(ctx context.Context, more object.Tree, again bool) ([]Object, error)
+	Close()
+}
+
+// Knobs are what can be set in a chart.
+type Knobs struct {
+	// Values are the release's own, with its chart's defaults.
+	Values object.Tree
+	// Keys are all that the values or the templates mention.
+	Keys [][]string
+	// Partial means that the chart lacks its subcharts. Keys then has none that would reach those.
+	Partial bool
+}
+
+// ErrOverLimit is for templates that take too long, or too much memory.
+var ErrOverLimit = errors.New("the templates went past a limit")

@@ -1,0 +1,139 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/release"
+
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// recipe renders a release as helm upgrade --reuse-values would.
+type recipe struct {
+	sandbox
+	id    source.ReleaseID
+	kinds *catalog.Catalog
+	knobs source.Knobs
+}
+
+// Recipe takes the values from the deployed revision's record and, unless one is given, the chart too.
+func (r *Release) Recipe(q *evidence.Inquiry, localChart string) (source.Recipe, error) {
+	serverVersion, errVersion := q.ServerVersion()
+
+	old, err := loadIngredients(q, r.history.baseline())
+	if err = cmp.Or(errVersion, err); err != nil {
+		return nil, err
+	}
+
+	c := old.Chart
+	if localChart != "" {
+		if c, err = loadChart(localChart, localChart); err != nil {
+			return nil, err
+		}
+	}
+
+	if slices.Contains(c.Metadata.Dependencies, nil) || slices.Contains(c.Templates, nil) {
+		return nil, corrupt(r.history.baseline().Ref)
+	}
+
+	values, err := chartutil.CoalesceValues(old.Chart, old.Config)
+	if err != nil {
+		return nil, doesNotRender(c.Name(), err)
+	}
+
+	job := job{
+		Chart: pack(c), Defaults: values, Config: old.Config,
+		Release: asRevision(r.id, r.history[0].number+1), Capabilities: capabilitiesOf(q.Catalog, serverVersion),
+	}
+
+	return &recipe{sandbox: sandbox{job: job}, id: r.id, kinds: q.Catalog, knobs: knobsOf(c, values)}, nil
+}
+
+// Knobs says what can be set.
+func (r *recipe) Knobs() source.Knobs { return r.knobs }
+
+// Render gives the objects and the hooks, less those that only helm test runs.
+func (r *recipe) Render(ctx context.Context, more object.Tree, again bool) ([]source.Object, error) {
+	files, err := r.ask(ctx, trial{Values: more, Again: again})
+	if err != nil {
+		return nil, err
+	}
+
+	out, err := sortOutput(r.id.Name, files)
+	for i, o := range out.objects {
+		out.objects[i].Tree = stamped(o.Tree, r.id)
+	}
+
+	out.hooks = slices.DeleteFunc(out.hooks, func(h hook) bool { return slices.Equal(h.events, []release.HookEvent{release.HookTest}) })
+
+	return source.Merge(source.Placed(out.all(), r.kinds, r.id.Namespace)), err
+}
+
+func knobsOf(c *chart.Chart, values object.Tree) source.Knobs {
+	keys := slices.Concat(keysIn(values, nil), keysOfChart(c, nil))
+
+	var absent []string
+
+	for _, d := range c.Metadata.Dependencies {
+		if !hasDependency(c, d.Name) {
+			absent = append(absent, cmp.Or(d.Alias, d.Name), chartutil.GlobalKey)
+		}
+	}
+
+	// What such a key does to a subchart could not be seen.
+	keys = slices.DeleteFunc(keys, func(key []string) bool { return slices.Contains(absent, key[0]) })
+	slices.SortFunc(keys, slices.Compare)
+
+	return source.Knobs{Values: values, Keys: slices.CompactFunc(keys, slices.Equal), Partial: len(absent) > 0}
+}
+
+func keysIn(values object.Tree, under []string) (keys [][]string) {
+	for name, v := range values {
+		key := append(slices.Clip(under), name)
+		keys = append(append(keys, key), keysIn(object.Map(v), key)...)
+	}
+
+	return keys
+}
+
+var valuesInTemplate = regexp.MustCompile(`\.Values\.(\w+(?:\.\w+)*)`)
+
+// keysOfChart also finds those that values.yaml leaves out, or has only in a comment.
+func keysOfChart(c *chart.Chart, under []string) [][]string {
+	keys := keysIn(c.Values, under)
+
+	for _, t := range c.Templates {
+		for _, m := range valuesInTemplate.FindAllSubmatch(t.Data, -1) {
+			keys = append(keys, slices.Concat(under, strings.Split(string(m[1]), ".")))
+		}
+	}
+
+	for _, sub := range c.Dependencies() {
+		var names []string
+
+		for _, d := range c.Metadata.Dependencies {
+			if d.Name == sub.Name() {
+				names = append(names, cmp.Or(d.Alias, d.Name))
+			}
+		}
+
+		if names == nil {
+			names = []string{sub.Name()}
+		}
+
+		for _, name := range names {
+			keys = append(keys, keysOfChart(sub, append(slices.Clip(under), name))...)
+		}
+	}
+
+	return keys
+}
