@@ -4,8 +4,8 @@
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-demo: ## Audit a drifting release from a recorded dump; needs only Go
-	@CGO_ENABLED=0 go run ./cmd/driftaudit -n shop --release shop --from fixtures/dumps/shop.json --from fixtures/dumps/shop-cluster.json -o text
+demo: ## Audit a dozen drifting releases from a recorded dump; needs only Go
+	@CGO_ENABLED=0 go run ./cmd/driftaudit -A --from fixtures/dumps/estate.json -o text
 
 build: ## Build bin/driftaudit
 	CGO_ENABLED=0 go build -o bin/driftaudit ./cmd/driftaudit
@@ -38,7 +38,7 @@ generate: tools ## Write the generated files again
 	scripts/reference.sh bin/driftaudit > docs/commands.md
 
 fixtures: tools ## Record the demo's dumps from a real API server
-	go run ./fixtures/record
+	go run ./fixtures/record shop estate
 
 tools: ## Fetch the control plane and Helm into .tools
 	@scripts/tools.sh

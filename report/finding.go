@@ -128,6 +128,8 @@ type Finding struct {
 	ValuesKey  string    `json:"valuesKey,omitempty" jsonschema_description:"With --adopt, the key of the release's values that was shown to declare it."`
 	Reason     string    `json:"reason,omitempty" jsonschema_description:"The reason given for its exemption."`
 	New        bool      `json:"new,omitempty" jsonschema_description:"The baseline lacks it."`
+	Changed    bool      `json:"changed,omitempty" jsonschema_description:"The baseline has it, and one of its managers has written to the object since."`
+	Owner      string    `json:"owner,omitempty" jsonschema_description:"With --owner-label, that label on the object, its release or its namespace."`
 	FirstSeen  time.Time `json:"firstSeen,omitzero" jsonschema_description:"When an audit with a baseline or a record first reported it."`
 	Advice     string    `json:"advice" jsonschema_description:"One fixed sentence, built from names."`
 }

@@ -28,6 +28,7 @@ type Report struct {
 	Verdict        Verdict           `json:"verdict" jsonschema:"enum=clean,enum=drift,enum=refused" jsonschema_description:"refused if there is any refusal, else drift if there is any finding, else clean."`
 	FindingCount   int               `json:"findingCount" jsonschema_description:"Number of findings. It stays whole when lists are cut."`
 	Truncated      bool              `json:"truncated,omitempty" jsonschema_description:"Lists were cut to fit a size limit."`
+	Narrowed       *Narrowed         `json:"narrowed,omitempty" jsonschema_description:"Filters have left things out. The verdicts and the counts are those of what remains."`
 	OutOfDateSince time.Time         `json:"outOfDateSince,omitzero" jsonschema_description:"On a record that was read back: when a later audit of its target was refused."`
 	Labels         map[string]string `json:"labels" jsonschema_description:"The pairs given with --label."`
 	Targets        []Target          `json:"targets" jsonschema_description:"What was audited."`
@@ -38,6 +39,14 @@ type Report struct {
 	Managers       []ManagerSummary  `json:"managers,omitempty" jsonschema_description:"Every field manager that a sweep met."`
 	Trace          *Trace            `json:"trace,omitempty" jsonschema_description:"The answer of the trace command."`
 	Steps          []string          `json:"steps,omitempty" jsonschema_description:"The safe order for moving objects between owners, first step first."`
+}
+
+// Narrowed says what filters have left out of a report.
+type Narrowed struct {
+	Filters  []string `json:"filters" jsonschema_description:"The flags, as they were given."`
+	Findings int      `json:"findings" jsonschema_description:"Number of findings left out."`
+	Notes    int      `json:"notes" jsonschema_description:"Number of notes left out."`
+	Targets  int      `json:"targets" jsonschema_description:"Number of targets left out."`
 }
 
 // TargetType is the sort of thing that a target is.
@@ -63,6 +72,7 @@ type Target struct {
 	Destination string     `json:"destination,omitempty" jsonschema_description:"The kubeconfig context in which its objects were read, if --destination mapped it to one."`
 	Revision    string     `json:"revision" jsonschema_description:"The Helm revision or source commit that was the baseline; empty where there is none."`
 	Verdict     Verdict    `json:"verdict" jsonschema:"enum=clean,enum=drift,enum=refused" jsonschema_description:"The verdict for this target alone."`
+	LeftOut     int        `json:"leftOut,omitempty" jsonschema_description:"Number of its findings that filters have left out."`
 	Evidence    []string   `json:"evidence,omitempty" jsonschema_description:"What fields were judged by: release-record, manifests, last-applied or managed-fields."`
 	Deployment  string     `json:"deployment,omitempty" jsonschema_description:"The primary Deployment of the hosting view."`
 	Container   string     `json:"container,omitempty" jsonschema_description:"The primary container of the hosting view."`

@@ -29,6 +29,8 @@ func main() {
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 
+	columns, _, _ := term.GetSize(int(os.Stdout.Fd()))
+
 	code := cli.Run(ctx, os.Args[1:], cli.Process{
 		Name:        os.Args[0],
 		Version:     version,
@@ -37,6 +39,7 @@ func main() {
 		Stderr:      os.Stderr,
 		OutTerminal: term.IsTerminal(int(os.Stdout.Fd())),
 		ErrTerminal: term.IsTerminal(int(os.Stderr.Fd())),
+		Columns:     max(columns, 0),
 		Getenv:      os.Getenv,
 		Now:         time.Now,
 	})

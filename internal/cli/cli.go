@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -36,8 +37,10 @@ type Process struct {
 	Stdout, Stderr io.Writer
 	// OutTerminal and ErrTerminal say whether a person is reading.
 	OutTerminal, ErrTerminal bool
-	Getenv                   func(string) string
-	Now                      func() time.Time
+	// Columns is the width of the terminal on standard output, if there is one.
+	Columns int
+	Getenv  func(string) string
+	Now     func() time.Time
 }
 
 // app is the process, and the flags that every command has.
@@ -69,4 +72,17 @@ func Run(ctx context.Context, args []string, process Process) int {
 	}
 
 	return exitMeasured
+}
+
+// width is the number of columns that text must fit, or 0 for any.
+func (a *app) width(toFile bool) int {
+	if columns, err := strconv.Atoi(a.Getenv("COLUMNS")); err == nil && columns > 0 {
+		return columns
+	}
+
+	if toFile {
+		return 0
+	}
+
+	return a.Columns
 }

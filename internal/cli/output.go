@@ -153,8 +153,10 @@ func (o *output) exit(r *result.Result, failures []error) error {
 func (o *output) writeTo(d destination, r *result.Result) error {
 	var data bytes.Buffer
 
+	wantsColor := d.file == "" && o.OutTerminal && o.Getenv("NO_COLOR") == "" && o.Getenv("TERM") != "dumb"
+
 	write, _ := format.Lookup(d.format)
-	if err := write(&data, r, format.Options{Color: d.file == "" && o.OutTerminal && o.Getenv("NO_COLOR") == "" && o.Getenv("TERM") != "dumb"}); err != nil {
+	if err := write(&data, r, format.Options{Color: wantsColor, Width: o.width(d.file != "")}); err != nil {
 		return err
 	}
 

@@ -158,7 +158,7 @@ func (p *publisher) terminate(r *result.Result, failures []error) error {
 	lines = append(lines, format.Refusals(r.Report)...)
 	for _, t := range r.Targets {
 		if t.Verdict != report.Clean {
-			lines = append(lines, t.ID()+": "+string(t.Verdict))
+			lines = append(lines, format.TargetName(t)+": "+string(t.Verdict))
 		}
 	}
 

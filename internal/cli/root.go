@@ -17,6 +17,7 @@ import (
 func (a *app) newRoot() *cobra.Command {
 	root := a.newRelease()
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, a.buildVersion()
+	root.SetUsageFunc(a.writeUsage)
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)

@@ -39,6 +39,7 @@ func (r *Result) MarkNew(seen Seen) {
 // CompareWith marks new findings, and adds notes on what became of the earlier ones and of each object.
 func (r *Result) CompareWith(earlier *Result) {
 	r.MarkNew(SeenIn(earlier.Report))
+	r.Compared = true
 
 	standing, exempted := SeenIn(r.Report), map[string]bool{}
 	for _, n := range r.Notes {

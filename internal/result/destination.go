@@ -2,8 +2,6 @@ package result
 
 import (
 	"slices"
-
-	"github.com/driftaudit/driftaudit/report"
 )
 
 // AddDestination takes in what the same run found in another cluster. What refused that part refuses only its own targets.
@@ -18,7 +16,7 @@ func (r *Result) AddDestination(other *Result, context string) {
 		targets[i].Destination = context
 
 		// A namespace of that cluster is not the one of the same name here.
-		if t.Type == report.TargetNamespace || t.Type == report.TargetCluster {
+		if IsScope(t) {
 			targets[i].Cluster = context
 		}
 	}

@@ -24,6 +24,8 @@ type Result struct {
 	Details map[string]Details
 	// Framed means that the run could have had several targets.
 	Framed bool
+	// Compared means that it has been held against an earlier report, and has notes on what became of that.
+	Compared bool
 	// Duration stays out of the report, which two runs should leave the same.
 	Duration time.Duration
 	// Omitted counts, by target, the findings that a truncated report no longer lists.

@@ -12,6 +12,8 @@ import (
 // Options are what a format may need to know about where it goes.
 type Options struct {
 	Color bool
+	// Width is the number of columns to fit, or 0 for any.
+	Width int
 }
 
 // Writer writes a finished result.

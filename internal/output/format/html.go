@@ -25,19 +25,27 @@ var (
 
 type htmlPage struct {
 	report.Report
-	Summary           string
-	Refused, Covered  []string
-	Types             []htmlSegment
-	Bars              []htmlBar
-	MoreBars          int
+	Summary                   string
+	Refused, Covered, Caveats []string
+	Types                     []htmlSegment
+	// Lines are those of the worst targets, and MoreLines those of the rest.
+	Lines, MoreLines []htmlLine
+	// Ordered are the findings, worst first. Drifting and Owners are what they can be filtered by.
+	Ordered          []report.Finding
+	Drifting, Owners []string
+	KnowsNew         bool
+
 	Style             template.CSS
 	Script            template.JS
 	ScriptHash, Timed string
 }
 
-type htmlBar struct {
-	Target   string
-	Total    int
+// htmlLine is one target.
+type htmlLine struct {
+	Name, Revision, Tally, Headline string
+	Verdict                         report.Verdict
+	// First is the id of its worst finding.
+	First    string
 	Percent  float64
 	Segments []htmlSegment
 }
@@ -47,32 +55,59 @@ type htmlSegment struct {
 	Colour, Size int
 }
 
-// maxBars is how many targets the chart shows, those with most findings first.
-const maxBars = 15
+// maxLines is how many targets the page starts with.
+const maxLines = 15
+
+func (page *htmlPage) addTargets(blocks []result.Block) {
+	most := 1
+	for _, b := range blocks {
+		most = max(most, len(b.Findings))
+	}
+
+	for _, b := range blocks {
+		line := htmlLine{
+			Name: TargetName(b.Targets[0]), Revision: b.Targets[0].Revision, Tally: tally(b), Headline: headline(b), Verdict: b.Verdict,
+			Percent: 100 * float64(len(b.Findings)) / float64(most), Segments: segments(b.Findings),
+		}
+
+		if len(b.Findings) > 0 {
+			line.First, page.Drifting = b.Findings[0].ID, append(page.Drifting, line.Name)
+		}
+
+		page.Lines, page.Ordered = append(page.Lines, line), append(page.Ordered, b.Findings...)
+	}
+
+	shown := min(len(page.Lines), maxLines)
+	page.Lines, page.MoreLines = page.Lines[:shown], page.Lines[shown:]
+}
 
 func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 	hash := sha256.Sum256([]byte(pageJS))
 	page := htmlPage{
-		Report: r.Report, Summary: counts(r.Report), Covered: coverage(r.Coverage), Timed: r.AuditedAt.Format(minutes), Types: segments(r.Findings),
+		Report: r.Report, Summary: counts(r.Report), Timed: r.AuditedAt.Format(minutes), Types: segments(r.Findings),
+		Refused: slices.Concat(refusals(r.Report)...), Covered: coverage(r.Coverage), Caveats: caveats(r.Report),
 		Style: template.CSS(pageCSS), Script: template.JS(pageJS), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
+	page.addTargets(worstFirst(r))
 
-	page.Refused = slices.Concat(refusals(r.Report)...)
-	for _, b := range r.Blocks() {
-		if len(b.Findings) > 0 {
-			page.Bars = append(page.Bars, htmlBar{Target: b.Targets[0].ID(), Total: len(b.Findings), Segments: segments(b.Findings)})
+	if r.Compared {
+		page.Caveats = append(page.Caveats, changesLead(r.Report)+".")
+	}
+
+	for _, f := range r.Findings {
+		page.KnowsNew = page.KnowsNew || !f.FirstSeen.IsZero()
+
+		if f.Owner != "" {
+			page.Owners = append(page.Owners, f.Owner)
 		}
 	}
-	slices.SortStableFunc(page.Bars, func(a, b htmlBar) int { return b.Total - a.Total })
 
-	page.Bars, page.MoreBars = page.Bars[:min(len(page.Bars), maxBars)], max(0, len(page.Bars)-maxBars)
-	for i, bar := range page.Bars {
-		page.Bars[i].Percent = 100 * float64(bar.Total) / float64(page.Bars[0].Total)
-	}
+	page.Owners = slices.Compact(slices.Sorted(slices.Values(page.Owners)))
 
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"text": printable.Line, "what": what, "who": who, "kindOf": kindOf, "noteText": noteText, "outcome": outcome,
-		"object": func(o report.Object) string { return objectName(o, o.Namespace) },
+		"novelty": novelty, "target": targetNamed,
+		"object": func(f report.Finding) string { return objectName(shownObject(f), f.Object.Namespace) },
 		"name":   func(t report.Type) string { return printable.Line(string(t)) },
 	}).Parse(pageHTML)
 	if err != nil {

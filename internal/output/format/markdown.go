@@ -41,6 +41,14 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 		b.WriteString("\n" + lead + "\n")
 	}
 
+	if r.Compared {
+		b.WriteString("\n" + changesLead(r.Report) + ".\n")
+	}
+
+	for _, line := range caveats(r.Report) {
+		b.WriteString("\n" + md(printable.Clip(line, 2000)) + "\n")
+	}
+
 	if len(r.Refusals) > 0 {
 		b.WriteString("\n### Could not measure\n\n")
 
@@ -50,7 +58,7 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 	}
 
 	left := 0
-	for _, block := range r.Blocks() {
+	for _, block := range worstFirst(r) {
 		if len(block.Findings) == 0 || b.Len() > maxMarkdown {
 			left += len(block.Findings)
 			continue
@@ -63,7 +71,7 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 				left++
 				continue
 			}
-			row(string(f.Severity), kindOf(f)+newMark(f), objectName(f.Object, block.Targets[0].Namespace), what(f), who(f), outcome(f), f.Advice)
+			row(string(f.Severity), strings.TrimSpace(novelty(f)+" "+kindOf(f)), objectName(shownObject(f), block.Targets[0].Namespace), what(f), who(f), outcome(f), withOwner(f))
 		}
 	}
 
@@ -93,10 +101,10 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 	return err
 }
 
-func newMark(f report.Finding) string {
-	if f.New {
-		return " (new)"
+func withOwner(f report.Finding) string {
+	if f.Owner == "" {
+		return f.Advice
 	}
 
-	return ""
+	return "For " + f.Owner + ": " + f.Advice
 }

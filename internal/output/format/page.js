@@ -1,19 +1,32 @@
 "use strict";
 const table = document.getElementById("findings");
 if (table) {
-  const [search, severity, type, shown] = ["search", "severity", "type", "shown"].map((id) => document.getElementById(id));
+  const [search, shown] = ["search", "shown"].map((id) => document.getElementById(id));
+  // Each list filters by the rows' attribute of its own name.
+  const lists = Array.from(document.querySelectorAll(".filters select"));
   const rows = Array.from(table.tBodies[0].rows, (row) => ({ row, text: row.textContent.toLowerCase() }));
+
   const filter = () => {
     const words = search.value.toLowerCase().split(/\s+/);
     let count = 0;
     for (const { row, text } of rows) {
-      const fits = words.every((word) => text.includes(word)) &&
-        ["", row.dataset.severity].includes(severity.value) && ["", row.dataset.type].includes(type.value);
+      const fits = words.every((word) => text.includes(word)) && lists.every((list) => ["", row.dataset[list.id]].includes(list.value));
       row.hidden = !fits;
       count += fits;
     }
     shown.textContent = `${count} of ${rows.length} shown`;
   };
-  for (const control of [search, severity, type]) control.addEventListener("input", filter);
+
+  for (const control of [search, ...lists]) control.addEventListener("input", filter);
   filter();
+
+  // A link leads to its finding whatever the filters hide.
+  window.addEventListener("hashchange", () => {
+    const row = document.getElementById(location.hash.slice(1));
+    if (row?.hidden) {
+      for (const control of [search, ...lists]) control.value = "";
+      filter();
+      row.scrollIntoView();
+    }
+  });
 }

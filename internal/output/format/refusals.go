@@ -31,7 +31,7 @@ func refusals(r report.Report) [][]string {
 		case f.Rule != nil:
 			forbidden = append(forbidden, f)
 		case f.Target != "" && len(r.Targets) > 1:
-			messages = append(messages, []string{fmt.Sprintf("%s: %s: %s", f.Reason, f.Target, f.Advice)})
+			messages = append(messages, []string{fmt.Sprintf("%s: %s: %s", f.Reason, targetNamed(f.Target), f.Advice)})
 		default:
 			messages = append(messages, []string{fmt.Sprintf("%s: %s", f.Reason, f.Advice)})
 		}

@@ -1,25 +1,15 @@
 package format
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
+	"time"
 
-	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
-)
-
-// ANSI styles.
-const (
-	plain  = ""
-	bold   = "1"
-	faint  = "2"
-	red    = "1;31"
-	green  = "1;32"
-	yellow = "1;33"
 )
 
 var (
@@ -27,225 +17,202 @@ var (
 	verdictStyles  = map[report.Verdict]string{report.Clean: green, report.Drift: yellow, report.Refused: red}
 )
 
-// cell is a piece of a line. All text reaches the page through one, and is escaped there.
-type cell struct{ style, text string }
-
-type page struct {
-	strings.Builder
-	color bool
-	// advice holds each sentence once; findings refer to it by number.
-	advice []string
-}
-
-// maxColumn is the widest that one long name can make a column.
-const maxColumn = 52
-
-// rows writes lines whose cells are aligned.
-func (p *page) rows(indent string, rows ...[]cell) {
-	var widths []int
-	for _, row := range rows {
-		for i := range row {
-			row[i].text = printable.Line(row[i].text)
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-
-			if i < len(row)-1 {
-				widths[i] = max(widths[i], min(utf8.RuneCountInString(row[i].text), maxColumn))
-			}
-		}
-	}
-
-	for _, row := range rows {
-		line := indent
-		for i, c := range row {
-			gap := strings.Repeat(" ", 2+max(0, widths[i]-utf8.RuneCountInString(c.text)))
-			if p.color && c.style != plain && c.text != "" {
-				c.text = "\x1b[" + c.style + "m" + c.text + "\x1b[0m"
-			}
-
-			if widths[i] > 0 || i == len(row)-1 {
-				line += c.text + gap
-			}
-		}
-		p.WriteString(strings.TrimRight(line, " ") + "\n")
-	}
-}
-
-func (p *page) line(indent, style, text string) { p.rows(indent, []cell{{style, text}}) }
-
-func (p *page) heading(text string) {
-	if p.Len() > 0 {
-		p.WriteString("\n")
-	}
-	p.line("", bold, text)
-}
-
 func writeText(w io.Writer, r *result.Result, o Options) error {
-	p := &page{color: o.Color}
+	p := &page{Writer: bufio.NewWriter(w), Options: o}
 
-	var quiet [][]cell
-	for _, b := range r.Blocks() {
-		switch {
-		case len(b.Targets) == 0 || r.Trace != nil:
-		case len(r.Targets) > 1 && len(b.Findings)+len(b.Notes) == 0:
-			quiet = append(quiet, []cell{{verdictStyles[b.Verdict], string(b.Verdict)}, {plain, targetTitle(b.Targets[0])}})
-		default:
-			p.target(b)
+	if r.Trace != nil {
+		p.trace(r.Trace)
+		p.refusals(r.Report)
+	} else {
+		p.audit(r)
+	}
+
+	if r.Trace == nil || r.Verdict != report.Clean {
+		p.footer(r.Report)
+	}
+
+	return p.Flush()
+}
+
+func (p *page) audit(r *result.Result) {
+	blocks := worstFirst(r)
+
+	if r.Compared {
+		p.changes(r.Report)
+	}
+
+	p.overview(blocks)
+
+	if lead := previewLead(r.Report); lead != "" {
+		p.paragraph(0, bold, lead)
+	}
+
+	p.refusals(r.Report)
+
+	for _, b := range blocks {
+		if r.Compared {
+			b.Notes = slices.DeleteFunc(b.Notes, isChange)
 		}
+
+		p.target(b)
 	}
 
-	if len(quiet) > 0 {
-		p.heading("Nothing found in")
-		p.rows("  ", quiet...)
-	}
-	p.strays(r)
 	p.managers(r.Managers)
-	p.trace(r.Trace)
-	p.numbered("Safe order", "%d.", r.Steps)
-	p.numbered("What to do", "[%d]", p.advice)
+	p.steps(r.Steps)
+}
 
+// overview gives each target one line.
+func (p *page) overview(blocks []result.Block) {
+	if p.started {
+		p.blank()
+	}
+
+	rows := make([][]cell, len(blocks))
+	for i, b := range blocks {
+		rows[i] = []cell{{verdictStyles[b.Verdict], string(b.Verdict)}, {plain, TargetName(b.Targets[0])}, {plain, tally(b)}, {bold, headline(b)}}
+	}
+
+	p.rows(0, rows...)
+}
+
+func (p *page) refusals(r report.Report) {
 	if len(r.Refusals) > 0 {
 		p.heading("Could not measure")
-
-		for _, line := range slices.Concat(refusals(r.Report)...) {
-			p.line("  ", plain, line)
-		}
 	}
 
-	if r.Trace != nil && r.Verdict == report.Clean {
-		_, err := io.WriteString(w, p.String())
-		return err
+	for _, line := range slices.Concat(refusals(r)...) {
+		p.line(2, plain, line)
 	}
-	p.WriteString("\n")
-
-	for _, line := range coverage(r.Coverage) {
-		p.line("", faint, line)
-	}
-
-	if !r.OutOfDateSince.IsZero() {
-		p.line("", yellow, "Out of date: an audit on "+r.OutOfDateSince.Format(minutes)+" was refused.")
-	}
-
-	if r.Truncated {
-		p.line("", faint, "The report was cut to fit a size limit; its counts are whole.")
-	}
-	p.line("", verdictStyles[r.Verdict], "Verdict: "+Summary(r.Report))
-	_, err := io.WriteString(w, p.String())
-
-	return err
 }
+
+// mostUnderOneAdvice keeps each finding within a few lines of its advice.
+const mostUnderOneAdvice = 3
+
+// severityColumn is the width of the longest severity, and underSeverity where what follows one starts.
+const (
+	severityColumn = len(report.Medium)
+	underSeverity  = 2 + severityColumn + 2
+)
 
 func (p *page) target(b result.Block) {
+	if len(b.Findings)+len(b.Notes) == 0 {
+		return
+	}
+
 	t := b.Targets[0]
+	p.heading(targetTitle(t))
 
-	title := targetTitle(t)
-	if weak := slices.DeleteFunc(slices.Clone(t.Evidence), func(e string) bool { return e == "release-record" || e == "manifests" }); len(weak) > 0 {
-		title += " (fields judged by " + strings.Join(weak, " and ") + ")"
-	}
-	p.heading(title)
+	waiting := 0
 
-	rows := make([][]cell, len(b.Findings))
 	for i, f := range b.Findings {
-		rows[i] = p.finding(f)
-	}
-	// Rows are aligned across the target, and then dealt out under their objects.
-	body := &page{color: p.color}
-	body.rows("    ", rows...)
-
-	lines, last := strings.SplitAfter(body.String(), "\n"), ""
-	for i, f := range b.Findings {
-		if name := objectName(f.Object, t.Namespace); name != last {
-			p.WriteString("\n")
-			p.line("  ", bold, name)
-			last = name
+		if waiting == 0 && i > 0 {
+			p.blank()
 		}
-		p.WriteString(lines[i])
-	}
-	p.notes(b.Notes, t.Namespace)
-}
 
-func (p *page) finding(f report.Finding) []cell {
-	if f.Type.Info().OwnAdvice {
-		words := slices.DeleteFunc([]string{f.Path, f.Advice, strings.TrimSpace(newMark(f))}, func(s string) bool { return s == "" })
-		return []cell{{severityStyles[f.Severity], string(f.Severity)}, {plain, kindOf(f)}, {plain, strings.Join(words, "  ")}}
-	}
+		p.row(2, []int{severityColumn}, []cell{{severityStyles[f.Severity], string(f.Severity)}, {bold, place(f, t.Namespace)}})
+		p.paragraph(underSeverity, faint, particulars(f))
 
-	n := slices.Index(p.advice, f.Advice)
-	if n < 0 {
-		n, p.advice = len(p.advice), append(p.advice, f.Advice)
+		sharesAdvice := i+1 < len(b.Findings) && b.Findings[i+1].Advice == f.Advice
+		if waiting++; !sharesAdvice || waiting == mostUnderOneAdvice {
+			p.line(underSeverity, plain, "→ "+f.Advice)
+			waiting = 0
+		}
 	}
 
-	var remarks []string
-	if f.New {
-		remarks = append(remarks, "new")
+	if len(b.Findings) > 0 && len(b.Notes) > 0 {
+		p.blank()
 	}
 
-	if f.Shadows != "" {
-		remarks = append(remarks, "shadows "+f.Shadows)
-	}
-
-	if f.OnUpgrade != "" {
-		remarks = append(remarks, forecast(f))
-	}
-
-	return []cell{
-		{severityStyles[f.Severity], string(f.Severity)}, {plain, kindOf(f)}, {bold, what(f)}, {plain, who(f)},
-		{faint, strings.TrimSpace(fmt.Sprintf("%s [%d]", strings.Join(remarks, "; "), n+1))},
+	for _, n := range b.Notes {
+		p.row(2, []int{severityColumn}, []cell{{faint, "note"}, {faint, place(n, t.Namespace) + " (" + string(n.Type) + ")"}})
+		p.paragraph(underSeverity, faint, noteText(n))
 	}
 }
 
-func (p *page) notes(notes []report.Finding, namespace string) {
-	if len(notes) == 0 {
-		return
-	}
-	p.WriteString("\n")
-	p.line("  ", faint, "Notes")
+// changes leads a comparison with what is not as it was.
+func (p *page) changes(r report.Report) {
+	p.heading(changesLead(r))
 
-	rows := make([][]cell, len(notes))
-	for i, n := range notes {
-		rows[i] = []cell{{faint, string(n.Type)}, {faint, strings.TrimSpace(objectName(n.Object, namespace) + " " + what(n))}, {faint, noteText(n)}}
+	var rows [][]cell
+
+	add := func(label cell, f report.Finding) {
+		rows = append(rows, []cell{label, {plain, place(f, f.Object.Namespace) + " in " + targetNamed(f.Target)}})
 	}
-	p.rows("    ", rows...)
+
+	for _, f := range slices.SortedStableFunc(slices.Values(r.Findings), func(a, b report.Finding) int { return gravity(b) - gravity(a) }) {
+		if mark := novelty(f); mark != "" {
+			add(cell{severityStyles[f.Severity], mark}, f)
+		}
+	}
+
+	for _, n := range r.Notes {
+		if !isChange(n) {
+			continue
+		}
+
+		if n.Type == report.Resolved {
+			add(cell{green, string(n.Type)}, n)
+		} else {
+			add(cell{yellow, string(n.Type)}, n)
+			rows = append(rows, []cell{{}, {faint, n.Advice}})
+		}
+	}
+
+	p.rows(2, rows...)
 }
 
-// strays writes a comparison's notes on targets that the later report lacks.
-func (p *page) strays(r *result.Result) {
-	notes := slices.DeleteFunc(slices.Clone(r.Notes), func(n report.Finding) bool { return r.Target(n.Target) != nil })
-	if len(notes) > 0 {
-		p.heading("Only in the earlier report")
-		p.notes(notes, "")
+func (p *page) steps(steps []string) {
+	if len(steps) > 0 {
+		p.heading("Safe order")
 	}
-}
 
-func (p *page) numbered(title, label string, items []string) {
-	if len(items) == 0 {
-		return
+	for i, step := range steps {
+		p.rows(2, []cell{{faint, fmt.Sprint(i+1, ".")}, {plain, step}})
 	}
-	p.heading(title)
-
-	rows := make([][]cell, len(items))
-	for i, item := range items {
-		rows[i] = []cell{{faint, fmt.Sprintf(label, i+1)}, {plain, item}}
-	}
-	p.rows("  ", rows...)
 }
 
 func (p *page) managers(managers []report.ManagerSummary) {
 	if len(managers) == 0 {
 		return
 	}
+
 	p.heading("Managers")
 
-	rows := [][]cell{{{faint, "NAME"}, {faint, "STATUS"}, {faint, "OBJECTS"}, {faint, "SOLE OWNER"}, {faint, "BEYOND LABELS"}, {faint, "LAST WRITE"}, {faint, "EVIDENCE"}}}
+	rows := [][]cell{{{faint, "STATUS"}, {faint, "OBJECTS"}, {faint, "SOLE OWNER"}, {faint, "BEYOND LABELS"}, {faint, "LAST WRITE"}, {faint, "NAME"}}}
+
 	for _, m := range managers {
-		style := map[string]string{"dead": red, "suspected": yellow}[m.Status]
+		lastWrite := ""
+		if !m.LastWrite.IsZero() {
+			lastWrite = m.LastWrite.UTC().Format(time.DateOnly)
+		}
+
 		rows = append(rows, []cell{
-			{plain, m.Name}, {style, m.Status}, {plain, fmt.Sprint(m.Objects)}, {plain, fmt.Sprint(m.SoleOwnerObjects)}, {plain, fmt.Sprint(m.SoleOwnerBeyondTracking)},
-			{plain, strings.TrimSpace(managerName(report.Manager{Time: m.LastWrite}))}, {plain, strings.Join(m.Evidence, "; ")},
+			{map[string]string{"dead": red, "suspected": yellow}[m.Status], m.Status}, {plain, fmt.Sprint(m.Objects)},
+			{plain, fmt.Sprint(m.SoleOwnerObjects)}, {plain, fmt.Sprint(m.SoleOwnerBeyondTracking)}, {plain, lastWrite}, {bold, m.Name},
 		})
 	}
-	p.rows("  ", rows...)
+
+	p.rows(2, rows...)
+
+	for _, m := range managers {
+		if len(m.Evidence) > 0 {
+			p.line(2, plain, m.Name+" is "+m.Status+": "+strings.Join(m.Evidence, "; ")+".")
+		}
+	}
+}
+
+func (p *page) footer(r report.Report) {
+	p.blank()
+
+	for _, line := range coverage(r.Coverage) {
+		p.line(0, faint, line)
+	}
+
+	for _, line := range caveats(r) {
+		p.line(0, yellow, line)
+	}
+
+	p.line(0, verdictStyles[r.Verdict], "Verdict: "+Summary(r))
 }
 
 func (p *page) trace(t *report.Trace) {
@@ -255,22 +222,22 @@ func (p *page) trace(t *report.Trace) {
 	p.heading(objectName(t.Chain[0], ""))
 
 	for _, owner := range t.Chain[1:] {
-		p.line("  ", plain, "owned by "+objectName(owner, t.Chain[0].Namespace))
+		p.line(2, plain, "owned by "+objectName(owner, t.Chain[0].Namespace))
 	}
 
 	for _, target := range t.DeliveredBy {
-		p.line("  ", green, "delivered by "+target)
+		p.line(2, green, "delivered by "+target)
 	}
 
 	if len(t.DeliveredBy) == 0 {
-		p.line("  ", yellow, "delivered by no release, Kustomization or Application")
+		p.line(2, yellow, "delivered by no release, Kustomization or Application")
 	}
 
 	for _, owned := range t.Fields {
 		p.heading(owned.Manager.Operation + " by " + managerName(owned.Manager))
 
 		for _, path := range owned.Paths {
-			p.line("  ", plain, path)
+			p.line(2, plain, path)
 		}
 	}
 }

@@ -1,15 +1,16 @@
 package format
 
 import (
-	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// This file words a report for people, in the same way for every format that they read.
+// This file words one finding for people, in the same way for every format that they read.
 
 const minutes = "2006-01-02 15:04Z"
 
@@ -99,26 +100,90 @@ func managerName(m report.Manager) string {
 	return name
 }
 
-var upgradeWords = map[report.OnUpgrade]string{
-	report.Survives: "survives the next deploy", report.Reverted: "reverted by the next deploy", report.Conflicts: "the next deploy fails",
+// shownObject is the object that people take a finding to be about. A stuck release's is only its record.
+func shownObject(f report.Finding) report.Object {
+	if f.Type == report.ReleaseStuck {
+		return report.Object{Kind: "Release", Namespace: f.Object.Namespace, Name: f.Name}
+	}
+
+	return f.Object
 }
 
-// forecast says what the next deploy does to a finding, or gives "".
+// place is the object, and the thing within it.
+func place(f report.Finding, namespace string) string {
+	name := objectName(shownObject(f), namespace)
+	if within := what(f); within != "" {
+		return name + ": " + within
+	}
+
+	return name
+}
+
+// particulars are what is known of a finding beside its place and its advice.
+func particulars(f report.Finding) string {
+	sort := kindOf(f)
+	if managers := who(f); strings.HasPrefix(managers, "deleted") {
+		sort += ", " + managers
+	} else if managers != "" {
+		sort += " by " + managers
+	}
+
+	parts := []string{novelty(f), sort}
+	if f.Shadows != "" {
+		parts = append(parts, "shadows "+f.Shadows)
+	}
+
+	parts = append(parts, forecast(f))
+	if f.Owner != "" {
+		parts = append(parts, "owner "+f.Owner)
+	}
+
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+}
+
+// novelty says how a finding stands to the baseline, or gives "".
+func novelty(f report.Finding) string {
+	switch {
+	case f.New:
+		return "new"
+	case f.Changed:
+		return "changed"
+	}
+
+	return ""
+}
+
+// nextDeploy says what that does to a finding, in a word or two and as a clause. Both are "" where there is none, or it is not known.
+func nextDeploy(f report.Finding) (word, clause string) {
+	target, _ := result.ParseTarget(f.Target)
+
+	switch {
+	case result.IsScope(target):
+	case f.Recreates:
+		return "object recreated", "the next deploy deletes and recreates the object"
+	case f.OnUpgrade == report.Conflicts:
+		return "fails", "the next deploy fails"
+	case f.Type == report.ObjectMissing && f.OnUpgrade == report.Reverted:
+		return "created again", "created again by the next deploy"
+	case f.Type == report.ObjectMissing && f.OnUpgrade == report.Survives:
+		return "stays missing", "still missing after the next deploy"
+	case f.OnUpgrade == report.Reverted:
+		return "reverted", "reverted by the next deploy"
+	case f.OnUpgrade == report.Survives:
+		return "survives", "survives the next deploy"
+	}
+
+	return "", ""
+}
+
 func forecast(f report.Finding) string {
-	if f.Recreates {
-		return "the next deploy deletes and recreates the object"
-	}
-
-	return upgradeWords[f.OnUpgrade]
+	_, clause := nextDeploy(f)
+	return clause
 }
 
-// outcome is the same in a word or two, for a column.
 func outcome(f report.Finding) string {
-	if f.Recreates {
-		return "object recreated"
-	}
-
-	return string(f.OnUpgrade)
+	word, _ := nextDeploy(f)
+	return word
 }
 
 // noteText is what a note has to say.
@@ -128,129 +193,4 @@ func noteText(n report.Finding) string {
 	}
 
 	return n.Advice
-}
-
-// Summary is the verdict in one line.
-func Summary(r report.Report) string { return string(r.Verdict) + ": " + counts(r) }
-
-// counts says how many findings and refusals there are.
-func counts(r report.Report) string {
-	bySeverity := map[report.Severity]int{}
-
-	fresh := 0
-	for _, f := range r.Findings {
-		bySeverity[f.Severity]++
-		if f.New {
-			fresh++
-		}
-	}
-
-	var parts []string
-	for _, s := range []report.Severity{report.High, report.Medium, report.Low} {
-		if bySeverity[s] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", bySeverity[s], s))
-		}
-	}
-
-	if fresh > 0 {
-		parts = append(parts, fmt.Sprintf("%d new", fresh))
-	}
-
-	findings := plural(r.FindingCount, "finding")
-	if len(parts) > 0 {
-		findings += " (" + strings.Join(parts, ", ") + ")"
-	}
-
-	switch r.Verdict {
-	case report.Refused:
-		return fmt.Sprintf("%s; %s in what was measured", plural(len(r.Refusals), "refusal"), findings)
-	case report.Drift:
-		return findings
-	default:
-		return "no findings"
-	}
-}
-
-// coverage says how much was looked at, and what was not.
-func coverage(c report.Coverage) []string {
-	lines := []string{fmt.Sprintf("Looked at %s of %s; %d had managedFields.", plural(c.Objects, "object"), plural(c.Kinds, "kind"), c.ObjectsWithManagedFields)}
-	if c.FromDump {
-		lines = append(lines, "Read from a dump: only the dump's kinds were audited.")
-	}
-
-	if c.Unattributed > 0 {
-		lines = append(lines, counted(c))
-	}
-
-	for _, row := range [][2]string{
-		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"}, {report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
-		{report.SkipRemoteCluster, "Skipped, in another cluster"}, {report.SkipGitOpsTarget, "Seen and not audited (see driftaudit gitops)"},
-	} {
-		var names []string
-		for _, s := range c.Skipped {
-			if s.Reason == row[0] {
-				names = append(names, cmp.Or(s.Target, s.Kind))
-			}
-		}
-
-		if len(names) > 0 {
-			lines = append(lines, row[1]+": "+strings.Join(names, ", ")+".")
-		}
-	}
-
-	return lines
-}
-
-// counted says who made the objects that were not named.
-func counted(c report.Coverage) string {
-	const mostShown = 8
-
-	var parts []string
-	for _, creator := range c.Creators[:min(len(c.Creators), mostShown)] {
-		parts = append(parts, fmt.Sprintf("%d by %s", creator.Objects, cmp.Or(creator.Manager, "nobody known")))
-	}
-
-	if more := len(c.Creators) - mostShown; more > 0 {
-		parts = append(parts, "and those of "+plural(more, "more manager"))
-	}
-
-	line := "Only counted: " + plural(c.Unattributed, "undeclared object")
-	if len(parts) > 0 {
-		line += " (" + strings.Join(parts, ", ") + ")"
-	}
-
-	if c.Unmanaged == report.UnmanagedAll {
-		return line + ", which something explains."
-	}
-
-	return line + "; --unmanaged all names those that nothing explains."
-}
-
-// targetTitle names a target with its revision.
-func targetTitle(t report.Target) string {
-	if t.Revision == "" {
-		return t.ID()
-	}
-
-	return t.ID() + ", revision " + t.Revision
-}
-
-// previewLead says what a previewed upgrade comes to. It is "" for any other report.
-func previewLead(r report.Report) string {
-	if r.Command != "preview" || r.Verdict == report.Refused {
-		return ""
-	}
-
-	count := map[report.Type]int{}
-	for _, f := range r.Findings {
-		count[f.Type]++
-	}
-
-	lead := "The upgrade should succeed"
-	if n := count[report.UpgradeFails]; n > 0 {
-		lead = "The upgrade will fail in " + plural(n, "place")
-	}
-
-	return fmt.Sprintf("%s. It deletes %s and wipes out %s. Webhooks, quotas and hooks were not tried.",
-		lead, plural(count[report.UpgradeDeletes], "object"), plural(count[report.UpgradeReverts], "hand edit"))
 }

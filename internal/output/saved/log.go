@@ -112,11 +112,10 @@ func (run *logRun) read(l line) (done bool, err error) {
 // refused rebuilds what a refused block says, which is only its reason.
 func (run *logRun) refused(l line) *result.Result {
 	r, id := result.New("", time.Time{}), ""
-	if parts := strings.SplitN(run.said["audit_target"], "/", 3); len(parts) == 3 {
-		name, cluster, _ := strings.Cut(parts[2], "@")
-		r.Targets = []report.Target{{Type: report.TargetType(parts[0]), Namespace: parts[1], Name: name, Cluster: cluster}}
-		id = r.Targets[0].ID()
+	if target, ok := result.ParseTarget(run.said["audit_target"]); ok {
+		r.Targets, id = []report.Target{target}, target.ID()
 	}
+
 	r.Refuse(id, refusal.New(report.Reason(l.value), "The audit was refused; the text above line %d of its log says why.", l.number))
 	r.Finish()
 

@@ -55,7 +55,7 @@ func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Decl
 	}
 
 	d.Release = rev.ReleaseID
-	if d.Remarks, err = judgeNewest(newest, rev, q.Now); err != nil {
+	if d.Remarks, err = judgeNewest(r.history, rev, q.Now); err != nil {
 		return d, err
 	}
 

@@ -20,12 +20,13 @@ const hookTrap = "is deleted before each run, which fails while its CRD, from th
 	"split the chart so that the CRD is installed first."
 
 // judgeNewest says what is wrong with a release's newest revision. It is an error if that is still being deployed.
-func judgeNewest(newest record, rev *revision, now time.Time) ([]finding.Draft, error) {
+func judgeNewest(h history, rev *revision, now time.Time) ([]finding.Draft, error) {
+	newest := h[0]
 	hazards := hookHazards(rev)
 
 	var remarks []finding.Draft
-	for _, h := range hazards {
-		remarks = append(remarks, finding.About(h.Report(), report.HookHazard, "This hook "+hookTrap))
+	for _, hazard := range hazards {
+		remarks = append(remarks, finding.About(hazard.Report(), report.HookHazard, "This hook "+hookTrap))
 	}
 
 	if !newest.unfinished() {
@@ -48,8 +49,24 @@ func judgeNewest(newest record, rev *revision, now time.Time) ([]finding.Draft, 
 		Object:   newest.Report(),
 		Name:     rev.Name,
 		Revision: strconv.Itoa(newest.number),
-		Advice:   fmt.Sprintf("Revision %d %s", newest.number, state),
+		Advice:   fmt.Sprintf("Revision %d %s %s", newest.number, state, nextStep(h)),
 	}), nil
+}
+
+func nextStep(h history) string {
+	newest, baseline := h[0], h.baseline()
+	rollback := fmt.Sprintf("helm rollback %s %d -n %s", newest.release, baseline.number, newest.Namespace)
+
+	switch {
+	case newest.status == "uninstalling":
+		return "Next, run helm uninstall again to finish what was begun."
+	case newest.pending():
+		return "Next, run " + rollback + "."
+	case baseline.number == newest.number:
+		return "Next, mend the cause and upgrade again."
+	}
+
+	return "Next, mend the cause and upgrade again, or run " + rollback + "."
 }
 
 func whyFailed(rev *revision, hazards []hook) string {
@@ -69,11 +86,11 @@ func whyPending(newest record) string {
 	// Helm copies this label from the revision before, so an old one is as good as none.
 	modified, _ := strconv.ParseInt(newest.Labels["modifiedAt"], 10, 64)
 	if modified > newest.Created.Unix() {
-		return "Helm was probably killed before it finished; roll back."
+		return "Helm was probably killed before it finished."
 	}
 
 	return "its record was created and never updated, so the deployer may lack the right to update the release " +
-		newest.Kind + ", or was killed; grant it and roll back."
+		newest.Kind + ", or was killed; check that right first."
 }
 
 // started is when Helm began the work that the record's status is about.

@@ -1,0 +1,241 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// This file words whole reports and targets for people, in the same way for every format that they read.
+
+// Summary is the verdict in one line.
+func Summary(r report.Report) string {
+	if r.Narrowed != nil && r.Narrowed.Findings > 0 {
+		return fmt.Sprintf("%s: %s; %d left out", r.Verdict, counts(r), r.Narrowed.Findings)
+	}
+
+	return string(r.Verdict) + ": " + counts(r)
+}
+
+// bySeverity counts findings by their severity, and those that are new or changed.
+func bySeverity(findings []report.Finding) []string {
+	count := map[string]int{}
+
+	for _, f := range findings {
+		count[string(f.Severity)]++
+		count[novelty(f)]++
+	}
+
+	var parts []string
+
+	for _, word := range []string{"high", "medium", "low", "new", "changed"} {
+		if count[word] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count[word], word))
+		}
+	}
+
+	return parts
+}
+
+// tally counts one target's findings.
+func tally(b result.Block) string {
+	parts := bySeverity(b.Findings)
+	if leftOut := b.Targets[0].LeftOut; leftOut > 0 {
+		parts = append(parts, fmt.Sprintf("%d left out", leftOut))
+	}
+
+	return strings.Join(parts, ", ")
+}
+
+// headline says in a few words what is most urgent about a target whose findings are in order, or gives "".
+func headline(b result.Block) string {
+	if len(b.Refusals) > 0 {
+		return string(b.Refusals[0].Reason)
+	}
+
+	if len(b.Findings) == 0 || !blocksDeploy(b.Findings[0]) {
+		return ""
+	}
+
+	words := map[report.Type]string{report.ReleaseStuck: "stuck", report.DeliveryBlocked: "blocked", report.UpgradeFails: "upgrade fails"}
+
+	return cmp.Or(words[b.Findings[0].Type], "next deploy fails")
+}
+
+// counts says how many findings and refusals there are.
+func counts(r report.Report) string {
+	parts := bySeverity(r.Findings)
+
+	findings := plural(r.FindingCount, "finding")
+	if len(parts) > 0 {
+		findings += " (" + strings.Join(parts, ", ") + ")"
+	}
+
+	switch r.Verdict {
+	case report.Refused:
+		return fmt.Sprintf("%s; %s in what was measured", plural(len(r.Refusals), "refusal"), findings)
+	case report.Drift:
+		return findings
+	default:
+		return "no findings"
+	}
+}
+
+// coverage says how much was looked at, and what was not.
+func coverage(c report.Coverage) []string {
+	lines := []string{fmt.Sprintf("Looked at %s of %s; %d had managedFields.", plural(c.Objects, "object"), plural(c.Kinds, "kind"), c.ObjectsWithManagedFields)}
+	if c.FromDump {
+		lines = append(lines, "Read from a dump: only the dump's kinds were audited.")
+	}
+
+	if c.Unattributed > 0 {
+		lines = append(lines, counted(c))
+	}
+
+	for _, row := range [][2]string{
+		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"}, {report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
+		{report.SkipRemoteCluster, "Skipped, in another cluster"}, {report.SkipGitOpsTarget, "Seen and not audited (see driftaudit gitops)"},
+	} {
+		var names []string
+		for _, s := range c.Skipped {
+			if s.Reason == row[0] {
+				names = append(names, cmp.Or(s.Target, s.Kind))
+			}
+		}
+
+		if len(names) > 0 {
+			lines = append(lines, row[1]+": "+strings.Join(names, ", ")+".")
+		}
+	}
+
+	return lines
+}
+
+// counted says who made the objects that were not named.
+func counted(c report.Coverage) string {
+	const mostShown = 8
+
+	var parts []string
+	for _, creator := range c.Creators[:min(len(c.Creators), mostShown)] {
+		parts = append(parts, fmt.Sprintf("%d by %s", creator.Objects, cmp.Or(creator.Manager, "nobody known")))
+	}
+
+	if more := len(c.Creators) - mostShown; more > 0 {
+		parts = append(parts, "and those of "+plural(more, "more manager"))
+	}
+
+	line := "Only counted: " + plural(c.Unattributed, "undeclared object")
+	if len(parts) > 0 {
+		line += " (" + strings.Join(parts, ", ") + ")"
+	}
+
+	if c.Unmanaged == report.UnmanagedAll {
+		return line + ", which something explains."
+	}
+
+	return line + "; --unmanaged all names those that nothing explains."
+}
+
+// TargetName is what people call a target.
+func TargetName(t report.Target) string {
+	switch t.Type {
+	case report.TargetCluster:
+		return strings.TrimSpace("cluster " + t.Cluster)
+	case report.TargetNamespace:
+		return strings.TrimSuffix("namespace "+t.Name+"@"+t.Cluster, "@")
+	default:
+		return t.ID()
+	}
+}
+
+// targetNamed is TargetName for an id.
+func targetNamed(id string) string {
+	if t, ok := result.ParseTarget(id); ok {
+		return TargetName(t)
+	}
+
+	return id
+}
+
+// targetTitle names a target with its revision, and with its evidence where that is weak.
+func targetTitle(t report.Target) string {
+	title := TargetName(t)
+	if t.Revision != "" {
+		title += ", revision " + t.Revision
+	}
+
+	if weak := slices.DeleteFunc(slices.Clone(t.Evidence), func(e string) bool { return e == "release-record" || e == "manifests" }); len(weak) > 0 {
+		title += " (fields judged by " + strings.Join(weak, " and ") + ")"
+	}
+
+	return title
+}
+
+// caveats say in what ways a report is less than a whole and current one.
+func caveats(r report.Report) (lines []string) {
+	if n := r.Narrowed; n != nil {
+		lines = append(lines, fmt.Sprintf("Left out by %s: %s, %s and %s.",
+			strings.Join(n.Filters, " "), plural(n.Findings, "finding"), plural(n.Notes, "note"), plural(n.Targets, "target")))
+	}
+
+	if !r.OutOfDateSince.IsZero() {
+		lines = append(lines, "Out of date: an audit on "+r.OutOfDateSince.Format(minutes)+" was refused.")
+	}
+
+	if r.Truncated {
+		lines = append(lines, "The report was cut to fit a size limit; its counts are whole.")
+	}
+
+	return lines
+}
+
+var changeTypes = []report.Type{report.Resolved, report.NotRechecked, report.Recreated, report.HandedOver}
+
+// isChange holds for the notes that a comparison adds.
+func isChange(n report.Finding) bool { return slices.Contains(changeTypes, n.Type) }
+
+// changesLead counts what a comparison has found.
+func changesLead(r report.Report) string {
+	count := map[string]int{}
+	for _, f := range r.Findings {
+		count[novelty(f)]++
+	}
+
+	for _, n := range r.Notes {
+		count[string(n.Type)]++
+	}
+
+	lead := fmt.Sprintf("Since the earlier report: %d new, %d changed", count["new"], count["changed"])
+
+	for _, sort := range changeTypes {
+		if n := count[string(sort)]; n > 0 || sort == report.Resolved {
+			lead += fmt.Sprintf(", %d %s", n, strings.ReplaceAll(string(sort), "-", " "))
+		}
+	}
+
+	return lead
+}
+
+// previewLead says what a previewed upgrade comes to. It is "" for any other report.
+func previewLead(r report.Report) string {
+	if r.Command != "preview" || r.Verdict == report.Refused {
+		return ""
+	}
+
+	count := map[report.Type]int{}
+	for _, f := range r.Findings {
+		count[f.Type]++
+	}
+
+	lead := "The upgrade should succeed"
+	if n := count[report.UpgradeFails]; n > 0 {
+		lead = "The upgrade will fail in " + plural(n, "place")
+	}
+
+	return fmt.Sprintf("%s. It deletes %s and wipes out %s. Webhooks, quotas and hooks were not tried.",
+		lead, plural(count[report.UpgradeDeletes], "object"), plural(count[report.UpgradeReverts], "hand edit"))
+}
