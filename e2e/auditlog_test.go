@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,9 +35,6 @@ func TestTheAuditLogNamesWhoMadeEachEdit(t *testing.T) {
 		_, err := s.try("kubectl", append(strings.Fields(line), "--kubeconfig", kubeconfigs[user])...)
 		equal(t, line+" is refused", user == "eve", err != nil)
 	}
-
-	// A manager's time is kept to the second.
-	nextSecond := func() { time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second))) }
 
 	as("ann", `patch configmap web -p {"data":{"GREETING":"must-not-print-1"}}`)
 	as("ann", `set env deployment/web --containers=app FIRST=must-not-print`)

@@ -28,6 +28,13 @@ func TestThePageInABrowser(t *testing.T) {
 	defer closeTab()
 
 	evaluate := func(script string) int { return got(chromedp.Run(ctx, chromedp.Evaluate[int](script)))(t) }
+	screenshot := func(name string) {
+		if dir := os.Getenv("DRIFTAUDIT_SCREENSHOTS"); dir != "" {
+			evaluate("scrollTo(0, 0), 0")
+			must(t, os.WriteFile(filepath.Join(dir, name+".png"), got(chromedp.Run(ctx, chromedp.CaptureScreenshot()))(t), 0o644))
+		}
+	}
+
 	const visible = `[...document.querySelectorAll("#findings tbody tr")].filter((row) => row.checkVisibility()).length`
 	for _, findings := range []int{0, 20, 2000} {
 		page := filepath.Join(t.TempDir(), "page.html")
@@ -36,13 +43,26 @@ func TestThePageInABrowser(t *testing.T) {
 		verdict := got(chromedp.Run(ctx, chromedp.Text(chromedp.CSS("#verdict"))))(t)
 		equal(t, "verdict, rows, images and requests", []any{map[bool]string{true: "clean", false: "drift"}[findings == 0], findings, 0, 0},
 			[]any{verdict, evaluate(visible), evaluate("document.images.length"), evaluate(`performance.getEntriesByType("resource").length`)})
-		if dir := os.Getenv("DRIFTAUDIT_SCREENSHOTS"); dir != "" {
-			picture := got(chromedp.Run(ctx, chromedp.CaptureScreenshot()))(t)
-			must(t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("findings-%d.png", findings)), picture, 0o644))
-		}
+		screenshot(fmt.Sprint("findings-", findings))
 	}
 	must(t, chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("#search"), "variable_199")))
 	equal(t, "rows after typing", 11, evaluate(visible))
 	must(t, chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("#severity"), "high")))
 	equal(t, "rows after choosing a severity", 2, evaluate(visible))
+
+	page, config := filepath.Join(t.TempDir(), "estate.html"), writeTemp(t, "config.yaml", "exemptions: [{reason: r, kind: Service}]")
+	baseline := writeTemp(t, "baseline.json", cli(t, estateArgs("--config", config, "-o", "json")...).stdout)
+	cli(t, estateArgs("--owner-label", "team", "--baseline", baseline, "-o", "html="+page)...)
+
+	for list, choice := range map[string]struct {
+		option string
+		rows   int
+	}{"#target": {"helm/team-pay/ledger", 2}, "#owner": {"growth", 3}, "#novelty": {"new", 2}} {
+		must(t, chromedp.Do(ctx, chromedp.Navigate("file://"+page), chromedp.SendKeys(chromedp.CSS(list), choice.option)))
+		equal(t, "rows for "+choice.option, choice.rows, evaluate(visible))
+	}
+
+	// The first target's link leads to a finding that each of those filters hides.
+	must(t, chromedp.Do(ctx, chromedp.Click(chromedp.CSS("#targets a")), chromedp.WaitVisible(chromedp.CSS("tr:target"))))
+	screenshot("estate")
 }

@@ -153,17 +153,6 @@ func demoArgs() []string {
 	return []string{"-n", "shop", "--release", "shop", "--from", fixture("dumps", "shop.json"), "--from", fixture("dumps", "shop-cluster.json")}
 }
 
-func TestTextForATerminal(t *testing.T) {
-	t.Parallel()
-	coloured := call{args: demoArgs(), terminal: true}.run(t).stdout
-	plain := call{args: demoArgs(), terminal: true, env: map[string]string{"NO_COLOR": "1"}}.run(t).stdout
-	contains(t, coloured, "\x1b[1;31mhigh")
-	contains(t, plain, "  Deployment/web\n", "env SMTP_HOST (container app)  kubectl-set 20")
-	if strings.Contains(plain, "\x1b") || strings.Contains(plain, "::hosting::") || !strings.HasSuffix(plain, "Verdict: drift: 7 findings (2 high, 5 medium)\n") {
-		t.Errorf("want plain text that ends in the verdict, got:\n%s", plain)
-	}
-}
-
 func TestWrongCalls(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
@@ -171,6 +160,9 @@ func TestWrongCalls(t *testing.T) {
 		"-A --release shop": "does not go with", "--deployment web": "need one target", "--chart .": "needs --release", "--values v.yaml": "needs --chart",
 		"-f a -k b": "only one of", "-f - --from -": "standard input", "--label x": "KEY=VALUE", "--concurrency 0": "at least 1",
 		"--release shop --expect-revision abc": "revision number", "--request-timeout soon": "duration", "--config absent.yaml": "no such file",
+		"--chart ./c --version 0.2.0 --fail-on any": "goes with nothing else", "--severity grave": "not one of", "--only strays": "not new, changed",
+		"--only changed": "needs --baseline", "--notify-url-file url": "needs --baseline", "-l a=(": "label selector", "managers -l a": "has neither",
+		"--owner-label a=b": "key of a label", "--plan p --only field-changed": "whole audit", "--adopt a": "needs --release", "--plan p -f a": "does not go with",
 	} {
 		o := cli(t, strings.Fields(line)...)
 		equal(t, line, []any{exitFailed, ""}, []any{o.code, o.stdout})

@@ -2,7 +2,7 @@ groups:
   - name: driftaudit
     rules:
       - alert: DriftauditHighFindings
-        expr: sum by (cluster, target) (driftaudit_findings{severity="high"}) > 0
+        expr: sum by (cluster, target, owner) (driftaudit_findings{severity="high"}) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.target }} has {{ $value }} high-severity findings."

@@ -3,7 +3,7 @@ evaluation_interval: 1h
 tests:
   - interval: 1h
     input_series:
-      - {series: 'driftaudit_findings{target="helm/shop/shop",type="field-live-only",severity="high"}', values: 2x50}
+      - {series: 'driftaudit_findings{target="helm/shop/shop",type="field-live-only",severity="high",owner="pay"}', values: 2x50}
       - {series: 'driftaudit_findings{target="helm/blog/blog",type="none",severity="none"}', values: 0x50}
       - {series: 'driftaudit_refusals{command="release",reason="forbidden"}', values: _ 1x49}
       - {series: 'driftaudit_last_success_timestamp_seconds{command="release"}', values: 0x50}
@@ -11,7 +11,7 @@ tests:
       - eval_time: 1h
         alertname: DriftauditHighFindings
         exp_alerts:
-          - exp_labels: {severity: warning, target: helm/shop/shop}
+          - exp_labels: {severity: warning, target: helm/shop/shop, owner: pay}
             exp_annotations: {summary: helm/shop/shop has 2 high-severity findings.}
       - {eval_time: 0h, alertname: DriftauditRefused}
       - eval_time: 1h

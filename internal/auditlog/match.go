@@ -51,10 +51,7 @@ type entry struct {
 // Attribute adds users to the managers of a result's findings, and says who deleted each missing object.
 func (l Logs) Attribute(ctx context.Context, r *result.Result, kinds *catalog.Catalog) error {
 	// A log is of one cluster.
-	elsewhere := map[string]bool{}
-	for _, t := range r.Targets {
-		elsewhere[t.ID()] = t.Destination != ""
-	}
+	elsewhere := r.Elsewhere()
 
 	subjectOf := func(o report.Object) subject {
 		resource, _ := kinds.Find(object.RefOf(o).GroupKind())

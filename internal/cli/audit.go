@@ -9,10 +9,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/driftaudit/driftaudit/audit"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/config"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
@@ -34,7 +37,7 @@ type auditor struct {
 }
 
 func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
-	u := &auditor{connection: a.newConnection(cmd), out: a.newOutput(cmd)}
+	u := &auditor{connection: a.newConnection(cmd), out: a.newOutput(cmd), kinds: "all"}
 	u.publisher = u.newPublisher(cmd)
 
 	req := &u.request
@@ -42,15 +45,19 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 
 	flags := cmd.Flags()
 	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil, "Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")
-	flags.StringVar(&u.kinds, "kinds", "all", "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
 	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Leave out this `KIND[.GROUP]`, and record it as not audited (repeatable)")
-	flags.StringArrayVar(&u.dead, "dead", nil, "A field manager known to be gone (repeatable)")
+
+	if command != request.Preview {
+		flags.StringVar(&u.kinds, "kinds", u.kinds, "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
+		flags.StringArrayVar(&u.dead, "dead", nil, "A field manager known to be gone (repeatable)")
+	}
 
 	// These two have no findings that anyone wrote.
 	if command != request.Trace && command != request.Prune {
 		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil, "Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
 	}
 
+	flags.StringVar(&req.OwnerLabel, "owner-label", "", "Take each finding's owner from the label of this `KEY` on its object, its release or its namespace")
 	flags.StringVar(&u.configFile, "config", "", "File of exemptions, writers and dead managers")
 	flags.IntVar(&req.Cluster.Limits.Concurrency, "concurrency", cluster.DefaultConcurrency, "Most requests in flight")
 	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
@@ -81,6 +88,8 @@ func (u *auditor) checkFlags() (err error) {
 		return fmt.Errorf("--unmanaged %q is not all or used", req.Unmanaged)
 	case limits.Concurrency < 1 || limits.QPS < 0 || u.timeout < 0:
 		return errors.New("--concurrency must be at least 1, and --qps and --timeout cannot be negative")
+	case req.OwnerLabel != "" && len(validation.IsQualifiedName(req.OwnerLabel)) > 0:
+		return fmt.Errorf("--owner-label %q is not the key of a label", req.OwnerLabel)
 	case slices.Contains(u.dead, "") || slices.Contains(req.Exclude, ""):
 		return errors.New("--dead and --exclude-kind need a name")
 	}
@@ -103,6 +112,11 @@ func (u *auditor) loadSettings() error {
 		u.request.Settings = *settings
 	}
 
+	byOwner := slices.ContainsFunc(u.request.Settings.Exemptions, func(e config.Exemption) bool { return e.Owner != "" })
+	if byOwner && u.request.OwnerLabel == "" {
+		u.log.Warn().Msg("an exemption by owner matches nothing without --owner-label")
+	}
+
 	u.request.Settings.DeadManagers = slices.Concat(u.dead, u.request.Settings.DeadManagers)
 
 	return nil
@@ -120,6 +134,11 @@ func (u *auditor) run(ctx context.Context, command steps) error {
 	u.request.Namespace = u.namespace()
 	if err := command.prepare(&u.request); err != nil {
 		return err
+	}
+
+	hasNoLabels := slices.Contains([]request.Command{request.Manifests, request.Managers, request.Trace}, u.request.Command)
+	if u.out.filter.Selector != "" && hasNoLabels {
+		return errors.New("-l selects releases and GitOps targets, and this command has neither")
 	}
 
 	r, err := u.audit(ctx)
@@ -152,11 +171,32 @@ func (u *auditor) deliver(ctx context.Context, r *result.Result, failures []erro
 
 	failures = append(failures, u.publisher.markNew(ctx, r))
 	u.out.complete(r)
+	u.warnOfPrimary(r)
+	r = u.out.narrow(r)
 
 	failures = append(failures, u.out.write(r)...)
-	failures = append(failures, u.publisher.publish(ctx, r, u.scope(), u.request.Now)...)
+	failures = append(failures, u.publisher.publish(ctx, r, u.out, u.scope(), u.request.Now)...)
 
 	return u.out.exit(r, append(failures, u.publisher.terminate(r, failures)))
+}
+
+// warnOfPrimary says when the hosting view's Deployment was picked from several.
+func (u *auditor) warnOfPrimary(r *result.Result) {
+	picked := slices.DeleteFunc(slices.Clone(r.Targets), func(t report.Target) bool {
+		others := slices.ContainsFunc(t.Objects, func(o report.Object) bool {
+			return object.RefOf(o).GroupKind() == object.Deployment && o.Name != t.Deployment
+		})
+
+		return t.Deployment == "" || !others || u.request.Deployment != ""
+	})
+
+	switch {
+	case len(picked) == 0:
+	case !r.Framed && u.request.Command != request.GitOps:
+		u.log.Warn().Msg(printable.Line("Deployment " + picked[0].Deployment + " was picked from several as the primary one; name it with --deployment"))
+	case slices.ContainsFunc(u.out.destinations, destination.isHosting):
+		u.log.Warn().Int("targets", len(picked)).Msg("the primary Deployment was picked from several: it is the manifest's first")
+	}
 }
 
 // scope names what was audited, so that the metrics of different audits do not replace each other.
@@ -188,6 +228,7 @@ func (u *auditor) checkInputs() error {
 	addsUp := u.request.Command == request.Release
 	if last := len(local.Kustomizations) - 1; last > 0 && !addsUp {
 		local.Kustomizations = local.Kustomizations[last:]
+		u.log.Warn().Msg("only the last -k counts, unless it is with -A")
 	}
 
 	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""}, func(given bool) bool { return !given })

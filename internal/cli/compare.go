@@ -19,19 +19,24 @@ looked at again, which objects changed owner and kept their UID, and which were 
 	}
 	out := a.newOutput(cmd)
 	out.knowsNew = true
-	_ = cmd.Flags().MarkHidden("baseline")
-	cmd.RunE = func(_ *cobra.Command, files []string) error {
-		earlier, errEarlier := saved.Load(files[:1], a.Stdin)
+	_ = errors.Join(cmd.Flags().MarkHidden("baseline"), cmd.Flags().MarkHidden("selector"))
 
+	cmd.RunE = func(cmd *cobra.Command, files []string) error {
+		if out.filter.Selector != "" {
+			return errors.New("a report holds no labels for -l; give it to show, which asks the cluster")
+		}
+
+		earlier, errEarlier := saved.Load(files[:1], a.Stdin)
 		later, errLater := saved.Load(files[1:], a.Stdin)
+
 		if err := errors.Join(out.check(), errEarlier, errLater); err != nil {
 			return err
 		}
+
 		later.CompareWith(earlier)
 		out.baseline = nil
-		out.complete(later)
 
-		return out.exit(later, out.write(later))
+		return out.rewrite(cmd.Context(), later)
 	}
 
 	return cmd

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/rs/zerolog"
@@ -28,6 +29,10 @@ var (
 	}
 	idleSettings = []string{"description", "history-max", "labels"}
 )
+
+var downloadFlags = []string{
+	"version", "devel", "repo", "username", "password", "ca-file", "cert-file", "key-file", "insecure-skip-tls-verify", "plain-http", "pass-credentials",
+}
 
 // helmsNames are Helm's names for flags that have another here.
 var helmsNames = map[string]string{
@@ -99,9 +104,16 @@ func (u *upgradeFlags) chartFlags() *pflag.FlagSet {
 func (u *upgradeFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
 	var needsChart []string
 
+	_, err := os.Stat(u.Chart)
+	isOnDisk := err == nil
+
 	flags.Visit(func(f *pflag.Flag) {
 		if slices.Contains(idleSwitches, f.Name) || slices.Contains(idleSettings, f.Name) {
 			log.Warn().Msgf("--%s has no bearing on a preview", f.Name)
+		}
+
+		if isOnDisk && slices.Contains(downloadFlags, f.Name) {
+			log.Warn().Msgf("--%s has no effect on a chart that is on disk", f.Name)
 		}
 
 		if u.ofChart.Lookup(f.Name) != nil {

@@ -29,11 +29,11 @@ dead where the evidence is conclusive, and noted where it is not.`,
 		return u.run(cmd.Context(), steps{
 			prepare: func(req *request.Request) error {
 				req.AllNamespaces = req.AllNamespaces || !u.namespaceGiven()
-				return nil
+				return u.checkScripts(*planFile)
 			},
 			finish: func(r *result.Result) error {
 				u.warnOfUnknownManagers(r)
-				return writeScript(*planFile, r, func() []byte { return plan.Managers(r.DeadObjects, u.isExempt) })
+				return writeScript(*planFile, r, func() []byte { return plan.Managers(r.DeadObjects, u.exempting(r)) })
 			},
 		})
 	}

@@ -33,7 +33,12 @@ type publisher struct {
 	recorder *publish.Recorder
 }
 
-const terminationLog = "/dev/termination-log"
+const (
+	terminationLog = "/dev/termination-log"
+
+	defaultAttemptTimeout  = 5 * time.Second
+	defaultDeliveryTimeout = 25 * time.Second
+)
 
 func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
 	p := &publisher{connection: c}
@@ -44,8 +49,8 @@ func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
 	flags.StringVar(&p.postURL, "post-url", "", "Post the JSON report to this URL")
 	flags.StringVar(&p.tokenFile, "post-token-file", "", "File that holds the bearer token for --post-url")
 	flags.StringVar(&p.gateway, "pushgateway", "", "Push the metrics to the Pushgateway at this URL")
-	flags.DurationVar(&p.attemptTimeout, "post-timeout", 5*time.Second, "Give up on one attempt to post or push after this long")
-	flags.DurationVar(&p.totalDeadline, "delivery-timeout", 25*time.Second, "Give up on recording, posting and pushing after this long; it starts when the audit ends")
+	flags.DurationVar(&p.attemptTimeout, "post-timeout", defaultAttemptTimeout, "Give up on one attempt to post or push after this long")
+	flags.DurationVar(&p.totalDeadline, "delivery-timeout", defaultDeliveryTimeout, "Give up on recording, posting and pushing after this long; it starts when the audit ends")
 	flags.StringVar(&p.terminationLog, "termination-log", terminationLog, "Write a short verdict to this file; the default is used only where it exists")
 
 	return p
@@ -115,10 +120,10 @@ func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
 }
 
 // publish sends the report everywhere at once, so that one slow address does not starve the rest.
-func (p *publisher) publish(ctx context.Context, r *result.Result, scope string, started time.Time) []error {
-	var sends []func() error
+func (p *publisher) publish(ctx context.Context, r *result.Result, out *output, scope string, started time.Time) []error {
+	sends := []func() error{func() error { return out.notify(ctx, r, p.attemptTimeout) }}
 	if p.recorder != nil {
-		sends = append(sends, func() error { return p.recorder.Write(ctx, r, started) })
+		sends = append(sends, func() error { return p.recorder.Write(ctx, cmp.Or(r.Whole, r), started) })
 	}
 
 	if p.postURL != "" {

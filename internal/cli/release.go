@@ -61,7 +61,7 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	prepare := func(req *request.Request) error {
 		req.NamesRelease = flags.Changed("release")
 
-		if err := remedies.prepare(req); err != nil {
+		if err := cmp.Or(remedies.prepare(req), u.checkScripts(remedies.plan, remedies.adopt)); err != nil {
 			return err
 		}
 
@@ -79,7 +79,7 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	}
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return u.run(cmd.Context(), steps{prepare: prepare, finish: func(r *result.Result) error { return remedies.write(r, u.isExempt) }})
+		return u.run(cmd.Context(), steps{prepare: prepare, finish: func(r *result.Result) error { return remedies.write(r, u.exempting(r)) }})
 	}
 
 	return cmd

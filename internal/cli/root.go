@@ -16,7 +16,8 @@ import (
 
 func (a *app) newRoot() *cobra.Command {
 	root := a.newRelease()
-	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, a.buildVersion()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	a.addVersionFlag(root)
 	root.SetUsageFunc(a.writeUsage)
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
@@ -33,6 +34,8 @@ func (a *app) newRoot() *cobra.Command {
 	level := flags.String("log-level", "warn", "Least level to log on standard error: debug, info, warn or error")
 	format := flags.String("log-format", "console", "Log format: console or json")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		line := newCommandLine(cmd)
+
 		if err := a.flagsFromEnv(cmd.Flags()); err != nil {
 			return err
 		}
@@ -45,7 +48,9 @@ func (a *app) newRoot() *cobra.Command {
 		if *format != "console" && *format != "text" && *format != "json" {
 			return fmt.Errorf("--log-format %q is not console or json", *format)
 		}
+
 		a.log = a.newLogger(parsed, *format)
+		a.warnOfIdleFlags(line)
 
 		return nil
 	}

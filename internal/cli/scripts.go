@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/output/plan"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/request"
@@ -57,8 +61,28 @@ func (a *app) newWorker() *cobra.Command {
 	}
 }
 
-func (u *auditor) isExempt(f report.Finding) bool {
-	return u.request.Settings.Exempts(f, u.request.Now)
+// exempting tells what the configuration exempts. A plan also asks about fields that are no findings, which go by their object's.
+func (u *auditor) exempting(r *result.Result) func(report.Finding) bool {
+	ofObject := map[object.Ref]report.Finding{}
+	for _, f := range slices.Concat(r.Findings, r.Notes) {
+		ofObject[object.RefOf(f.Object)] = f
+	}
+
+	return func(f report.Finding) bool {
+		known := ofObject[object.RefOf(f.Object)]
+		f.Target, f.Owner = cmp.Or(f.Target, known.Target), known.Owner
+
+		return u.request.Settings.Exempts(f, u.request.Now)
+	}
+}
+
+// checkScripts refuses filters beside a script, which would act on more than the report shows.
+func (u *auditor) checkScripts(files ...string) error {
+	if flags := u.out.filter.Flags(); len(flags) > 0 && cmp.Or(files...) != "" {
+		return fmt.Errorf("a script is for the whole audit, so it does not go with %s; narrow it with exemptions", flags[0])
+	}
+
+	return nil
 }
 
 // writeScript writes none where no file was named, or where part of the cluster is not known.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -28,5 +29,31 @@ func (a *app) newVersion() *cobra.Command {
 			_, err := fmt.Fprintln(a.Stdout, "driftaudit", a.buildVersion())
 			return err
 		},
+	}
+}
+
+// addVersionFlag takes the place of cobra's, which would end any command line that holds it with a success.
+func (a *app) addVersionFlag(root *cobra.Command) {
+	asked, audit := root.Flags().BoolP("version", "v", false, "Print the version"), root.RunE
+	root.Flags().Lookup("version").Annotations = map[string][]string{cobra.FlagSetByCobraAnnotation: {"true"}}
+
+	misplaced := errors.New("--version prints driftaudit's own version, and goes with nothing else; driftaudit preview takes a chart's")
+
+	root.Args = func(cmd *cobra.Command, args []string) error {
+		if *asked && (len(args) > 0 || cmd.Flags().NFlag() > 1) {
+			return misplaced
+		}
+
+		return cobra.NoArgs(cmd, args)
+	}
+
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*asked {
+			return audit(cmd, args)
+		}
+
+		_, err := fmt.Fprintln(a.Stdout, cmd.DisplayName(), "version", a.buildVersion())
+
+		return err
 	}
 }

@@ -40,8 +40,11 @@ type Exemption struct {
 	// Entry is the name of the thing within the object, which the path alone may not tell.
 	Entry string `yaml:"entry,omitempty"`
 	// Exact takes every key literally, and an absent path or entry for none.
-	Exact    bool   `yaml:"exact,omitempty"`
-	Manager  string `yaml:"manager,omitempty"`
+	Exact   bool   `yaml:"exact,omitempty"`
+	Manager string `yaml:"manager,omitempty"`
+	// Target is an id, as TYPE/NAMESPACE/NAME.
+	Target   string `yaml:"target,omitempty"`
+	Owner    string `yaml:"owner,omitempty"`
 	Required bool   `yaml:"required,omitempty"`
 	Expires  string `yaml:"expires,omitempty"`
 

@@ -22,7 +22,9 @@ func (e *Exemption) matches(f report.Finding) bool {
 	byManager := e.Manager == "" || slices.ContainsFunc(f.Managers, func(m report.Manager) bool { return e.is(e.Manager, m.Name) })
 	ofType := e.fits(e.Type, string(f.Type)) || f.Underlying != "" && e.fits(e.Type, string(f.Underlying))
 
-	return e.matchesObject(f.Object) && e.matchesPlace(f) && ofType && byManager
+	ofOwner := e.Owner == "" || f.Owner != "" && e.is(e.Owner, f.Owner)
+
+	return e.matchesObject(f.Object) && e.matchesPlace(f) && ofType && byManager && ofOwner && e.fits(e.Target, f.Target)
 }
 
 func (e *Exemption) matchesObject(o report.Object) bool {
@@ -111,7 +113,7 @@ func (e *Exemption) unmatched(targets []report.Target) report.Finding {
 		f.Object.Namespace = *e.Namespace
 	}
 
-	i := slices.IndexFunc(targets, func(t report.Target) bool { return t.Namespace == f.Object.Namespace })
+	i := slices.IndexFunc(targets, func(t report.Target) bool { return t.Namespace == f.Object.Namespace || e.is(e.Target, t.ID()) })
 	f.Target = targets[max(i, 0)].ID()
 
 	return f

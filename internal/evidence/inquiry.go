@@ -162,6 +162,21 @@ func (q *Inquiry) Metadata(kind object.Kind, namespace, labels string) ([]*objec
 	return answer.Metadata, err
 }
 
+// Labelled is Metadata for the objects that have a label, where that only adds evidence. If RBAC forbids it, the kind is recorded as skipped.
+func (q *Inquiry) Labelled(kind object.Kind, namespace, label string) ([]*object.Meta, error) {
+	if !q.Catalog.Serves(kind) {
+		return nil, nil
+	}
+
+	answer, err := q.ask(Need{Read: Metadata, Ref: object.NewRef(kind, namespace, ""), Labels: label, Optional: true})
+	if refusal.Denied(err) != nil {
+		q.Skip(kind, report.SkipNotPermitted)
+		return nil, nil
+	}
+
+	return answer.Metadata, err
+}
+
 // Shape describes a kind: from its Go type if it is built in, else from the cluster's schema.
 func (q *Inquiry) Shape(gvk schema.GroupVersionKind) (*shape.Node, error) {
 	if node := shape.Builtin(gvk); node != nil {

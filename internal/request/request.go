@@ -28,6 +28,8 @@ const (
 	Prune     Command = "prune"
 	Trace     Command = "trace"
 	Preview   Command = "preview"
+	// Labels only finds the labels of the releases and GitOps targets, which no saved report holds.
+	Labels Command = "labels"
 )
 
 // Request is one run.
@@ -55,6 +57,8 @@ type Request struct {
 	Undo, Adopt bool
 	AdoptChart  string
 
+	// OwnerLabel is the label that says whose a finding is, or is empty.
+	OwnerLabel string
 	// AuditLogs are files of the API server's audit log.
 	AuditLogs []string
 

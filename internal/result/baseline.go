@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -9,28 +10,62 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Seen holds when each finding of an earlier run was first reported, by id.
-type Seen map[string]time.Time
+// Seen holds the findings of an earlier run, by id.
+type Seen map[string]Sighting
+
+// Sighting is what is remembered of one.
+type Sighting struct {
+	// First is when it was first reported, and Written when one of its managers had last written.
+	First, Written time.Time
+	// Managers is nil if it is not known who those were.
+	Managers []report.Manager
+}
 
 // SeenIn lists the findings of an earlier report.
 func SeenIn(earlier report.Report) Seen {
-	seen := Seen{}
+	seen := make(Seen, len(earlier.Findings))
+
 	for _, f := range earlier.Findings {
-		if seen[f.ID] = f.FirstSeen; f.FirstSeen.IsZero() {
-			seen[f.ID] = earlier.AuditedAt
+		s := Sighting{First: cmp.Or(f.FirstSeen, earlier.AuditedAt), Managers: f.Managers}
+
+		for _, m := range writers(f) {
+			if m.Time.After(s.Written) {
+				s.Written = m.Time
+			}
 		}
+
+		seen[f.ID] = s
 	}
 
 	return seen
 }
 
-// MarkNew marks the findings that were not seen before, and carries first-seen times over.
+// writers are the managers whose writes can change a finding. A credential that the source ships moves with each deploy, which is no news.
+func writers(f report.Finding) []report.Manager {
+	isShipped := f.Type == report.SecretInPlain && f.Severity == report.Low
+
+	return slices.DeleteFunc(slices.Clone(f.Managers), func(m report.Manager) bool {
+		return isShipped || m.Subresource == "status" || f.Type == report.ObjectMissing
+	})
+}
+
+// precedes reports whether the finding has been written since.
+func (s Sighting) precedes(f report.Finding) bool {
+	return slices.ContainsFunc(writers(f), func(now report.Manager) bool {
+		wasThere := slices.ContainsFunc(s.Managers, func(then report.Manager) bool { return then.Name == now.Name })
+		return now.Time.After(s.Written) || s.Managers != nil && !wasThere
+	})
+}
+
+// MarkNew marks the findings that were not seen before or have been written since, and carries first-seen times over.
 func (r *Result) MarkNew(seen Seen) {
 	for i := range r.Findings {
 		f := &r.Findings[i]
 
-		first, known := seen[f.ID]
-		if f.New, f.FirstSeen = !known, first; f.New {
+		earlier, known := seen[f.ID]
+		f.New, f.Changed, f.FirstSeen = !known, known && earlier.precedes(*f), earlier.First
+
+		if f.New {
 			f.FirstSeen = r.AuditedAt
 		}
 	}
@@ -54,7 +89,7 @@ func (r *Result) CompareWith(earlier *Result) {
 			continue
 		}
 		why := r.overlooked(f, earlier)
-		f.ID, f.Underlying, f.Severity, f.New, f.OnUpgrade = "", f.Type, report.Low, false, ""
+		f.ID, f.Underlying, f.Severity, f.New, f.Changed, f.OnUpgrade = "", f.Type, report.Low, false, false, ""
 
 		f.Type, f.Advice = report.Resolved, "The later audit looked, and no longer finds it."
 		if why != "" {
@@ -82,6 +117,8 @@ func (r *Result) overlooked(f report.Finding, earlier *Result) string {
 		return "the later audit was refused"
 	case slices.ContainsFunc(r.Coverage.Skipped, func(s report.Skipped) bool { return s.Target == f.Target }):
 		return "the later audit skipped its target"
+	case r.Narrowed != nil:
+		return "filters have narrowed the later report"
 	case r.Truncated:
 		return "the later report was cut short"
 	case aboutKind && !slices.Contains(r.Coverage.Audited, kind) && slices.Contains(earlier.Coverage.Audited, kind),

@@ -24,7 +24,7 @@ func (r *Result) Conceal(standIns map[string]map[string]string) {
 	for _, findings := range [][]report.Finding{r.Findings, r.Notes} {
 		for i := range findings {
 			f := &findings[i]
-			concealers[f.Target].in(&f.Object.Namespace, &f.Object.Name, &f.Path, &f.Name, &f.Shadows, &f.Advice)
+			concealers[f.Target].in(&f.Object.Namespace, &f.Object.Name, &f.Path, &f.Name, &f.Shadows, &f.Advice, &f.Owner)
 		}
 	}
 

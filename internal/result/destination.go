@@ -24,3 +24,13 @@ func (r *Result) AddDestination(other *Result, context string) {
 	r.absorb(other.renamed(targets))
 	addCoverage(&r.Coverage, other.Coverage)
 }
+
+// Elsewhere holds the ids of the targets whose objects are in another cluster.
+func (r *Result) Elsewhere() map[string]bool {
+	ids := map[string]bool{}
+	for _, t := range r.Targets {
+		ids[t.ID()] = t.Destination != ""
+	}
+
+	return ids
+}

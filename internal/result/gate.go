@@ -31,8 +31,8 @@ func (g Gate) Check() error {
 		isSeverity := slices.Contains(Severities, report.Severity(term))
 		isType := slices.Contains(FindingTypes(), report.Type(term))
 
-		if term != "any" && term != "new" && !isSeverity && !isType {
-			return fmt.Errorf("--fail-on %q is not any, new, one of %v, or one of %v", term, Severities, FindingTypes())
+		if term != "any" && !IsAboutBaseline(term) && !isSeverity && !isType {
+			return fmt.Errorf("--fail-on %q is not any, new, changed, one of %v, or one of %v", term, Severities, FindingTypes())
 		}
 	}
 
@@ -50,10 +50,13 @@ func (g Gate) Trips(r *Result) bool {
 	})
 }
 
+// IsAboutBaseline reports whether a term of a gate or a filter means nothing without one.
+func IsAboutBaseline(term string) bool { return term == "new" || term == "changed" }
+
 func meets(f report.Finding, term string) bool {
 	if least := slices.Index(Severities, report.Severity(term)); least >= 0 {
 		return slices.Index(Severities, f.Severity) >= least
 	}
 
-	return term == "any" || term == "new" && f.New || term == string(f.Type)
+	return term == "any" || term == "new" && f.New || term == "changed" && f.Changed || term == string(f.Type)
 }

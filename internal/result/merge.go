@@ -31,6 +31,7 @@ func (r *Result) absorb(part *Result) {
 	r.Truncated = r.Truncated || part.Truncated
 	maps.Copy(r.Details, part.Details)
 	maps.Copy(r.Omitted, part.Omitted)
+	maps.Copy(r.TargetLabels, part.TargetLabels)
 }
 
 // Merge makes one result of several runs. A run's targets are marked with its "cluster" label,
@@ -60,6 +61,7 @@ func Merge(runs []*Result) *Result {
 		}
 		maps.DeleteFunc(merged.Labels, func(key, value string) bool { return run.Labels[key] != value })
 		merged.OutOfDateSince = cmp.Or(merged.OutOfDateSince, run.OutOfDateSince)
+		merged.Narrowed = addNarrowed(merged.Narrowed, run.Narrowed)
 		merged.Managers = append(merged.Managers, run.Managers...)
 		addCoverage(&merged.Coverage, run.Coverage)
 
@@ -110,6 +112,7 @@ func (r *Result) renamed(targets []report.Target) *Result {
 	for i, t := range r.Targets {
 		id := moved.Targets[i].ID()
 		ids[t.ID()], moved.Details[id], moved.Omitted[id] = id, r.Details[t.ID()], r.Omitted[t.ID()]
+		moved.TargetLabels[id] = r.TargetLabels[t.ID()]
 	}
 	move := func(findings []report.Finding) []report.Finding {
 		findings = slices.Clone(findings)

@@ -22,8 +22,12 @@ type Result struct {
 	report.Report
 	// Details are by the id of their target.
 	Details map[string]Details
+	// TargetLabels are those of each release or GitOps target, by its id. They are values, and are never written.
+	TargetLabels map[string]map[string]string
 	// Framed means that the run could have had several targets.
 	Framed bool
+	// Whole is the result from which a filter made this one, or nil.
+	Whole *Result
 	// Compared means that it has been held against an earlier report, and has notes on what became of that.
 	Compared bool
 	// Duration stays out of the report, which two runs should leave the same.
@@ -41,7 +45,8 @@ type Result struct {
 func New(command string, now time.Time) *Result {
 	return &Result{
 		Report:  report.Report{SchemaVersion: report.SchemaVersion, Command: command, AuditedAt: now.UTC().Truncate(time.Second)},
-		Details: map[string]Details{}, Omitted: map[string]int{}, States: map[object.Ref]*object.State{},
+		Details: map[string]Details{}, Omitted: map[string]int{},
+		TargetLabels: map[string]map[string]string{}, States: map[object.Ref]*object.State{},
 	}
 }
 

@@ -58,6 +58,8 @@ type Identity struct {
 	Stored ReleaseID
 	// Destination holds the names of the cluster that it delivers to, unless that is its own.
 	Destination []string
+	// Labels are those of the release, or of the custom resource.
+	Labels map[string]string
 	// TakesManifests means that a user can give its rendered output.
 	TakesManifests bool
 }

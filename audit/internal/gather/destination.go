@@ -126,6 +126,8 @@ func (r *run) auditIn(ctx context.Context, name string, selected source.Selectio
 	spoke, err := r.inContext(ctx, name)
 	if !spoke.ledger.refuse("", err) {
 		spoke.auditDelivered(ctx, selected, targets)
+		spoke.addOwners(ctx)
+
 		return spoke.ledger
 	}
 

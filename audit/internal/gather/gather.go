@@ -94,8 +94,7 @@ func (a Audit) Run(ctx context.Context) *result.Result {
 		r.ledger.result.Coverage.Scope = cmp.Or(a.Namespace, "*")
 	}
 
-	err := refusal.Guard(func() error { return r.dispatch(ctx) })
-	r.ledger.end(err)
+	r.ledger.end(refusal.Guard(func() error { return r.dispatch(ctx) }))
 	r.ledger.refuse("", ctx.Err())
 
 	if len(a.AuditLogs) > 0 && r.fetcher != nil {
@@ -118,6 +117,13 @@ func (r *run) dispatch(ctx context.Context) error {
 
 	r.fetcher = newFetcher(r.Reader, kinds, r.Exclude, r.Now)
 	r.ledger.result.Coverage.FromDump = kinds.Dump
+
+	if r.Command == request.Labels {
+		r.findLabels(ctx)
+		return nil
+	}
+
+	defer r.addOwners(ctx)
 
 	switch r.Command {
 	case request.Managers:

@@ -119,7 +119,7 @@ func (l *ledger) fileTarget(t *judge.TargetResult) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	l.result.Details[t.Target.ID()] = t.Details
+	l.result.Details[t.Target.ID()], l.result.TargetLabels[t.Target.ID()] = t.Details, t.Identity.Labels
 
 	if len(t.Concealed) > 0 {
 		l.concealed[t.Target.ID()] = t.Concealed

@@ -52,6 +52,7 @@ func (r *run) prune(ctx context.Context) error {
 	spoke, err := r.inContext(ctx, name)
 	if err == nil {
 		err = spoke.pruneHere(ctx, t)
+		spoke.addOwners(ctx)
 	}
 
 	spoke.ledger.end(err)

@@ -44,7 +44,7 @@ func (r *run) adopt(ctx context.Context, t *target, facts evidence.Facts, object
 	}
 	defer recipe.Close()
 
-	search := remedy.NewSearch(objects, recipe.Knobs(), func(f finding.Draft) bool { return r.Settings.Exempts(f.Written(t.id()), r.Now) })
+	search := remedy.NewSearch(objects, recipe.Knobs(), func(f finding.Draft) bool { return r.exempts(ctx, t, f) })
 
 	if err := experiment(ctx, recipe, search); err != nil {
 		search.Abandon(err)

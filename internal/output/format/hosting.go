@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/driftaudit/driftaudit/internal/output/hosting"
@@ -12,5 +13,8 @@ func writeHosting(w io.Writer, r *result.Result, o Options) error {
 		return err
 	}
 
-	return hosting.Write(w, r.Blocks(), r.Framed || len(r.Targets) > 1)
+	// The reader of these lines would take what a filter left out for clean.
+	whole := cmp.Or(r.Whole, r)
+
+	return hosting.Write(w, whole.Blocks(), whole.Framed || len(whole.Targets) > 1)
 }

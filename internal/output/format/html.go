@@ -66,7 +66,7 @@ func (page *htmlPage) addTargets(blocks []result.Block) {
 
 	for _, b := range blocks {
 		line := htmlLine{
-			Name: TargetName(b.Targets[0]), Revision: b.Targets[0].Revision, Tally: tally(b), Headline: headline(b), Verdict: b.Verdict,
+			Name: TargetName(b.Targets[0]), Revision: b.Targets[0].Revision, Tally: tally(b), Headline: headline(b), Verdict: shownVerdict(b),
 			Percent: 100 * float64(len(b.Findings)) / float64(most), Segments: segments(b.Findings),
 		}
 

@@ -30,7 +30,7 @@ func weight(b result.Block) []int {
 		counts[len(counts)-1-gravity(f)]++
 	}
 
-	return counts
+	return append(counts, b.Targets[0].LeftOut)
 }
 
 // worstFirst gives the targets, and the findings of each, in the order in which people should read them.

@@ -41,6 +41,15 @@ func bySeverity(findings []report.Finding) []string {
 	return parts
 }
 
+// shownVerdict does not call a target clean whose findings were only left out.
+func shownVerdict(b result.Block) report.Verdict {
+	if b.Verdict == report.Clean && b.Targets[0].LeftOut > 0 {
+		return report.Drift
+	}
+
+	return b.Verdict
+}
+
 // tally counts one target's findings.
 func tally(b result.Block) string {
 	parts := bySeverity(b.Findings)

@@ -69,7 +69,8 @@ func (p *page) overview(blocks []result.Block) {
 
 	rows := make([][]cell, len(blocks))
 	for i, b := range blocks {
-		rows[i] = []cell{{verdictStyles[b.Verdict], string(b.Verdict)}, {plain, TargetName(b.Targets[0])}, {plain, tally(b)}, {bold, headline(b)}}
+		verdict := shownVerdict(b)
+		rows[i] = []cell{{verdictStyles[verdict], string(verdict)}, {plain, TargetName(b.Targets[0])}, {plain, tally(b)}, {bold, headline(b)}}
 	}
 
 	p.rows(0, rows...)

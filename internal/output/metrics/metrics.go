@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,26 +27,45 @@ func Gather(r *result.Result) prometheus.Gatherer {
 			vector.WithLabelValues(values...).Add(amount)
 		}
 	}
-	findings := gauge("findings", `Findings that stand. A clean target has one series of type "none", at 0.`, "target", "type", "severity")
-	fresh := gauge("new_findings", "Findings that the baseline lacks.", "target")
+
+	// A report with no owner has no such label.
+	hasOwners := slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Owner != "" })
+	owned := func(owner string, labels ...string) []string {
+		if hasOwners {
+			return append(labels, owner)
+		}
+
+		return labels
+	}
+
+	findings := gauge("findings", `Findings that stand. A clean target has one series of type "none", at 0.`, owned("owner", "target", "type", "severity")...)
+	fresh := gauge("new_findings", "Findings that the baseline lacks.", owned("owner", "target")...)
 	refusals := gauge("refusals", `Things that could not be measured. A run with none has one series of reason "none", at 0.`, "target", "reason")
 
 	for _, t := range r.Targets {
-		if fresh(0, t.ID()); t.Verdict == report.Clean {
-			findings(0, t.ID(), "none", "none")
+		fresh(0, owned("", t.ID())...)
+
+		if t.Verdict == report.Clean && t.LeftOut == 0 {
+			findings(0, owned("", t.ID(), "none", "none")...)
 		}
 	}
 
 	for _, f := range r.Findings {
-		if findings(1, f.Target, string(f.Type), string(f.Severity)); f.New {
-			fresh(1, f.Target)
+		findings(1, owned(f.Owner, f.Target, string(f.Type), string(f.Severity))...)
+
+		if f.New {
+			fresh(1, owned(f.Owner, f.Target)...)
 		}
 	}
 
 	for target, n := range r.Omitted {
 		if n > 0 {
-			findings(float64(n), target, "unknown", "unknown")
+			findings(float64(n), owned("", target, "unknown", "unknown")...)
 		}
+	}
+
+	if r.Narrowed != nil {
+		gauge("findings_left_out", "Findings that filters have left out of the other gauges.")(float64(r.Narrowed.Findings))
 	}
 
 	for _, f := range r.Refusals {

@@ -51,31 +51,48 @@ func Post(ctx context.Context, address, tokenFile string, timeout time.Duration,
 	if err != nil {
 		return err
 	}
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("User-Agent", "driftaudit")
+
 	req.Header.Set("Idempotency-Key", digest(string(body), 32))
 
 	if tokenFile != "" {
-		data, err := document.ReadFile(tokenFile, strings.NewReader(""), 1<<20)
+		token, err := readWord(tokenFile, "token")
 		if err != nil {
 			return err
 		}
 
-		words := strings.Fields(string(data))
-		if len(words) != 1 {
-			return refusal.New(report.ReasonUnreadable, "%s must hold one token and nothing else.", tokenFile)
-		}
-		req.Header.Set("Authorization", "Bearer "+words[0])
+		req.Header.Set("Authorization", "Bearer "+token)
 	}
+
+	return send("--post-url", req, timeout)
+}
+
+// readWord reads a file that holds one secret.
+func readWord(file, what string) (string, error) {
+	data, err := document.ReadFile(file, strings.NewReader(""), 1<<20)
+	if err != nil {
+		return "", err
+	}
+
+	words := strings.Fields(string(data))
+	if len(words) != 1 {
+		return "", refusal.New(report.ReasonUnreadable, "%s must hold one %s and nothing else.", file, what)
+	}
+
+	return words[0], nil
+}
+
+func send(flag string, req *http.Request, timeout time.Duration) error {
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("User-Agent", "driftaudit")
 
 	resp, err := newClient(timeout).Do(req)
 	if err != nil {
-		return undelivered("--post-url", 0, err)
+		return undelivered(flag, 0, err)
 	}
 
 	_ = resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
-		return undelivered("--post-url", resp.StatusCode, nil)
+		return undelivered(flag, resp.StatusCode, nil)
 	}
 
 	return nil

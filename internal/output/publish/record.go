@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -100,9 +99,15 @@ func encodeRecord(r report.Report, audited time.Time) (*corev1.ConfigMap, error)
 
 func encodeSeen(r report.Report) ([]byte, error) {
 	r.Findings = r.Findings[:min(len(r.Findings), maxSeen)]
+
+	first := map[string]time.Time{}
+	for id, s := range result.SeenIn(r) {
+		first[id] = s.First
+	}
+
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(w).Encode(result.SeenIn(r)), w.Close())
+	err := errors.Join(json.NewEncoder(w).Encode(first), w.Close())
 
 	return packed.Bytes(), err
 }
@@ -117,13 +122,18 @@ func DecodeRecord(record *corev1.ConfigMap) (*result.Result, result.Seen, error)
 
 	seen := result.SeenIn(r.Report)
 	if packed := record.BinaryData[keySeen]; packed != nil {
-		all := result.Seen{}
+		all := map[string]time.Time{}
 
 		unpacked, err := gzip.NewReader(bytes.NewReader(packed))
 		if err != nil || json.NewDecoder(&document.Budget{Reader: unpacked, Left: document.MaxManifest}).Decode(&all) != nil {
 			return nil, nil, refusal.New(report.ReasonUnreadable, "The first-seen times in the record %s are corrupt.", record.Name)
 		}
-		maps.Copy(seen, all)
+
+		for id, first := range all {
+			if _, listed := seen[id]; !listed {
+				seen[id] = result.Sighting{First: first, Written: r.AuditedAt}
+			}
+		}
 	}
 
 	return r, seen, nil

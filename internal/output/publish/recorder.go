@@ -81,22 +81,6 @@ func (r *Recorder) recordsOf(ctx context.Context, command string, t report.Targe
 	return r.list(ctx, r.Namespace(t), labelTarget+"="+targetKey(command, t))
 }
 
-// Read gives a target's record of that revision or, for "", its newest.
-func (r *Recorder) Read(ctx context.Context, command string, t report.Target, revision string) (*result.Result, error) {
-	records, err := r.recordsOf(ctx, command, t)
-	if err != nil {
-		return nil, explain(r.Namespace(t), err)
-	}
-
-	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return revision == "" || c.Annotations[annotationRevision] == revision })
-	if i < 0 {
-		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no such record of %s; check --record-namespace and --revision.", r.Namespace(t), t.ID())
-	}
-	stored, _, err := DecodeRecord(&records[i])
-
-	return stored, err
-}
-
 // each runs f on a few targets at a time, and goes on past a failure.
 func (r *Recorder) each(targets []report.Target, f func(int, report.Target) error) error {
 	var group errgroup.Group
@@ -175,8 +159,8 @@ func (r *Recorder) write(ctx context.Context, block report.Report, started time.
 
 		block.Findings = slices.Clone(block.Findings)
 		for i, f := range block.Findings {
-			if first, ok := seen[f.ID]; ok && first.Before(f.FirstSeen) {
-				block.Findings[i].FirstSeen = first
+			if earlier, ok := seen[f.ID]; ok && earlier.First.Before(f.FirstSeen) {
+				block.Findings[i].FirstSeen = earlier.First
 			}
 		}
 	}

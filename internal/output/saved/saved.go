@@ -128,7 +128,7 @@ func checked(stored report.Report) (*result.Result, error) {
 	}
 	r.Finish()
 
-	if slices.Index(gravity, stored.Verdict) > slices.Index(gravity, r.Verdict) || len(r.Targets)+len(r.Refusals) == 0 {
+	if slices.Index(gravity, stored.Verdict) > slices.Index(gravity, r.Verdict) || len(r.Targets)+len(r.Refusals) == 0 && r.Narrowed == nil {
 		return nil, errors.New("the report's verdict is not borne out by its targets, findings and refusals")
 	}
 

@@ -54,7 +54,7 @@ func parseInventoryID(id string) (object.Ref, bool) {
 }
 
 func (r resource) identity() source.Identity {
-	return source.Identity{Target: source.TargetOf(r.Ref), Resource: r.Report(), Destination: r.destination()}
+	return source.Identity{Target: source.TargetOf(r.Ref), Resource: r.Report(), Destination: r.destination(), Labels: r.Labels}
 }
 
 // destination names its kubeConfig reference, as NAMESPACE/NAME and as NAME, if it has one.

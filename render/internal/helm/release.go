@@ -2,6 +2,7 @@ package helm
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 
@@ -28,7 +29,15 @@ func targetOf(id source.ReleaseID) report.Target {
 
 // Identity names the release.
 func (r *Release) Identity() source.Identity {
-	return source.Identity{Target: targetOf(r.id), Release: r.id}
+	identity := source.Identity{Target: targetOf(r.id), Release: r.id}
+	if len(r.history) > 0 {
+		identity.Labels = maps.Clone(r.history[0].Labels)
+
+		// Helm's own, and no team's.
+		delete(identity.Labels, "owner")
+	}
+
+	return identity
 }
 
 // Version changes with each new revision, and with the status of the newest.

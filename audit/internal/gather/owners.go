@@ -1,0 +1,54 @@
+package gather
+
+import (
+	"context"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// addOwners gives each finding and note its owner, if that was asked for. Those of another cluster got theirs there.
+func (r *run) addOwners(ctx context.Context) {
+	if r.OwnerLabel == "" {
+		return
+	}
+
+	res, elsewhere := r.ledger.result, r.ledger.result.Elsewhere()
+
+	r.ledger.addGaps("", r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
+		for _, findings := range [][]report.Finding{res.Findings, res.Notes} {
+			for i, f := range findings {
+				if !elsewhere[f.Target] {
+					findings[i].Owner = judge.Owner(q, r.OwnerLabel, r.Namespace, f, res.TargetLabels[f.Target])
+				}
+			}
+		}
+	}))
+}
+
+// exempts is for a finding that is not in the result yet, and so has no owner.
+func (r *run) exempts(ctx context.Context, t *target, draft finding.Draft) bool {
+	f := draft.Written(t.id())
+
+	if r.OwnerLabel != "" {
+		r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) { f.Owner = judge.Owner(q, r.OwnerLabel, r.Namespace, f, t.Identity().Labels) })
+	}
+
+	return r.Settings.Exempts(f, r.Now)
+}
+
+// findLabels lists the releases and the GitOps targets, for their labels alone.
+func (r *run) findLabels(ctx context.Context) {
+	for _, family := range []source.Family{source.Releases, source.GitOps} {
+		found := r.find(ctx, r.fetcher, r.selection(family))
+		if !refusal.Is(found.err, report.ReasonNoRelease) {
+			r.ledger.refuse("", found.err)
+		}
+
+		r.fileAll(found.targets)
+	}
+}

@@ -1,0 +1,41 @@
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Owner is the value of a label on a finding's object, on its target or on its namespace, whichever has it first.
+// scope is the namespace of the run, or empty.
+func Owner(q *evidence.Inquiry, label, scope string, f report.Finding, targetLabels map[string]string) string {
+	valueOn := func(ref object.Ref) string {
+		// A run over the whole cluster asks once for each kind.
+		namespace := ref.Namespace
+		if scope == "" {
+			namespace = ""
+		}
+
+		labelled, err := q.Labelled(ref.GroupKind(), namespace, label)
+		q.Refuse(err)
+
+		i, found := slices.BinarySearchFunc(labelled, ref, func(m *object.Meta, ref object.Ref) int { return object.CompareRefs(m.Ref, ref) })
+		if !found {
+			return ""
+		}
+
+		return labelled[i].Labels[label]
+	}
+
+	// A stuck release's object is its record, which has Helm's own labels too.
+	var onObject string
+	if f.Type != report.ReleaseStuck {
+		onObject = valueOn(object.RefOf(f.Object))
+	}
+
+	return cmp.Or(onObject, targetLabels[label], valueOn(object.NewRef(object.Namespace, "", result.HomeOf(f.Target, f.Object))))
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// commandLine is the flags of one call, and which of them were typed.
+type commandLine struct {
+	*pflag.FlagSet
+	command string
+	typed   []string
+}
+
+func newCommandLine(cmd *cobra.Command) commandLine {
+	line := commandLine{FlagSet: cmd.Flags(), command: cmd.Name()}
+	line.Visit(func(f *pflag.Flag) { line.typed = append(line.typed, f.Name) })
+
+	return line
+}
+
+// has reports whether one of the flags is in force.
+func (l commandLine) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		return l.Changed(name) && l.Lookup(name).Value.String() != l.Lookup(name).DefValue
+	})
+}
+
+func (l commandLine) is(commands ...string) bool { return slices.Contains(commands, l.command) }
+
+// idleness is a reason for which some flags do nothing.
+type idleness struct {
+	holds      bool
+	flags, why string
+}
+
+func (l commandLine) idlenesses() []idleness {
+	var credentials []string
+
+	l.VisitAll(func(f *pflag.Flag) {
+		// These two also say which namespace is meant.
+		if f.Annotations[connectionFlag] != nil && f.Name != "kubeconfig" && f.Name != "context" {
+			credentials = append(credentials, f.Name)
+		}
+	})
+
+	connection := strings.Join(credentials, " ")
+	showsFiles := l.is("show") && !l.has("release", "all-namespaces")
+	posts := l.has("post-url", "pushgateway", "notify-url-file")
+
+	return []idleness{
+		{l.has("from"), connection + " concurrency qps", "with --from"},
+		{showsFiles && !l.has("selector"), connection + " kubeconfig context timeout", "on files"},
+		{showsFiles, "record-namespace", "without --release or -A"},
+		{l.is("show") && !l.has("selector"), "request-timeout", "on records; use --timeout"},
+		{!l.is("show") && !l.has("record"), "record-history record-namespace", "without --record"},
+		{!posts, "post-timeout", "when nothing is posted or pushed"},
+		{!posts && !l.has("record"), "delivery-timeout", "when nothing is recorded, posted or pushed"},
+		{!l.is("show") && l.has("all-namespaces") && !l.has("filename", "kustomize"), "namespace", "with -A; --include-namespace narrows the report"},
+		{l.is("compare"), "baseline", "on compare, whose first report is the baseline"},
+		{l.Lookup("namespace") == nil, "timeout", "on a command that reads no cluster"},
+		{l.is("prune", "trace"), "kinds", "on a command that lists no more than it needs"},
+		{l.is("prune", "trace"), "dead", "on a command that judges no manager"},
+		{l.is("trace"), "config baseline fail-on owner-label severity only", "on trace, which has no findings"},
+	}
+}
+
+// warnOfIdleFlags says which of the typed flags do nothing. They are no errors, since earlier releases took them.
+// A variable is meant for every command, and so draws no warning.
+func (a *app) warnOfIdleFlags(line commandLine) {
+	all := line.idlenesses()
+
+	for _, name := range line.typed {
+		if i := slices.IndexFunc(all, func(idle idleness) bool { return idle.holds && slices.Contains(strings.Fields(idle.flags), name) }); i >= 0 {
+			a.log.Warn().Msgf("--%s has no effect %s", name, all[i].why)
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package publish
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Notify posts a message to a chat's webhook, unless it is empty. The file is read even then, so that a wrong one shows on a quiet night.
+func Notify(ctx context.Context, urlFile string, timeout time.Duration, message string) error {
+	address, err := readWord(urlFile, "URL")
+	if err != nil {
+		return err
+	}
+
+	body, _ := json.Marshal(map[string]string{"text": message}) // A string always encodes.
+
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil || CheckURL("", address) != nil {
+		return refusal.New(report.ReasonUnreadable, "%s does not hold an http or https URL.", urlFile)
+	}
+
+	if message == "" {
+		return nil
+	}
+
+	return send("--notify-url-file", req, timeout)
+}

@@ -1,0 +1,102 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Read gives a target's record of that revision or, for "", its newest.
+func (r *Recorder) Read(ctx context.Context, command string, t report.Target, revision string) (*result.Result, error) {
+	records, err := r.recordsOf(ctx, command, t)
+	if err != nil {
+		return nil, explain(r.Namespace(t), err)
+	}
+
+	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return revision == "" || c.Annotations[annotationRevision] == revision })
+	if i < 0 {
+		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no such record of %s; check --record-namespace and --revision.", r.Namespace(t), t.ID())
+	}
+	stored, _, err := DecodeRecord(&records[i])
+
+	return stored, err
+}
+
+// ReadAll gives the newest record of every target.
+func (r *Recorder) ReadAll(ctx context.Context) (*result.Result, error) {
+	home := r.Namespace(report.Target{})
+
+	records, err := r.list(ctx, home, labelTarget)
+	if err != nil {
+		return nil, explain(home, err)
+	}
+
+	if len(records) == 0 {
+		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no records; check --record-namespace.", home)
+	}
+
+	byCommand, taken := map[string][]*result.Result{}, map[string]bool{}
+
+	for i, record := range records {
+		if key, command := record.Labels[labelTarget], record.Labels[labelCommand]; !taken[key] {
+			taken[key], byCommand[command] = true, append(byCommand[command], orRefused(&records[i]))
+		}
+	}
+
+	var runs []*result.Result
+	for _, command := range slices.Sorted(maps.Keys(byCommand)) {
+		runs = append(runs, joinRecords(byCommand[command]))
+	}
+
+	return result.Merge(runs), nil
+}
+
+// orRefused keeps one damaged record from hiding the others.
+func orRefused(record *corev1.ConfigMap) *result.Result {
+	stored, _, err := DecodeRecord(record)
+	if err == nil {
+		return stored
+	}
+
+	refused, id := result.New("", time.Time{}), ""
+	if target, ok := result.ParseTarget(record.Annotations[annotationTarget]); ok {
+		refused.Targets, id = []report.Target{target}, target.ID()
+	}
+
+	refused.Refuse(id, err)
+
+	return refused
+}
+
+// joinRecords makes one result of a command's records, which are newest first.
+func joinRecords(records []*result.Result) *result.Result {
+	// A namespace is a target only while it has findings, so a later run over it that wrote no record found none.
+	swept := map[string]time.Time{}
+
+	records = slices.DeleteFunc(records, func(r *result.Result) bool {
+		if r.Verdict != report.Refused && swept[r.Coverage.Scope].IsZero() {
+			swept[r.Coverage.Scope] = r.AuditedAt
+		}
+
+		return r.OutOfDateSince.IsZero() && r.Verdict == report.Drift && r.Targets[0].Type == report.TargetNamespace &&
+			swept[r.Coverage.Scope].After(r.AuditedAt) && r.Coverage.Scope != ""
+	})
+
+	joined := result.Join(records)
+	joined.Framed = true
+
+	// The whole is only as fresh as its oldest part.
+	for _, r := range records {
+		joined.AuditedAt, joined.OutOfDateSince = cmp.Or(r.AuditedAt, joined.AuditedAt), cmp.Or(r.OutOfDateSince, joined.OutOfDateSince)
+	}
+
+	return joined
+}
