@@ -1,4 +1,6 @@
-FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+ARG GO_IMAGE=docker.io/library/golang:1.26
+
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

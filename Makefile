@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build test test-slow test-engines bench lint generate fixtures tools
+.PHONY: help demo build image test test-slow test-engines test-image bench lint generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -9,6 +9,14 @@ demo: ## Audit a dozen drifting releases from a recorded dump; needs only Go
 
 build: ## Build bin/driftaudit
 	CGO_ENABLED=0 go build -o bin/driftaudit ./cmd/driftaudit
+
+IMAGE ?= driftaudit:$(VERSION)
+VERSION ?= devel
+BUILDER ?= $(firstword $(foreach program,docker podman buildah,$(if $(shell command -v $(program)),$(program))))
+
+image: ## Build the image IMAGE with docker, podman or buildah
+	@[ -n "$(BUILDER)" ] || { echo "make image needs docker, podman or buildah." >&2; exit 1; }
+	$(BUILDER) build --tag $(IMAGE) --build-arg VERSION=$(VERSION) $(IMAGE_FLAGS) .
 
 test: tools ## Run the tests, on a real control plane with Helm 3 and 4
 	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m ./...
@@ -21,12 +29,17 @@ test-engines: tools ## Run the tests that need the real Argo CD; needs Linux
 	[ -z "$(KUSTOMIZE_CONTROLLER)" ] || scripts/tools.sh flux
 	DRIFTAUDIT_TEST_ENGINES=true .tools/bin/gotestsum --format testname -- -vet=off -exec $(CURDIR)/scripts/loopback.sh -parallel 4 -timeout 60m -run '^TestEngine' ./e2e
 
+test-image: tools ## Build the image with buildah, and run the CronJob's command in it; needs Linux
+	DRIFTAUDIT_TEST_IMAGE=true .tools/bin/gotestsum --format testname -- -vet=off -count 1 -timeout 30m -run '^TestImage' ./e2e
+
 bench: tools build ## Time driftaudit beside its baselines on a large cluster
 	scripts/tools.sh flux
 	go run ./bench
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet and golangci-lint, and check the workflows and the release's settings
 	scripts/tools.sh lint
+	.tools/bin/actionlint
+	.tools/bin/goreleaser check
 	go vet ./...
 	.tools/bin/lint run ./...
 

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"debug/elf"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,6 +18,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
@@ -28,10 +27,17 @@ import (
 
 var ownChart = filepath.Join(testcluster.Root(), "deploy", "chart")
 
-// runPod runs a CronJob's container as a kubelet would: its command, environment and mounts, in a
-// root that holds the static binary and nothing else, with its service account's token.
-func (s *space) runPod(cronJob string) (o *outcome, termination string) {
+// podRun is what a kubelet would give a CronJob's container.
+type podRun struct {
+	corev1.Container
+	// root holds its mounts, with its service account's token.
+	root string
+	env  []string
+}
+
+func (s *space) podOf(cronJob string) podRun {
 	t := s.t
+
 	var job batchv1.CronJob
 	must(t, json.Unmarshal(got(s.get("CronJob/"+cronJob).MarshalJSON())(t), &job))
 	pod := job.Spec.JobTemplate.Spec.Template.Spec
@@ -53,22 +59,31 @@ func (s *space) runPod(cronJob string) (o *outcome, termination string) {
 			files[mount.MountPath+"/"+volume.Secret.Items[0].Path] = string(data[volume.Secret.Items[0].Key])
 		}
 	}
-	root := writeTree(t, files)
-	must(t, os.Link(got(binary())(t), filepath.Join(root, container.Command[0])))
 
 	server := got(url.Parse(s.Config.Host))(t)
-	cmd := exec.CommandContext(t.Context(), container.Command[0], container.Args...)
-	cmd.Dir, cmd.Env = "/", []string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+	run := podRun{container, writeTree(t, files), []string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}}
+
 	for _, env := range container.Env {
-		cmd.Env = append(cmd.Env, env.Name+"="+env.Value)
+		run.env = append(run.env, env.Name+"="+env.Value)
 	}
-	cmd.Stdin, cmd.SysProcAttr = strings.NewReader(""), &syscall.SysProcAttr{Chroot: root}
+
+	return run
+}
+
+// runPod runs a CronJob's container in a root that holds the static binary and its mounts, and nothing else.
+func (s *space) runPod(cronJob string) (o *outcome, termination string) {
+	t, pod := s.t, s.podOf(cronJob)
+	must(t, os.Link(got(binary())(t), filepath.Join(pod.root, pod.Command[0])))
+
+	cmd := exec.CommandContext(t.Context(), pod.Command[0], pod.Args...)
+	cmd.Dir, cmd.Env, cmd.Stdin, cmd.SysProcAttr = "/", pod.env, strings.NewReader(""), &syscall.SysProcAttr{Chroot: pod.root}
+
 	if os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings, cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}, []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
 	o = runProgram(t, cmd)
-	return o, readFile(t, filepath.Join(root, container.TerminationMessagePath))
+	return o, readFile(t, filepath.Join(pod.root, pod.TerminationMessagePath))
 }
 
 // allowed lists which of the requests, given as "verb resource[/subresource] [namespace]", the chart's account may make.
@@ -104,13 +119,17 @@ func TestChart(t *testing.T) {
 	s.do("kubectl", "create", "secret", "generic", "edge", "--from-file=kubeconfig="+s.listerKubeconfig)
 	s.patch("bootstrap", "Secret/edge", "metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: driftaudit, uid: '1'}], managedFields: [{}]}")
 
+	urlFile, messages := chat(t)
+	s.create("external-secrets", fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: chat}, stringData: {url: %q}}", readFile(t, urlFile)))
+
 	var dangerous []string
 	for _, verb := range []string{"get", "create", "update", "patch", "delete", "deletecollection", "watch", "escalate", "bind", "impersonate"} {
 		for _, what := range []string{"pods/exec shop", "nodes/proxy", "secrets shop", "configmaps shop", "configmaps driftaudit", "deployments.apps shop", "clusterroles.rbac.authorization.k8s.io", "serviceaccounts/token driftaudit"} {
 			dangerous = append(dangerous, verb+" "+what)
 		}
 	}
-	everything := "record.enabled=true,failOn={medium},labels.cluster=eu,job.enabled=true,post.tokenSecret=receiver,post.url=" + receiver.URL + ",config.exemptions[0].reason=r,config.exemptions[0].kind=Nothing"
+	everything := "record.enabled=true,failOn={medium},labels.cluster=eu,job.enabled=true,post.tokenSecret=receiver,post.url=" + receiver.URL + ",config.exemptions[0].reason=r,config.exemptions[0].kind=Nothing" +
+		",severity=medium,only={new},selector=name=shop,includeNamespaces={sh*},excludeNamespaces={kube-*},ownerLabel=name,notify.urlSecret=chat"
 	for i, mode := range []struct {
 		values, cronJob string
 		code            int
@@ -145,6 +164,8 @@ func TestChart(t *testing.T) {
 		}
 
 		if mode.writes != nil {
+			contains(t, o.stdout, "owner shop", "--severity=medium --only=new --selector=name=shop --include-namespace=sh* --exclude-namespace=kube-*")
+			equal(t, "messages", 1, len(messages()))
 			equal(t, "token", "Bearer "+marker, <-posted)
 			record := s.command("show", "-n", "shop", "--release", "shop", "--record-namespace", s.ns).report(t)
 			equal(t, "the record", []any{report.Drift, "eu"}, []any{record.Verdict, record.Labels["cluster"]})
@@ -163,7 +184,7 @@ func TestChart(t *testing.T) {
 	if said := string(got(s.Command(testcluster.Tool("kubectl"), "create", "deployment", "lax", "--image=a", "-n", s.ns, "--dry-run=server").CombinedOutput())(t)); !strings.Contains(said, "Warning") {
 		t.Errorf("Pod Security does not warn here, so its silence on the chart means nothing:\n%s", said)
 	}
-	for _, values := range []string{"command=other", "shedule=x", "rbac.extraRules[0].apiGroups={a},rbac.extraRules[0].resources={a},rbac.extraRules[0].verbs={get}"} {
+	for _, values := range []string{"command=other", "notify.urlSecret=chat", "shedule=x", "rbac.extraRules[0].apiGroups={a},rbac.extraRules[0].resources={a},rbac.extraRules[0].verbs={get}"} {
 		if _, err := s.try("helm3", "template", ownChart, "--set", values); err == nil {
 			t.Errorf("the values schema accepts %s", values)
 		}
@@ -172,28 +193,4 @@ func TestChart(t *testing.T) {
 	s.patch("bootstrap", "Namespace/driftaudit", "metadata: {labels: null}")
 	got(s.Run("kubectl", "apply", "-k", manifests))(t)
 	s.command("-n", s.ns, "-k", manifests).report(t).wantFindings()
-}
-
-// No container engine is at hand, so this checks what the Dockerfile says, and the binary that its settings give.
-func TestDockerfile(t *testing.T) {
-	slow(t)
-	t.Parallel()
-	text := readFile(t, filepath.Join(testcluster.Root(), "Dockerfile"))
-	build, final, _ := strings.Cut(text, "\nFROM ")
-	if !strings.HasPrefix(final, "scratch\n") || strings.Contains(final, "RUN ") {
-		t.Errorf("the last stage is not an empty image:\n%s", final)
-	}
-	contains(t, final, "USER 65532:65532\n", `ENTRYPOINT ["/driftaudit"]`, "/etc/ssl/certs/ca-certificates.crt")
-	contains(t, build, "CGO_ENABLED=0 ", "./cmd/driftaudit")
-
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "./cmd/driftaudit")
-	list.Dir = testcluster.Root()
-	allowed := readFile(t, filepath.Join(testcluster.Root(), ".dockerignore"))
-	for _, m := range regexp.MustCompile(`(?m)^github.com/driftaudit/driftaudit/(\w+)`).FindAllStringSubmatch(got(testcluster.Output(list))(t), -1) {
-		contains(t, build, fmt.Sprintf("COPY %s %[1]s\n", m[1]))
-		contains(t, allowed, "!"+m[1]+"\n")
-	}
-	program := got(elf.Open(got(binary())(t)))(t)
-	defer func() { must(t, program.Close()) }()
-	equal(t, "shared libraries", nil, got(program.ImportedLibraries())(t))
 }

@@ -11,6 +11,8 @@ kubernetes=1.34.3
 helm3=3.19.0
 helm4=4.2.0
 lint=2.12.2
+actionlint=1.7.12
+goreleaser=2.11.2
 gotestsum=1.13.0
 argocd=3.4.3
 flux=2.8.8
@@ -42,6 +44,8 @@ go_tool() {
 
 if [ "${1:-}" = lint ]; then
   go_tool lint golangci-lint "golangci-lint=$lint" "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint"
+  go_tool actionlint actionlint "actionlint=$actionlint" "github.com/rhysd/actionlint/cmd/actionlint@v$actionlint"
+  go_tool goreleaser goreleaser "goreleaser=$goreleaser" "github.com/goreleaser/goreleaser/v2@v$goreleaser"
   exit
 fi
 

@@ -32,9 +32,17 @@ job:
 timeoutSeconds: 600
 # Retries after a refusal, such as a deploy in progress. A match of failOn is never retried.
 backoffLimit: 1
-# any, new, a severity or a finding type.
+# any, new, changed, a severity or a finding type.
 failOn: []
 excludeKinds: []
+# These narrow the text, the post, the metrics, the message and failOn. Records and the hosting lines stay whole.
+severity: ""
+only: []
+selector: ""
+includeNamespaces: []
+excludeNamespaces: []
+# The label that says whose a finding is. Its values are printed.
+ownerLabel: ""
 # Copied to the report, such as cluster: eu-1.
 labels: {}
 # The configuration file: deadManagers, writers and exemptions.
@@ -57,6 +65,10 @@ post:
   tokenSecret: ""
   tokenKey: token
 pushgateway: ""
+notify:
+  # A Secret in this chart's namespace, and the key in it that holds a Slack or Mattermost webhook's URL. It needs record.enabled.
+  urlSecret: ""
+  urlKey: url
 
 rbac:
   # Every rule has the verb list alone. To list Secrets is to read them, and Helm's records are Secrets.

@@ -37,6 +37,16 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end -}}
 {{- range $values.failOn }}{{ $args = append $args (printf "--fail-on=%s" .) }}{{ end -}}
 {{- range $values.excludeKinds }}{{ $args = append $args (printf "--exclude-kind=%s" .) }}{{ end -}}
+{{- with $values.severity }}{{ $args = append $args (printf "--severity=%s" .) }}{{ end -}}
+{{- range $values.only }}{{ $args = append $args (printf "--only=%s" .) }}{{ end -}}
+{{- with $values.selector }}{{ $args = append $args (printf "--selector=%s" .) }}{{ end -}}
+{{- range $values.includeNamespaces }}{{ $args = append $args (printf "--include-namespace=%s" .) }}{{ end -}}
+{{- range $values.excludeNamespaces }}{{ $args = append $args (printf "--exclude-namespace=%s" .) }}{{ end -}}
+{{- with $values.ownerLabel }}{{ $args = append $args (printf "--owner-label=%s" .) }}{{ end -}}
+{{- if ($values.notify).urlSecret -}}
+  {{- if not $values.record.enabled }}{{ fail "notify.urlSecret needs record.enabled, by which a finding is known to be new" }}{{ end -}}
+  {{- $args = append $args "--notify-url-file=/etc/driftaudit/notify/url" -}}
+{{- end -}}
 {{- range $key, $value := $values.labels }}{{ $args = append $args (printf "--label=%s=%v" $key $value) }}{{ end -}}
 {{- if $values.config }}{{ $args = append $args "--config=/etc/driftaudit/config/config.yaml" }}{{ end -}}
 {{- if $values.record.enabled }}{{ $args = concat $args (list "--record" (printf "--record-history=%d" (int $values.record.history))) }}{{ end -}}
@@ -131,6 +141,9 @@ template:
 {{- if .post.tokenSecret }}
 - {name: post, at: /etc/driftaudit/post, secret: {secretName: {{ quote .post.tokenSecret }}, items: [{key: {{ quote .post.tokenKey }}, path: token}]}}
 {{- end }}
+{{- if (.notify).urlSecret }}
+- {name: notify, at: /etc/driftaudit/notify, secret: {secretName: {{ quote .notify.urlSecret }}, items: [{key: {{ quote .notify.urlKey }}, path: url}]}}
+{{- end }}
 {{- with .destinations }}{{ if .kubeconfigSecret }}
 - {name: destinations, at: /etc/driftaudit/destinations, secret: {secretName: {{ quote .kubeconfigSecret }}, items: [{key: {{ quote .kubeconfigKey }}, path: kubeconfig}]}}
 {{- end }}{{ end }}
@@ -158,6 +171,9 @@ template:
 {{- if not .Values.rbac.namespaces }}
 # This chart renders these itself.
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings, clusterroles], verbs: [list]}
+{{- end }}
+{{- if .Values.ownerLabel }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list]}
 {{- end }}
 {{- if or (ne .Values.command "release") .Values.gitops }}
 - {apiGroups: [argoproj.io], resources: [applications, appprojects], verbs: [list]}
