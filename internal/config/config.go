@@ -158,12 +158,23 @@ func parseExemption(node *yaml.Node) (Exemption, error) {
 	}
 
 	if e.Type != "" && !slices.ContainsFunc(result.FindingTypes(), func(t report.Type) bool { return wildcard.Match(e.Type, string(t)) }) {
-		return e, fmt.Errorf("line %d: type is not one of %v", node.Line, result.FindingTypes())
+		return e, fmt.Errorf("line %d: type is not one of %v", lineOf(node, "type"), result.FindingTypes())
 	}
 
 	if e.Expires != "" && yaml.Unmarshal([]byte(e.Expires), &e.expires) != nil {
-		return e, fmt.Errorf("line %d: expires is not a date in the form 2027-03-01", node.Line)
+		return e, fmt.Errorf("line %d: expires is not a date in the form 2027-03-01", lineOf(node, "expires"))
 	}
 
 	return e, nil
+}
+
+// lineOf is that of one key of a mapping or, if the key was merged into it, of the mapping.
+func lineOf(mapping *yaml.Node, key string) int {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i].Line
+		}
+	}
+
+	return mapping.Line
 }

@@ -21,6 +21,7 @@ var mistakes = map[string]string{
 	"exemptions:\n- kind: a":                                            "line 2: an exemption needs a reason",
 	"exemptions:\n-\n":                                                  "line 2: an exemption needs a reason",
 	"exemptions:\n- {reason: a, expires: 01/02/2027}":                   "line 2: expires is not a date",
+	"exemptions:\n- reason: a\n  kind: b\n\n  expires: soon":            "line 5: expires is not a date",
 	"exemptions:\n- {reason: a, type: field-changd}":                    "line 2: type is not one of",
 	"exemptions:\n- reason: a\n  required: maybe":                       "line 3: a key is repeated, or its value is of the wrong type",
 	"exemptions: []\nexemptions: []":                                    "line 2: a key is repeated",

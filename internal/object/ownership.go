@@ -92,7 +92,7 @@ func (h Holding) Keys(p Path) (keys []string, spellable bool) {
 		keys = append(keys, ".")
 	}
 
-	return keys, len(p.Named()) == len(p)
+	return keys, !p.HoldsValue()
 }
 
 // Leaves lists the owned paths that have no owned path below them.

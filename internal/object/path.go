@@ -96,7 +96,7 @@ func (p Path) Key() string {
 		return ""
 	}
 
-	return keyText((*keys)[0].Value)
+	return shownKey((*keys)[0])
 }
 
 // ItemOf is the path up to the first keyed item of a list with one of those names, or nil.

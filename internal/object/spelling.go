@@ -32,10 +32,18 @@ func (p Path) String() string {
 func spellKeys(keys value.FieldList) string {
 	pairs := make([]string, len(keys))
 	for i, k := range keys {
-		pairs[i] = quoteOdd(k.Name) + "=" + quoteOdd(keyText(k.Value))
+		pairs[i] = quoteOdd(k.Name) + "=" + quoteOdd(shownKey(k))
 	}
 
 	return "[" + strings.Join(pairs, ",") + "]"
+}
+
+func shownKey(key value.Field) string {
+	if keyIsValue(key.Name) {
+		return "…"
+	}
+
+	return keyText(key.Value)
 }
 
 func keyText(v value.Value) string {

@@ -1,9 +1,7 @@
 package source
 
 import (
-	"context"
 	"encoding/json"
-	"time"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/itchyny/gojq"
@@ -25,11 +23,8 @@ type Ignore struct {
 	Managers              object.Managers
 }
 
-// jqTimeout is Argo CD's own limit on one expression.
-const jqTimeout = time.Second
-
-// Without is a copy of the tree less the ignored paths. A rule that does not parse or apply
-// removes nothing, so the difference stays a finding.
+// Without is a copy of the tree less the ignored paths. A rule that does not apply, or is no
+// plain path, removes nothing, so the difference stays a finding.
 func (g Ignore) Without(tree object.Tree) object.Tree {
 	// JSON has no way to say that a value is not known.
 	const opaque = "\x00opaque"
@@ -84,15 +79,13 @@ func removePointer(data []byte, pointer string) []byte {
 func removeExpression(data []byte, expression string) []byte {
 	var v any
 
-	query, err := gojq.Parse("del(" + expression + ")")
-	if err != nil || json.Unmarshal(data, &v) != nil {
+	query, isPlain := plainPath(expression)
+	if !isPlain || json.Unmarshal(data, &v) != nil {
 		return data
 	}
 
-	ctx, cancel := context.WithTimeout(context.Background(), jqTimeout)
-	defer cancel()
-
-	v, _ = query.RunWithContext(ctx, v).Next()
+	deletion := &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: "del", Args: []*gojq.Query{query}}}}
+	v, _ = deletion.Run(v).Next()
 
 	without, err := json.Marshal(v)
 	if err != nil || object.Map(v) == nil {

@@ -52,6 +52,7 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 	if slices.ContainsFunc(diffs, diff.Difference.IsDrift) {
 		a.standings = t.standings(c)
 		a.ignored = c.ignoreRules()
+		a.noteUnusedRules()
 
 		if err := a.lookUpKeys(diffs); err != nil {
 			return nil, nil, err

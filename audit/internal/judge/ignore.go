@@ -4,8 +4,10 @@ import (
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 // ignoreRule is one of the user's rules, and the differences that it leaves standing.
@@ -53,4 +55,11 @@ func ignoredBy(all []ignoreRule, d diff.Difference) (rule source.Ignore, found b
 	}
 
 	return source.Ignore{}, false
+}
+
+func (a *fieldAudit) noteUnusedRules() {
+	if i := slices.IndexFunc(a.declared.Ignores, source.Ignore.HasUnusedExpression); i >= 0 {
+		advice := "A jq expression in " + a.declared.Ignores[i].Why + " is more than a path with select, so it was not run and exempts nothing."
+		a.notes = append(a.notes, finding.About(a.Live.Report(), report.NotCompared, advice))
+	}
 }

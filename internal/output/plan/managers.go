@@ -61,8 +61,8 @@ func (s *script) object(st steps) {
 		switch {
 		case st.Replicated && (f.Path.FieldAt(0) == "data" || f.Path.FieldAt(0) == "binaryData"):
 			s.comment("  no removal is offered: this object is a replication source, and its copies would lose the data too")
-		case f.Path[len(f.Path)-1].Value != nil:
-			s.comment("  by hand, with kubectl edit: a member of a set cannot be named without showing its value")
+		case f.Path.HoldsValue():
+			s.comment("  by hand, with kubectl edit: this item cannot be named without showing its value")
 		default:
 			s.disabled(removal(st.DeadObject, f))
 		}

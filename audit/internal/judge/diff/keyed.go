@@ -50,7 +50,7 @@ type pairing struct {
 
 func (p *pairing) namesakesOf(item any) *namesakes {
 	path := p.at.path.Item(keysOf(p.at.node.Item(), p.keys, item))
-	id := path[len(path)-1:].String()
+	id := path[len(path)-1].String()
 
 	if p.byKeys[id] == nil {
 		p.byKeys[id] = &namesakes{path: path}

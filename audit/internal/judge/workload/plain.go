@@ -11,18 +11,11 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-var (
-	// A word ends where letters end, or where a capital starts the next word.
-	secretWord = regexp.MustCompile(`(?i:token|secret|key|password)(?:$|[^A-Za-z]|[A-Z][a-z])|(?i:toke|secre|ke|passwor)[ntyd][A-Z]`)
-	// Many things have keys that open nothing.
-	otherKey   = regexp.MustCompile(`(?i)(?:label|annotation|selector|topology|taint|toleration|cache|sort|partition)[_.-]?key`)
-	pointsAway = regexp.MustCompile(`(?i)(?:name|path|file|dir|url|ttl)$`)
-	harmless   = regexp.MustCompile(`(?i)^(?:|true|false|\$\([^()]+\))$`)
-)
+var harmless = regexp.MustCompile(`(?i)^(?:|true|false|\$\([^()]+\))$`)
 
 // LooksSecret reports whether an entry of that name and value looks like a credential.
 func LooksSecret(name, value string) bool {
-	return secretWord.MatchString(otherKey.ReplaceAllString(name, "_")) && !pointsAway.MatchString(name) && !harmless.MatchString(strings.TrimSpace(value))
+	return object.NamedLikeCredential(name) && !harmless.MatchString(strings.TrimSpace(value))
 }
 
 // entry is an inline variable or a key of a ConfigMap.
