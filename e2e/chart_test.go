@@ -15,11 +15,13 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/driftaudit/driftaudit/internal/testcluster"
 	"github.com/driftaudit/driftaudit/report"
@@ -35,12 +37,17 @@ type podRun struct {
 	env  []string
 }
 
-func (s *space) podOf(cronJob string) podRun {
-	t := s.t
+// podOf takes a CronJob or a Job, as Kind/name.
+func (s *space) podOf(name string) podRun {
+	t, tree := s.t, s.get(name).Object
+	if template, found, _ := unstructured.NestedMap(tree, "spec", "jobTemplate"); found {
+		tree = template
+	}
 
-	var job batchv1.CronJob
-	must(t, json.Unmarshal(got(s.get("CronJob/"+cronJob).MarshalJSON())(t), &job))
-	pod := job.Spec.JobTemplate.Spec.Template.Spec
+	var job batchv1.Job
+	must(t, json.Unmarshal(got(json.Marshal(tree))(t), &job))
+
+	pod := job.Spec.Template.Spec
 	container := pod.Containers[0]
 	account := "var/run/secrets/kubernetes.io/serviceaccount/"
 	files := map[string]string{
@@ -71,8 +78,8 @@ func (s *space) podOf(cronJob string) podRun {
 }
 
 // runPod runs a CronJob's container in a root that holds the static binary and its mounts, and nothing else.
-func (s *space) runPod(cronJob string) (o *outcome, termination string) {
-	t, pod := s.t, s.podOf(cronJob)
+func (s *space) runPod(name string) (o *outcome, termination string) {
+	t, pod := s.t, s.podOf(name)
 	must(t, os.Link(got(binary())(t), filepath.Join(pod.root, pod.Command[0])))
 
 	cmd := exec.CommandContext(t.Context(), pod.Command[0], pod.Args...)
@@ -155,7 +162,7 @@ func TestChart(t *testing.T) {
 		s.command("-n", s.ns, "--release", "driftaudit").report(t).wantFindings()
 		equal(t, "what else the account may do", mode.writes, s.allowed(slices.Clone(dangerous)...))
 
-		o, termination := s.runPod(mode.cronJob)
+		o, termination := s.runPod("CronJob/" + mode.cronJob)
 		equal(t, "exit code", mode.code, o.code)
 		contains(t, o.stdout, "Verdict: "+mode.verdict)
 		contains(t, termination, mode.verdict)
@@ -193,4 +200,35 @@ func TestChart(t *testing.T) {
 	s.patch("bootstrap", "Namespace/driftaudit", "metadata: {labels: null}")
 	got(s.Run("kubectl", "apply", "-k", manifests))(t)
 	s.command("-n", s.ns, "-k", manifests).report(t).wantFindings()
+}
+
+func TestAnInstallThatWaitsForItsJob(t *testing.T) {
+	t.Parallel()
+
+	// The Job's binary is built first, since Helm's wait has begun by the time that it runs.
+	p := ownPlane(t, testcluster.Options{})
+	got(binary())(t)
+	p.space(t, "shop").deploy("helm3", settings)
+
+	s, installed := p.space(t, "driftaudit"), make(chan error)
+
+	go func() {
+		_, err := s.try("helm3", "install", "driftaudit", ownChart, "--set", "job.enabled=true,failOn={any}", "--wait", "--wait-for-jobs")
+		installed <- err
+	}()
+
+	s.await("CronJob/driftaudit")
+
+	nightly, _ := s.runPod("CronJob/driftaudit")
+	equal(t, "the CronJob's refusal, while the release is pending", []string{"in-progress"}, hostingValues(nightly.stdout, "audit_refused"))
+
+	o, _ := s.runPod("Job/driftaudit-1")
+	equal(t, "the Job's exit code", exitMeasured, o.code)
+	contains(t, o.stdout, "Left out by --skip-release: helm/driftaudit/driftaudit")
+
+	// There is no kubelet to say that the pod has ended.
+	now := time.Now().UTC().Format(time.RFC3339)
+	s.patch("kube-controller-manager", "Job/driftaudit-1", fmt.Sprintf(`status: {succeeded: 1, startTime: %q, completionTime: %[1]q,
+		conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]}`, now), "status")
+	must(t, <-installed)
 }

@@ -30,6 +30,7 @@ var flagSamples = map[string]string{
 	"all-namespaces": "true", "namespace": "other",
 	"release": "other", "revision": "9 --release=shop", "expect-revision": "9", "deployment": "other", "container": "other",
 	"chart": "CHART", "values": "DEPLOYED --chart=CHART", "filename": "MANIFEST", "kustomize": "absent", "checkout": "CHART", "gitops": "true",
+	"skip-release": "shop/shop", "gitops skip-release": "shop",
 	"to": "kustomization/other=MANIFEST", "manifests": "MANIFEST", "days": "1", "hosting": "true",
 
 	"config": "CONFIG", "dead": "k9s", "managers dead": "helm", "unmanaged": "used", "baseline": "REPORT", "fail-on": "any",

@@ -70,7 +70,7 @@ func TestImageRunsTheCronJob(t *testing.T) {
 	shop.patch("k9s", "Deployment/web", inApp("env: [{name: ADDED, value: must-not-print}]"))
 	s.do("helm4", "install", "driftaudit", ownChart, "--set", "record.enabled=true,failOn={new},config.deadManagers={gone}")
 
-	pod := s.podOf("driftaudit")
+	pod := s.podOf("CronJob/driftaudit")
 	run("buildah", "copy", "--chown", "65532", container, pod.root, "/")
 
 	args := []string{"buildah", "run"}

@@ -68,7 +68,7 @@ func TestRecords(t *testing.T) {
 	var runs sync.WaitGroup
 	for i := range 4 {
 		runs.Go(func() {
-			equal(t, "one of several runs at once", exitMeasured, at(time.Duration(4+i)*time.Hour).run(t).code)
+			equal(t, "one of several runs at once", exitMeasured, at(7*time.Hour-time.Duration(i)*time.Minute).run(t).code)
 		})
 	}
 	runs.Wait()

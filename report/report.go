@@ -162,7 +162,7 @@ type Creator struct {
 // Skipped is a kind or a target that was not audited.
 type Skipped struct {
 	Kind   string `json:"kind" jsonschema_description:"KIND[.GROUP]."`
-	Reason string `json:"reason" jsonschema_description:"not-served, excluded, no-configuration, not-in-dump, not-permitted, remote-cluster or gitops-target."`
+	Reason string `json:"reason" jsonschema_description:"not-served, excluded, no-configuration, not-in-dump, not-permitted, remote-cluster, gitops-target or skip-release."`
 	Target string `json:"target,omitempty" jsonschema_description:"The target, where only one of that kind was skipped."`
 }
 
@@ -175,6 +175,7 @@ const (
 	SkipNotPermitted    = "not-permitted"
 	SkipRemoteCluster   = "remote-cluster"
 	SkipGitOpsTarget    = "gitops-target"
+	SkipRelease         = "skip-release"
 )
 
 // ManagerSummary is one row of a sweep's table of field managers.

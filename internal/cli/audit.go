@@ -18,6 +18,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -52,6 +53,10 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 		flags.StringArrayVar(&u.dead, "dead", nil, "A field manager known to be gone (repeatable)")
 	}
 
+	if command == request.Release || command == request.GitOps {
+		flags.Func("skip-release", "Leave out this Helm release, given as `NAMESPACE/NAME`, such as the one that is installing this Job", u.skipRelease)
+	}
+
 	// These two have no findings that anyone wrote.
 	if command != request.Trace && command != request.Prune {
 		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil, "Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
@@ -63,6 +68,17 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
 
 	return u
+}
+
+func (u *auditor) skipRelease(given string) error {
+	namespace, name, _ := strings.Cut(given, "/")
+	if namespace == "" || name == "" {
+		return errors.New("it is not NAMESPACE/NAME")
+	}
+
+	u.request.SkipRelease = source.ReleaseID{Namespace: namespace, Name: name}
+
+	return nil
 }
 
 // steps are one command's part in the pipeline.
@@ -166,9 +182,6 @@ func (u *auditor) audit(ctx context.Context) (*result.Result, error) {
 
 // deliver writes and publishes a result. Whatever fails on the way, the report is still written in full.
 func (u *auditor) deliver(ctx context.Context, r *result.Result, failures []error) error {
-	ctx, cancel := u.publisher.afterAudit(ctx)
-	defer cancel()
-
 	failures = append(failures, u.publisher.markNew(ctx, r))
 	u.out.complete(r)
 	u.warnOfPrimary(r)

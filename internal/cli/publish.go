@@ -49,8 +49,8 @@ func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
 	flags.StringVar(&p.postURL, "post-url", "", "Post the JSON report to this URL")
 	flags.StringVar(&p.tokenFile, "post-token-file", "", "File that holds the bearer token for --post-url")
 	flags.StringVar(&p.gateway, "pushgateway", "", "Push the metrics to the Pushgateway at this URL")
-	flags.DurationVar(&p.attemptTimeout, "post-timeout", defaultAttemptTimeout, "Give up on one attempt to post or push after this long")
-	flags.DurationVar(&p.totalDeadline, "delivery-timeout", defaultDeliveryTimeout, "Give up on recording, posting and pushing after this long; it starts when the audit ends")
+	flags.DurationVar(&p.attemptTimeout, "post-timeout", defaultAttemptTimeout, "Give up on one attempt to record, post or push after this long")
+	flags.DurationVar(&p.totalDeadline, "delivery-timeout", defaultDeliveryTimeout, "Give up on the record, the post, the push or the message after this long; each has its own time")
 	flags.StringVar(&p.terminationLog, "termination-log", terminationLog, "Write a short verdict to this file; the default is used only where it exists")
 
 	return p
@@ -85,7 +85,7 @@ func (p *publisher) check(fromDump bool) error {
 }
 
 // newRecorder makes the one client that writes. fixed is --record-namespace.
-func (c *connection) newRecorder(fixed string, history int) (*publish.Recorder, error) {
+func (c *connection) newRecorder(fixed string, timeout time.Duration) (*publish.Recorder, error) {
 	config, err := c.restConfig()
 	if err != nil {
 		return nil, err
@@ -96,12 +96,15 @@ func (c *connection) newRecorder(fixed string, history int) (*publish.Recorder, 
 	}
 	fallback := c.contextNamespace()
 
-	return publish.NewRecorder(config, func(t report.Target) string { return cmp.Or(fixed, t.Namespace, fallback) }, history)
+	return publish.NewRecorder(config, func(t report.Target) string { return cmp.Or(fixed, t.Namespace, fallback) }, timeout)
 }
 
-// afterAudit is a context that outlives the audit's, so that a run that was stopped can still say so.
-func (p *publisher) afterAudit(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), p.totalDeadline)
+// inOwnTime runs one delivery. It outlives the audit's context, so that a run that was stopped can still say so.
+func inOwnTime(ctx context.Context, limit time.Duration, deliver func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	defer cancel()
+
+	return refusal.Guard(func() error { return deliver(ctx) })
 }
 
 // markNew takes the last records for the baseline.
@@ -110,35 +113,53 @@ func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
 		return nil
 	}
 
-	if p.recorder, err = p.newRecorder(p.recordNamespace, p.history); err != nil {
+	if p.recorder, err = p.newRecorder(p.recordNamespace, p.attemptTimeout); err != nil {
 		return err
 	}
-	seen, err := p.recorder.Seen(ctx, r)
-	r.MarkNew(seen)
 
-	return err
+	var warned sync.Map
+
+	p.recorder.History, p.recorder.Now = p.history, p.Now
+	p.recorder.Warn = func(message string) {
+		if _, again := warned.LoadOrStore(message, true); !again {
+			p.log.Warn().Msg(printable.Line(message))
+		}
+	}
+
+	// The other deliveries wait for this, and a pod that is being stopped has half a minute.
+	return inOwnTime(ctx, p.totalDeadline/2, func(ctx context.Context) error {
+		seen, err := p.recorder.Seen(ctx, r)
+		r.MarkNew(seen)
+
+		return err
+	})
 }
 
 // publish sends the report everywhere at once, so that one slow address does not starve the rest.
 func (p *publisher) publish(ctx context.Context, r *result.Result, out *output, scope string, started time.Time) []error {
-	sends := []func() error{func() error { return out.notify(ctx, r, p.attemptTimeout) }}
+	sends := []func(context.Context) error{func(ctx context.Context) error { return out.notify(ctx, r, p.attemptTimeout) }}
+
 	if p.recorder != nil {
-		sends = append(sends, func() error { return p.recorder.Write(ctx, cmp.Or(r.Whole, r), started) })
+		sends = append(sends, func(ctx context.Context) error { return p.recorder.Write(ctx, cmp.Or(r.Whole, r), started) })
 	}
 
 	if p.postURL != "" {
-		sends = append(sends, func() error { return publish.Post(ctx, p.postURL, p.tokenFile, p.attemptTimeout, r.Report) })
+		sends = append(sends, func(ctx context.Context) error {
+			return publish.Post(ctx, p.postURL, p.tokenFile, p.attemptTimeout, r.Report)
+		})
 	}
 
 	if p.gateway != "" {
-		sends = append(sends, func() error { return publish.Push(ctx, p.gateway, scope, p.attemptTimeout, r) })
+		sends = append(sends, func(ctx context.Context) error { return publish.Push(ctx, p.gateway, scope, p.attemptTimeout, r) })
 	}
+
 	errs := make([]error, len(sends))
 
 	var group sync.WaitGroup
 	for i, send := range sends {
-		group.Go(func() { errs[i] = refusal.Guard(send) })
+		group.Go(func() { errs[i] = inOwnTime(ctx, p.totalDeadline, send) })
 	}
+
 	group.Wait()
 
 	return errs

@@ -92,6 +92,8 @@ func checkReleaseFlags(req *request.Request) error {
 	switch {
 	case req.AllNamespaces && (oneTarget || req.Local.Chart != ""):
 		return errors.New("-A audits every release, so it does not go with --release or --chart")
+	case oneTarget && req.SkipRelease.Name != "":
+		return errors.New("--skip-release leaves one release out of several, so it does not go with --release, -f, -k or --chart")
 	case req.GitOps && !req.AllNamespaces:
 		return errors.New("--gitops needs -A; for one namespace, use driftaudit gitops")
 	case !req.GitOps && len(req.Checkouts)+len(req.Destinations) > 0:

@@ -87,7 +87,7 @@ func (a *API) get(ctx context.Context, accept string, query url.Values, path ...
 }
 
 // explain words a failed request without the server's or the network's own text.
-func explain(ctx context.Context, what string, err error) *refusal.Error {
+func (a *API) explain(ctx context.Context, what string, err error) *refusal.Error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 
 	reason, why := report.ReasonUnreadable, "the connection failed or the reply was not understood"
@@ -104,6 +104,8 @@ func explain(ctx context.Context, what string, err error) *refusal.Error {
 		why = "the list kept expiring between pages"
 	case code != 0:
 		why = fmt.Sprintf("the API server answered %d %s", code, http.StatusText(code))
+	case refusal.PluginFailed(err):
+		why = refusal.OfPlugin(a.config.ExecProvider)
 	case errors.Is(err, errStalled):
 		why = "no answer came within --request-timeout"
 	case untrusted:

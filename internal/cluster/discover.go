@@ -61,14 +61,14 @@ func (a *API) Discover(ctx context.Context) (*catalog.Catalog, error) {
 
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: through})
 	if err != nil {
-		return nil, explain(ctx, "discover the cluster's kinds", err)
+		return nil, a.explain(ctx, "discover the cluster's kinds", err)
 	}
 	groups, lists, err := discovery.ServerGroupsAndResources(client)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 
 	served := newCatalog(groups, lists)
 	if _, hasCore := served.Find(object.Secret); err != nil && !partial || !hasCore || ctx.Err() != nil {
-		return nil, explain(ctx, "discover the cluster's kinds", through.last)
+		return nil, a.explain(ctx, "discover the cluster's kinds", through.last)
 	}
 
 	for gv := range failed {
@@ -120,7 +120,7 @@ func (a *API) Version(ctx context.Context) (version.Info, error) {
 	}
 
 	if err != nil {
-		return info, explain(ctx, "read the server's version", err)
+		return info, a.explain(ctx, "read the server's version", err)
 	}
 
 	return info, nil
@@ -137,7 +137,7 @@ func (a *API) Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.N
 	}
 
 	if code := statusOf(err); err != nil && code != http.StatusNotFound && code != http.StatusForbidden || shape.Builtin(gvk) != nil {
-		return nil, explain(ctx, "read the schema of "+gvk.GroupKind().String(), err).For(gvk.GroupKind().String())
+		return nil, a.explain(ctx, "read the schema of "+gvk.GroupKind().String(), err).For(gvk.GroupKind().String())
 	}
 	resource, _ := a.catalog.Find(gvk.GroupKind())
 

@@ -110,12 +110,12 @@ func list[T any](ctx context.Context, a *API, q Query, accept string, decode pag
 		}
 
 		if err != nil {
-			return listError(ctx, q, err)
+			return a.listError(ctx, q, err)
 		}
 
 		items, next, err := decode(q.Resource, data, contentType)
 		if err != nil {
-			return listError(ctx, q, err)
+			return a.listError(ctx, q, err)
 		}
 		visit(items, next != "")
 
@@ -126,11 +126,11 @@ func list[T any](ctx context.Context, a *API, q Query, accept string, decode pag
 	}
 }
 
-func listError(ctx context.Context, q Query, err error) error {
-	e := explain(ctx, "list "+q.KindName(), err)
-	if e.Reason == report.ReasonInterrupted || statusOf(err) == http.StatusUnauthorized {
+func (a *API) listError(ctx context.Context, q Query, err error) error {
+	e := a.explain(ctx, "list "+q.KindName(), err)
+	if e.Reason == report.ReasonInterrupted || statusOf(err) == http.StatusUnauthorized || refusal.PluginFailed(err) {
 		// It is the same for every kind, so it is said once.
-		return explain(ctx, "read the cluster", err)
+		return a.explain(ctx, "read the cluster", err)
 	}
 
 	if statusOf(err) == http.StatusForbidden {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/refusal"
 )
 
 const (
@@ -65,7 +66,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 		attempts := maxAttempts
 		switch {
-		case err == nil, ctx.Err() != nil, errors.Is(err, document.ErrTooLarge):
+		case err == nil, ctx.Err() != nil, errors.Is(err, document.ErrTooLarge), refusal.PluginFailed(err):
 			return resp, cmp.Or(ctx.Err(), err)
 		case status.code == http.StatusTooManyRequests:
 			attempts *= 2

@@ -46,6 +46,8 @@ type Request struct {
 	NamesRelease bool
 	Local        source.Local
 	Upgrade      source.Upgrade
+	// SkipRelease is left out, whoever manages it.
+	SkipRelease source.ReleaseID
 	// GitOps adds the GitOps targets to an audit of all releases.
 	GitOps       bool
 	Checkouts    []source.Checkout

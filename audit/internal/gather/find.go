@@ -39,7 +39,11 @@ func (r *run) find(ctx context.Context, from *fetcher, selected source.Selection
 			f.err = cmp.Or(f.err, err)
 
 			for _, t := range targets {
-				f.targets = append(f.targets, newTarget(t))
+				if identity := t.Identity(); identity.Release.Name != "" && identity.Release == r.SkipRelease {
+					q.Skipped = append(q.Skipped, report.Skipped{Kind: "Release", Reason: report.SkipRelease, Target: identity.ID()})
+				} else {
+					f.targets = append(f.targets, newTarget(t))
+				}
 			}
 		}
 	})

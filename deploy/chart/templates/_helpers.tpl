@@ -17,7 +17,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end -}}
 
-{{/* The Job's spec. It takes a dict of root, and the namespace to audit. */}}
+{{/* The Job's spec. It takes a dict of root, the namespace to audit, and whether it runs atInstall. */}}
 {{- define "driftaudit.job" -}}
 {{- $values := .root.Values -}}
 {{- $args := list -}}
@@ -28,6 +28,10 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
   {{- $args = append $args (eq $values.command "release" | ternary (printf "--release=%s" $values.name) $values.name) -}}
 {{- end -}}
 {{- $args = concat $args (list "--output=hosting" (printf "--kinds=%s" $values.rbac.kinds) (printf "--timeout=%ds" (int $values.timeoutSeconds))) -}}
+{{- /* An install that waits for this Job is pending until the Job ends, and a pending release is a refusal. */ -}}
+{{- if and .atInstall (not $values.name) (ne $values.command "managers") -}}
+  {{- $args = append $args (printf "--skip-release=%s/%s" .root.Release.Namespace .root.Release.Name) -}}
+{{- end -}}
 {{- if $values.gitops }}{{ $args = append $args "--gitops" }}{{ end -}}
 {{- range $values.checkout.dirs }}{{ $args = append $args (printf "--checkout=%s" .) }}{{ end -}}
 {{- range $name, $context := $values.destinations.contexts }}{{ $args = append $args (printf "--destination=%s=%s" $name $context) }}{{ end -}}

@@ -6,7 +6,6 @@
 {{- $name = printf "%s-%s" $name $namespace }}
 {{- if gt (len $name) 52 }}{{ $name = printf "%s-%s" (trunc 45 $name | trimSuffix "-") (sha256sum $namespace | trunc 6) }}{{ end }}
 {{- end }}
-{{- $job := include "driftaudit.job" (dict "root" $ "namespace" $namespace) }}
 {{- if $.Values.cronJob.enabled }}
 ---
 apiVersion: batch/v1
@@ -31,7 +30,7 @@ spec:
       labels:
         {{- include "driftaudit.labels" $ | nindent 8 }}
     spec:
-      {{- $job | nindent 6 }}
+      {{- include "driftaudit.job" (dict "root" $ "namespace" $namespace) | nindent 6 }}
 {{- end }}
 {{- if $.Values.job.enabled }}
 ---
@@ -45,6 +44,6 @@ metadata:
     {{- include "driftaudit.labels" $ | nindent 4 }}
 spec:
   ttlSecondsAfterFinished: 604800
-  {{- $job | nindent 2 }}
+  {{- include "driftaudit.job" (dict "root" $ "namespace" $namespace "atInstall" true) | nindent 2 }}
 {{- end }}
 {{- end }}

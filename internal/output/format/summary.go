@@ -108,6 +108,7 @@ func coverage(c report.Coverage) []string {
 	for _, row := range [][2]string{
 		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"}, {report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
 		{report.SkipRemoteCluster, "Skipped, in another cluster"}, {report.SkipGitOpsTarget, "Seen and not audited (see driftaudit gitops)"},
+		{report.SkipRelease, "Left out by --skip-release"},
 	} {
 		var names []string
 		for _, s := range c.Skipped {

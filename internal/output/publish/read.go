@@ -18,7 +18,7 @@ import (
 func (r *Recorder) Read(ctx context.Context, command string, t report.Target, revision string) (*result.Result, error) {
 	records, err := r.recordsOf(ctx, command, t)
 	if err != nil {
-		return nil, explain(r.Namespace(t), err)
+		return nil, r.explain(r.Namespace(t), err)
 	}
 
 	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return revision == "" || c.Annotations[annotationRevision] == revision })
@@ -36,7 +36,7 @@ func (r *Recorder) ReadAll(ctx context.Context) (*result.Result, error) {
 
 	records, err := r.list(ctx, home, labelTarget)
 	if err != nil {
-		return nil, explain(home, err)
+		return nil, r.explain(home, err)
 	}
 
 	if len(records) == 0 {

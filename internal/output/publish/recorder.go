@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -33,31 +35,45 @@ type Recorder struct {
 	// History is how many revisions of a target are kept.
 	History int
 
+	// Now, if set, is the time after which no record can have been made. Warn is told what a damaged one has lost.
+	Now  func() time.Time
+	Warn func(string)
+
 	client typedcorev1.ConfigMapsGetter
+	plugin *api.ExecConfig
 }
 
-// NewRecorder makes a recorder.
-func NewRecorder(config *rest.Config, namespace func(report.Target) string, history int) (*Recorder, error) {
+// fieldManager is how an audit knows our records. Unless it is given, the server takes the user agent, which a proxy may change.
+const fieldManager = "driftaudit"
+
+// NewRecorder makes a recorder. It gives up on one request after the timeout, unless that is 0.
+func NewRecorder(config *rest.Config, namespace func(report.Target) string, timeout time.Duration) (*Recorder, error) {
 	config = rest.CopyConfig(config)
-	config.QPS = -1
+	config.QPS, config.Timeout = -1, timeout
 
 	client, err := typedcorev1.NewForConfig(config)
 	if err != nil {
 		return nil, refusal.New(report.ReasonUnreadable, "The kubeconfig cannot be used for records.")
 	}
 
-	return &Recorder{Namespace: namespace, History: history, client: client}, nil
+	return &Recorder{Namespace: namespace, client: client, plugin: config.ExecProvider}, nil
 }
 
 // explain words a failure without the server's text.
-func explain(namespace string, err error) error {
+func (r *Recorder) explain(namespace string, err error) error {
 	if _, ours := errors.AsType[*refusal.Error](err); ours || err == nil {
 		return err
 	}
 
-	why := "the API server did not answer in time"
-	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+	why := "the connection to the API server failed"
+
+	switch status, answered := errors.AsType[*apierrors.StatusError](err); {
+	case answered:
 		why = fmt.Sprintf("the API server answered %d %s", status.ErrStatus.Code, http.StatusText(int(status.ErrStatus.Code)))
+	case refusal.PluginFailed(err):
+		why = refusal.OfPlugin(r.plugin)
+	case errors.Is(err, context.DeadlineExceeded), os.IsTimeout(err):
+		why = "the API server did not answer in time"
 	}
 
 	if apierrors.IsForbidden(err) {
@@ -67,14 +83,19 @@ func explain(namespace string, err error) error {
 	return refusal.New(report.ReasonUnreadable, "Cannot use the records in namespace %s: %s.", namespace, why)
 }
 
-func (r *Recorder) list(ctx context.Context, namespace, selector string) ([]corev1.ConfigMap, error) {
-	list, err := r.client.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: result.RecordLabel + "=true," + selector})
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(list.Items, newestFirst)
+// list gives the newest first.
+func (r *Recorder) list(ctx context.Context, namespace, selector string) (records []corev1.ConfigMap, err error) {
+	err = untilSettled(ctx, func() error {
+		list, err := r.client.ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: result.RecordLabel + "=true," + selector})
+		if err == nil {
+			records = list.Items
+		}
 
-	return list.Items, nil
+		return err
+	})
+	slices.SortFunc(records, newestFirst)
+
+	return records, err
 }
 
 func (r *Recorder) recordsOf(ctx context.Context, command string, t report.Target) ([]corev1.ConfigMap, error) {
@@ -87,38 +108,71 @@ func (r *Recorder) each(targets []report.Target, f func(int, report.Target) erro
 	group.SetLimit(8)
 
 	for i, t := range targets {
-		group.Go(func() error { return explain(r.Namespace(t), refusal.Guard(func() error { return f(i, t) })) })
+		group.Go(func() error { return r.explain(r.Namespace(t), refusal.Guard(func() error { return f(i, t) })) })
 	}
 
 	return group.Wait()
 }
 
-// Seen gives the findings of each target's newest record, whatever its revision.
+// Seen gives the findings of each target's newest sound record, whatever its revision.
 func (r *Recorder) Seen(ctx context.Context, res *result.Result) (result.Seen, error) {
 	var mu sync.Mutex
-	all := result.Seen{}
+
+	all, drifting := result.Seen{}, map[string]bool{}
+	for _, f := range res.Findings {
+		drifting[f.Target] = true
+	}
 
 	return all, r.each(res.Targets, func(_ int, t report.Target) error {
+		if !drifting[t.ID()] {
+			return nil
+		}
+
 		records, err := r.recordsOf(ctx, res.Command, t)
-		if err != nil || len(records) == 0 {
+		if err != nil {
 			return err
 		}
-		_, seen, err := DecodeRecord(&records[0])
+
+		seen, err := r.seenIn(records)
+
 		mu.Lock()
 		defer mu.Unlock()
+
 		maps.Copy(all, seen)
 
 		return err
 	})
 }
 
-var contended = wait.Backoff{Steps: 8, Duration: 20 * time.Millisecond, Factor: 1.7, Jitter: 1}
+// maxFailures is how often a step is tried while the server is down or silent.
+const maxFailures = 4
 
-// untilSettled starts f again when another run got there first.
-func untilSettled(f func() error) error {
-	return retry.OnError(contended, func(err error) bool {
-		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
-	}, f)
+var patience = wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.7, Jitter: 1}
+
+// untilSettled starts f again when another run got there first, or after a failure that may pass.
+func untilSettled(ctx context.Context, f func() error) error {
+	var last error
+
+	failures := 0
+	mayPass := func(err error) bool {
+		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) {
+			return true
+		}
+
+		_, isOurs := errors.AsType[*refusal.Error](err)
+		status, answered := errors.AsType[*apierrors.StatusError](err)
+		isFinal := answered && status.ErrStatus.Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err)
+		failures++
+
+		return !isOurs && !isFinal && !refusal.PluginFailed(err) && failures < maxFailures && ctx.Err() == nil
+	}
+
+	_ = retry.OnError(patience, mayPass, func() error {
+		last = f()
+		return last
+	})
+
+	return last
 }
 
 // Write records each measured target, and marks the record of each refused one as out of date.
@@ -129,9 +183,13 @@ func (r *Recorder) Write(ctx context.Context, res *result.Result, started time.T
 	blocks := res.Blocks()
 
 	return r.each(res.Targets, func(i int, t report.Target) error {
-		return untilSettled(func() error {
+		return untilSettled(ctx, func() error {
 			records, err := r.recordsOf(ctx, res.Command, t)
-			switch {
+			if err != nil {
+				return r.explain(r.Namespace(t), err)
+			}
+
+			switch err := r.redate(ctx, records); {
 			case err != nil:
 				return err
 			case t.Verdict != report.Refused:
@@ -149,19 +207,16 @@ func (r *Recorder) write(ctx context.Context, block report.Report, started time.
 	t := block.Targets[0]
 	client := r.client.ConfigMaps(r.Namespace(t))
 
-	if len(records) > 0 {
-		// Another run may have written since this one read its baseline. A record that cannot be
-		// read, such as a later release's, is not overwritten.
-		_, seen, err := DecodeRecord(&records[0])
-		if err != nil {
-			return err
-		}
+	// Another run may have written since this one read its baseline.
+	seen, err := r.seenIn(records)
+	if err != nil {
+		return err
+	}
 
-		block.Findings = slices.Clone(block.Findings)
-		for i, f := range block.Findings {
-			if earlier, ok := seen[f.ID]; ok && earlier.First.Before(f.FirstSeen) {
-				block.Findings[i].FirstSeen = earlier.First
-			}
+	block.Findings = slices.Clone(block.Findings)
+	for i, f := range block.Findings {
+		if earlier, ok := seen[f.ID]; ok && earlier.First.Before(f.FirstSeen) {
+			block.Findings[i].FirstSeen = earlier.First
 		}
 	}
 
@@ -173,11 +228,11 @@ func (r *Recorder) write(ctx context.Context, block report.Report, started time.
 	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return c.Name == record.Name })
 	switch {
 	case i < 0:
-		_, err = client.Create(ctx, record, metav1.CreateOptions{})
+		_, err = client.Create(ctx, record, metav1.CreateOptions{FieldManager: fieldManager})
 		records = append(records, *record)
-	case auditedAt(&records[i]).Before(started):
+	case auditedAt(&records[i]).Before(started), isDamaged(&records[i]):
 		record.ResourceVersion = records[i].ResourceVersion
-		_, err = client.Update(ctx, record, metav1.UpdateOptions{})
+		_, err = client.Update(ctx, record, metav1.UpdateOptions{FieldManager: fieldManager})
 		records[i] = *record
 	}
 	slices.SortFunc(records, newestFirst)
@@ -197,7 +252,7 @@ func (r *Recorder) mark(ctx context.Context, record *corev1.ConfigMap, started t
 	}
 	metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationOutOfDate, started.UTC().Format(time.RFC3339))
 	metav1.SetMetaDataAnnotation(&record.ObjectMeta, annotationRefused, string(reason))
-	_, err := r.client.ConfigMaps(record.Namespace).Update(ctx, record, metav1.UpdateOptions{})
+	_, err := r.client.ConfigMaps(record.Namespace).Update(ctx, record, metav1.UpdateOptions{FieldManager: fieldManager})
 
 	return err
 }
@@ -216,7 +271,7 @@ func (r *Recorder) markAll(ctx context.Context, res *result.Result, started time
 		selector += "," + labelNamespace + "=" + scope.Namespace
 	}
 
-	return explain(r.Namespace(scope), untilSettled(func() error {
+	return r.explain(r.Namespace(scope), untilSettled(ctx, func() error {
 		records, err := r.list(ctx, r.Namespace(scope), selector)
 
 		marked := map[string]bool{}
