@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
-	"hash/maphash"
+	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/version"
@@ -24,191 +26,205 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Dump reads a cluster from the output of kubectl get. It holds in memory only the objects that
-// Keep asks for, and reads the files again for the rest.
+// Dump reads a cluster from the output of kubectl get. It streams the files once, and keeps an index of their objects.
 type Dump struct {
 	// Files may include "-" for Stdin.
 	Files []string
 	Stdin io.Reader
-	Keep  func(kind object.Kind, namespace string) bool
 
 	catalog *catalog.Catalog
-	// kept is indexed by whole identity, by kind and namespace, and by kind.
-	kept    map[object.Ref][]*item
-	partial map[object.Kind]bool
+	kinds   map[object.Kind]*dumpedKind
+	// metadata is kept apart from the whole objects, so that a sweep need not unpack those.
+	metadata, objects store
 }
 
+// dumpedKind is the index of one kind: by namespace, and then by name.
+type dumpedKind struct {
+	namespaces map[string]map[string]item
+	// versions are those in which its objects were dumped.
+	versions []string
+}
+
+// item is where one object is kept.
 type item struct {
-	gvk  schema.GroupVersionKind
-	meta *object.Meta
-	data []byte
+	metadata, object span
+	version          int32
 }
 
-// scopes are the index keys under which an object is found.
-func scopes(ref object.Ref) []object.Ref {
-	kind := ref.GroupKind()
-
-	keys := []object.Ref{ref, object.NewRef(kind, "", "")}
-	if ref.Namespace != "" {
-		keys = append(keys, object.NewRef(kind, ref.Namespace, ""), object.NewRef(kind, "", ref.Name))
-	}
-
-	return keys
-}
-
-func (q Query) scope() object.Ref {
-	if !q.Namespaced {
-		q.Namespace = ""
-	}
-
-	return object.NewRef(q.GroupKind(), q.Namespace, q.Name)
-}
-
-// Discover reads the dumps through once, and takes their kinds for the cluster's.
+// Discover reads the dumps, and takes their kinds for the cluster's.
 func (d *Dump) Discover(ctx context.Context) (*catalog.Catalog, error) {
-	d.catalog = &catalog.Catalog{Dump: true, Namespaces: map[string]bool{}}
+	d.catalog, d.kinds = &catalog.Catalog{Dump: true, Namespaces: map[string]bool{}}, map[object.Kind]*dumpedKind{}
 
-	d.kept, d.partial = map[object.Ref][]*item{}, map[object.Kind]bool{}
 	for _, name := range d.Files {
-		// A pipe cannot be read twice.
-		if info, err := os.Stat(name); name == "-" || err == nil && !info.Mode().IsRegular() {
-			d.Keep = func(object.Kind, string) bool { return true }
-		} else if err == nil && info.Size() == 0 {
+		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
 			return nil, refusal.New(report.ReasonUnreadable, "%s is empty, as a kubectl that failed leaves it; dump again.", name)
 		}
-	}
 
-	if err := d.scan(ctx, d.take); err != nil {
-		return nil, err
+		if err := d.read(ctx, name); err != nil {
+			return nil, err
+		}
 	}
 
 	if len(d.catalog.Resources) == 0 {
 		return nil, noManagedFields(d.Files[0])
 	}
+
 	d.catalog.Sort()
 
-	return d.catalog, nil
+	return d.catalog, storeError(errors.Join(d.metadata.flush(), d.objects.flush()))
+}
+
+// Close lets go of what a large dump has put in the temporary folder.
+func (d *Dump) Close() {
+	d.metadata.close()
+	d.objects.close()
+}
+
+func storeError(err error) error {
+	if err == nil {
+		return nil
+	}
+
+	return refusal.File("use", "the temporary folder, which a dump of this size needs", err)
 }
 
 func noManagedFields(name string) error {
 	return refusal.New(report.ReasonNoManagedFields, "No object in %s has managedFields; dump again with kubectl get --show-managed-fields.", name)
 }
 
-func (d *Dump) take(it *item) {
-	plural, _ := meta.UnsafeGuessKindToResource(it.gvk)
-	d.catalog.Add(catalog.Resource{GroupVersionKind: it.gvk, Plural: plural.Resource, Namespaced: it.meta.Namespace != ""})
-
-	d.catalog.Namespaces[it.meta.Namespace] = true
-	for _, e := range it.meta.Entries {
-		if e.Time.After(d.catalog.Taken) {
-			d.catalog.Taken = e.Time
-		}
-	}
-
-	if it.gvk.GroupKind() != object.CRD && !d.Keep(it.gvk.GroupKind(), it.meta.Namespace) {
-		d.partial[it.gvk.GroupKind()] = true
-		return
-	}
-
+func (d *Dump) read(ctx context.Context, name string) error {
 	var compact bytes.Buffer
-	if json.Compact(&compact, it.data) == nil {
-		it.data = bytes.Clone(compact.Bytes())
-	}
 
-	for _, key := range scopes(it.meta.Ref) {
-		d.kept[key] = append(d.kept[key], it)
-	}
-}
+	objects, tracked := 0, 0
 
-// scan visits each object of the dumps once, though several may hold it.
-func (d *Dump) scan(ctx context.Context, visit func(*item)) error {
-	seeds := [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+	err := document.InFile(document.EachOfDump, name, d.Stdin, func(doc document.Document) error {
+		compact.Reset()
+		_ = json.Compact(&compact, doc.JSON) // It has been parsed.
 
-	seen := map[[2]uint64]struct{}{}
-	for _, name := range d.Files {
-		objects, tracked := 0, 0
-
-		err := document.InFile(document.EachOfDump, name, d.Stdin, func(doc document.Document) error {
-			it, flaw := decodeItem(doc.JSON)
-			if flaw != "" {
-				return refusal.New(report.ReasonUnreadable, "%s, line %d: %s.", name, doc.Line, flaw)
-			}
-			objects, tracked = objects+1, tracked+len(it.meta.Entries)
-
-			id := [2]uint64{maphash.Comparable(seeds[0], it.meta.Ref), maphash.Comparable(seeds[1], it.meta.Ref)}
-			if _, again := seen[id]; !again {
-				seen[id] = struct{}{}
-				visit(it)
-			}
-
-			return ctx.Err()
-		})
-		if err != nil {
-			return err
+		head, flaw := decodeHead(compact.Bytes())
+		if flaw != "" {
+			return refusal.New(report.ReasonUnreadable, "%s, line %d: %s.", name, doc.Line, flaw)
 		}
 
-		if objects > 0 && tracked == 0 {
-			return noManagedFields(name)
-		}
+		objects, tracked = objects+1, tracked+len(head.ManagedFields)
+
+		return cmp.Or(storeError(d.add(head, compact.Bytes())), ctx.Err())
+	})
+	if err == nil && objects > 0 && tracked == 0 {
+		return noManagedFields(name)
 	}
 
-	return nil
+	return err
 }
 
-func decodeItem(data []byte) (_ *item, flaw string) {
-	var head metav1.PartialObjectMetadata
-	if json.Unmarshal(data, &head) != nil && data[0] == '{' {
+func decodeHead(data []byte) (_ *metav1.PartialObjectMetadata, flaw string) {
+	head := &metav1.PartialObjectMetadata{}
+	if json.Unmarshal(data, head) != nil && data[0] == '{' {
 		return nil, "the metadata of the object here has a time or a type that kubectl would not write"
 	}
 
-	gvk := head.GroupVersionKind()
-	if gvk.Version == "" || gvk.Kind == "" || head.Name == "" {
+	if gvk := head.GroupVersionKind(); gvk.Version == "" || gvk.Kind == "" || head.Name == "" {
 		return nil, "not a Kubernetes object with an apiVersion, a kind and a name"
 	}
 
-	return &item{gvk, object.NewMeta(gvk.GroupKind(), &head.ObjectMeta), data}, ""
+	return head, ""
 }
 
-// each answers all the queries with at most one pass over the files.
-func (d *Dump) each(ctx context.Context, queries []Query, visit func(int, *item) error) []error {
-	errs := make([]error, len(queries))
-	selectors := make([]labels.Selector, len(queries))
-	offer := func(i int, it *item) {
-		if errs[i] == nil && selectors[i].Matches(labels.Set(it.meta.Labels)) {
-			errs[i] = visit(i, it)
+// add indexes an object, unless an earlier dump had it.
+func (d *Dump) add(head *metav1.PartialObjectMetadata, data []byte) error {
+	gvk := head.GroupVersionKind()
+
+	kind := d.kinds[gvk.GroupKind()]
+	if kind == nil {
+		kind = &dumpedKind{namespaces: map[string]map[string]item{}}
+		d.kinds[gvk.GroupKind()] = kind
+	}
+
+	if kind.namespaces[head.Namespace] == nil {
+		kind.namespaces[head.Namespace], d.catalog.Namespaces[head.Namespace] = map[string]item{}, true
+	}
+
+	if _, again := kind.namespaces[head.Namespace][head.Name]; again {
+		return nil
+	}
+
+	if !slices.Contains(kind.versions, gvk.Version) {
+		plural, _ := meta.UnsafeGuessKindToResource(gvk)
+		d.catalog.Add(catalog.Resource{GroupVersionKind: gvk, Plural: plural.Resource, Namespaced: head.Namespace != ""})
+		kind.versions = append(kind.versions, gvk.Version)
+	}
+
+	for _, entry := range head.ManagedFields {
+		if entry.Time != nil && entry.Time.After(d.catalog.Taken) {
+			d.catalog.Taken = entry.Time.UTC()
 		}
 	}
 
-	waiting := map[object.Ref][]int{}
-	for i, q := range queries {
-		scope := q.scope()
-		if selectors[i], errs[i] = labels.Parse(q.Labels); errs[i] == nil {
-			errs[i] = ctx.Err()
-		}
+	packed, errPacking := head.ObjectMeta.Marshal()
+	metadata, errMetadata := d.metadata.add(packed)
+	whole, errWhole := d.objects.add(data)
 
-		if d.partial[q.GroupKind()] && (scope.Namespace == "" || !d.Keep(q.GroupKind(), scope.Namespace)) {
-			waiting[scope] = append(waiting[scope], i)
+	kind.namespaces[head.Namespace][head.Name] = item{metadata, whole, int32(slices.Index(kind.versions, gvk.Version))}
+
+	return errors.Join(errPacking, errMetadata, errWhole)
+}
+
+// match is an object in the scope of one query.
+type match struct {
+	item
+	query int
+}
+
+// matches are in the order in which they are kept, so that no block is unpacked twice.
+func (d *Dump) matches(queries []Query) (all []match) {
+	for i, q := range queries {
+		kind := d.kinds[q.GroupKind()]
+		if kind == nil {
 			continue
 		}
 
-		for _, it := range d.kept[scope] {
-			offer(i, it)
+		namespaces := kind.namespaces
+		if q.Namespaced && q.Namespace != "" {
+			namespaces = map[string]map[string]item{q.Namespace: namespaces[q.Namespace]}
 		}
-	}
 
-	if len(waiting) == 0 {
-		return errs
-	}
-
-	if err := d.scan(ctx, func(it *item) {
-		for _, key := range scopes(it.meta.Ref) {
-			for _, i := range waiting[key] {
-				offer(i, it)
+		for _, names := range namespaces {
+			if it, found := names[q.Name]; found {
+				all = append(all, match{it, i})
+			} else if q.Name == "" {
+				for _, it := range names {
+					all = append(all, match{it, i})
+				}
 			}
 		}
-	}); err != nil {
-		for i := range errs {
-			errs[i] = err
+	}
+
+	slices.SortFunc(all, func(a, b match) int { return int(cmp.Or(a.object.block-b.object.block, a.object.start-b.object.start)) })
+
+	return all
+}
+
+// each visits the objects that answer the queries, with their metadata.
+func (d *Dump) each(ctx context.Context, queries []Query, visit func(match, *object.Meta) error) []error {
+	errs, selectors := make([]error, len(queries)), make([]labels.Selector, len(queries))
+	for i, q := range queries {
+		selectors[i], errs[i] = labels.Parse(q.Labels)
+	}
+
+	reader := cursor{store: &d.metadata}
+
+	for _, m := range d.matches(queries) {
+		var metadata metav1.ObjectMeta
+
+		packed, err := reader.read(m.metadata)
+		if err == nil {
+			err = metadata.Unmarshal(packed)
+		}
+
+		errs[m.query] = cmp.Or(errs[m.query], storeError(err), ctx.Err())
+
+		if errs[m.query] == nil && selectors[m.query].Matches(labels.Set(metadata.Labels)) {
+			errs[m.query] = visit(m, object.NewMeta(queries[m.query].GroupKind(), &metadata))
 		}
 	}
 
@@ -217,20 +233,30 @@ func (d *Dump) each(ctx context.Context, queries []Query, visit func(int, *item)
 
 // Metadata lists objects as metadata.
 func (d *Dump) Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error {
-	return d.each(ctx, queries, func(i int, it *item) error {
-		visit(i, it.meta)
+	return d.each(ctx, queries, func(m match, metadata *object.Meta) error {
+		visit(m.query, metadata)
 		return nil
 	})
 }
 
 // Objects lists whole objects, in the version in which they were dumped.
 func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
-	return d.each(ctx, queries, func(i int, it *item) error {
-		o, err := object.Decode(it.gvk, it.data)
+	reader := cursor{store: &d.objects}
+
+	return d.each(ctx, queries, func(m match, metadata *object.Meta) error {
+		data, err := reader.read(m.object)
 		if err != nil {
-			return refusal.New(report.ReasonUnreadable, "%s in the dump cannot be decoded.", it.meta.Ref).For(it.gvk.GroupKind().String())
+			return storeError(err)
 		}
-		visit(i, o)
+
+		kind := metadata.GroupKind()
+
+		o, err := object.Decode(kind.WithVersion(d.kinds[kind].versions[m.version]), data)
+		if err != nil {
+			return refusal.New(report.ReasonUnreadable, "%s in the dump cannot be decoded.", metadata.Ref).For(kind.String())
+		}
+
+		visit(m.query, o)
 
 		return nil
 	})
@@ -238,9 +264,11 @@ func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(query in
 
 // Schema comes from the kind's definition, if that was dumped too.
 func (d *Dump) Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.Node, error) {
-	for _, it := range d.kept[object.NewRef(object.CRD, "", "")] {
-		if _, group, _ := strings.Cut(it.meta.Name, "."); group == gvk.Group {
-			if node, err := crdSchema(ctx, d, d.catalog, gvk, it.meta.Name); node != nil || err != nil {
+	definitions := cmp.Or(d.kinds[object.CRD], &dumpedKind{})
+
+	for name := range definitions.namespaces[""] {
+		if _, group, _ := strings.Cut(name, "."); group == gvk.Group {
+			if node, err := crdSchema(ctx, d, d.catalog, gvk, name); node != nil || err != nil {
 				return node, err
 			}
 		}

@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"io"
 	"os"
 
@@ -9,6 +10,10 @@ import (
 
 // Open opens a file, or gives stdin for "-".
 func Open(name string, stdin io.Reader) (io.ReadCloser, error) {
+	if replay, canReplay := stdin.(*Replay); name == "-" && canReplay {
+		return io.NopCloser(replay.fromTheStart()), nil
+	}
+
 	if name == "-" {
 		return io.NopCloser(stdin), nil
 	}
@@ -46,4 +51,14 @@ func ReadFile(name string, stdin io.Reader, limit int) ([]byte, error) {
 	}
 
 	return data, nil
+}
+
+// Replay is a standard input that Open gives from its start each time, as it does a file.
+type Replay struct {
+	io.Reader
+	read bytes.Buffer
+}
+
+func (r *Replay) fromTheStart() io.Reader {
+	return io.MultiReader(bytes.NewReader(r.read.Bytes()), io.TeeReader(r.Reader, &r.read))
 }

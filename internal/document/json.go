@@ -90,15 +90,6 @@ func (j *jsonStream) items() error {
 	return err
 }
 
-func (j *jsonStream) emit(data []byte, line int) error {
-	j.budget.Left = j.limit
-	if tooDeep(data) {
-		return j.nestedTooDeep(line)
-	}
-
-	return j.visit(Document{JSON: data, Line: line})
-}
-
 func (j *jsonStream) explain(err error, counter *lineCounter) error {
 	if _, ours := errors.AsType[*refusal.Error](err); ours {
 		return err

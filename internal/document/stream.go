@@ -28,7 +28,7 @@ func Each(name string, text io.Reader, visit func(Document) error) error {
 	return newStream(name, text, MaxManifest, visit).yaml()
 }
 
-// EachOfDump is Each for the output of kubectl get. As JSON it may be of any size, and is never held whole.
+// EachOfDump is Each for the output of kubectl get. It may be of any size, and is never held whole.
 func EachOfDump(name string, text io.Reader, visit func(Document) error) error {
 	// apimachinery's GuessJSONStream would keep all that passes through it.
 	buffered := bufio.NewReaderSize(text, 64<<10)
@@ -43,7 +43,7 @@ func EachOfDump(name string, text io.Reader, visit func(Document) error) error {
 		return s.json(s.budget, 0)
 	}
 
-	return s.yaml()
+	return s.yamlDump()
 }
 
 func newStream(name string, text io.Reader, limit int, visit func(Document) error) *stream {
@@ -104,6 +104,11 @@ func (s *stream) yaml() error {
 }
 
 func (s *stream) yamlDocument(doc []byte, line int) error {
+	return s.eachJSON(doc, line, func(data json.RawMessage) error { return s.json(bytes.NewReader(data), line) })
+}
+
+// eachJSON parses one YAML document, or a series of JSON values.
+func (s *stream) eachJSON(doc []byte, line int, visit func(json.RawMessage) error) error {
 	aliased := refusal.New(report.ReasonLimit, "%s, line %d: YAML aliases expand the document too far.", s.name, line)
 	if ExpandsPast(doc, s.limit) {
 		return aliased
@@ -116,7 +121,7 @@ func (s *stream) yamlDocument(doc []byte, line int) error {
 		syntax, isJSON := errors.AsType[kyaml.JSONSyntaxError](err)
 		switch {
 		case err == nil:
-			err = s.json(bytes.NewReader(data), line)
+			err = visit(data)
 		case errors.Is(err, io.EOF):
 			return nil
 		case strings.HasSuffix(err.Error(), "excessive aliasing"):
@@ -165,4 +170,13 @@ func (s *stream) json(r io.Reader, line int) error {
 			return j.explain(err, counter)
 		}
 	}
+}
+
+func (s *stream) emit(data []byte, line int) error {
+	s.budget.Left = s.limit
+	if tooDeep(data) {
+		return s.nestedTooDeep(line)
+	}
+
+	return s.visit(Document{JSON: data, Line: line})
 }

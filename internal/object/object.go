@@ -103,23 +103,36 @@ func (m *Meta) Marks() []string {
 // Slim is a copy that is small enough to keep for every object of a cluster. It lacks the fields
 // of each entry, and long annotations.
 func (m *Meta) Slim() *Meta {
-	const longest = 1024
-
 	slim := *m
+	slim.Namespace, slim.Labels, slim.Annotations = Shared(m.Namespace), slimMarks(m.Labels), slimMarks(m.Annotations)
 
 	slim.Entries = slices.Clone(m.Entries)
 	for i := range slim.Entries {
-		slim.Entries[i].Fields = nil
-	}
-
-	slim.Annotations = maps.Clone(m.Annotations)
-	for key, value := range slim.Annotations {
-		if len(value) > longest {
-			slim.Annotations[key] = "…"
-		}
+		e := &slim.Entries[i]
+		e.Name, e.Operation, e.APIVersion, e.Fields = Shared(e.Name), Shared(e.Operation), Shared(e.APIVersion), nil
 	}
 
 	return &slim
+}
+
+func slimMarks(marks map[string]string) map[string]string {
+	const longest = 1024
+
+	if len(marks) == 0 {
+		return nil
+	}
+
+	slim := make(map[string]string, len(marks))
+
+	for key, value := range marks {
+		if len(value) > longest {
+			value = "…"
+		}
+
+		slim[Shared(key)] = value
+	}
+
+	return slim
 }
 
 // Object is a whole live object.

@@ -3,8 +3,8 @@
 package object
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -59,8 +59,16 @@ func (r Ref) Report() report.Object {
 
 // CompareRefs orders by namespace, kind and name.
 func CompareRefs(a, b Ref) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind),
-		cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
+	switch {
+	case a.Namespace != b.Namespace:
+		return strings.Compare(a.Namespace, b.Namespace)
+	case a.Kind != b.Kind:
+		return strings.Compare(a.Kind, b.Kind)
+	case a.Group != b.Group:
+		return strings.Compare(a.Group, b.Group)
+	}
+
+	return strings.Compare(a.Name, b.Name)
 }
 
 // ParseKind reads KIND[.GROUP].

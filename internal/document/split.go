@@ -1,0 +1,208 @@
+package document
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"slices"
+)
+
+// A YAML parser needs fifty times the size of a document. So the lists at the top of a large one are cut
+// at their dashes, and each item is parsed alone.
+
+// piece is part of a YAML document.
+type piece struct {
+	// list is the key of the list of which it is one item, with its dash. It is "" for all the rest of the document, which comes last.
+	list string
+	text []byte
+	line int
+}
+
+var (
+	keyOfList = regexp.MustCompile(`^"?(\w+)"?:[ \t]*(?:#.*)?\r?\n?$`)
+	separator = regexp.MustCompile(`^---[ \t]*(?:#.*)?\r?\n?$`)
+)
+
+// splitter cuts the documents of a stream into pieces.
+type splitter struct {
+	*stream
+	isCut func(key string) bool
+	give  func(piece) error
+
+	rest, item piece
+	// key is that of a list that the next line may start, and dash the column of its dashes once it has, or -1.
+	key  string
+	dash int
+	// anchors are the items that later ones may refer to.
+	anchors []byte
+}
+
+func (s *stream) split(isCut func(key string) bool, give func(piece) error) error {
+	p := &splitter{stream: s, isCut: isCut, give: give, rest: piece{line: 1}, dash: -1}
+	lines := bufio.NewReader(s.budget)
+
+	for number := 1; ; number++ {
+		s.budget.Left = s.limit - len(p.rest.text) - len(p.item.text) - len(p.anchors)
+
+		line, err := lines.ReadBytes('\n')
+		if err != nil && !errors.Is(err, io.EOF) {
+			return ReadError(s.name, err, s.limit)
+		}
+
+		if failed := p.take(line, number); failed != nil {
+			return failed
+		}
+
+		if err != nil {
+			return p.endDocument(number)
+		}
+	}
+}
+
+func (p *splitter) take(line []byte, number int) error {
+	content := bytes.TrimLeft(line, " ")
+	column := len(line) - len(content)
+
+	isBlank := len(bytes.TrimSpace(content)) == 0 || content[0] == '#'
+	isDash := bytes.HasPrefix(content, []byte("-")) && len(bytes.TrimSpace(content[1:min(2, len(content))])) == 0
+
+	switch {
+	case p.dash >= 0 && (isBlank || column > p.dash):
+		p.item.text = append(p.item.text, line...)
+		return nil
+
+	case isDash && p.key != "" && (p.dash < 0 || column == p.dash):
+		err := p.endItem()
+		p.dash, p.item = column, piece{list: p.key, text: line, line: number}
+
+		return err
+
+	case isBlank:
+		p.rest.text = append(p.rest.text, line...)
+		return nil
+
+	case separator.Match(line):
+		return p.endDocument(number + 1)
+
+	case bytes.HasPrefix(line, []byte("---")):
+		return p.broken(number, "a separator has text after it")
+	}
+
+	err := p.endItem()
+	p.key, p.dash, p.rest.text = "", -1, append(p.rest.text, line...)
+
+	if m := keyOfList.FindSubmatch(line); m != nil && p.isCut(string(m[1])) {
+		p.key = string(m[1])
+	}
+
+	return err
+}
+
+var (
+	definesAnchor = regexp.MustCompile(`(?m)(?:^ *-|:) &[\w-]+\s`)
+	usesAnchor    = regexp.MustCompile(`(?m)(?:^ *-|:) \*[\w-]+\s`)
+)
+
+func (p *splitter) endItem() error {
+	item := p.item
+	if p.item = (piece{}); item.text == nil {
+		return nil
+	}
+
+	own := item.text
+	if len(p.anchors) > 0 && usesAnchor.Match(own) {
+		item.text = slices.Concat(p.anchors, own)
+	}
+
+	if bytes.Contains(own, []byte(" &")) && definesAnchor.Match(own) {
+		p.anchors = append(p.anchors, own...)
+	}
+
+	return p.give(item)
+}
+
+func (p *splitter) endDocument(next int) error {
+	if err := p.endItem(); err != nil {
+		return err
+	}
+
+	rest := p.rest
+	p.rest, p.key, p.dash, p.anchors = piece{line: next}, "", -1, nil
+
+	return p.give(rest)
+}
+
+// itemJSON parses an item, which is the last of its piece.
+func (s *stream) itemJSON(item piece) (last json.RawMessage, _ error) {
+	err := s.eachJSON(item.text, item.line, func(data json.RawMessage) error {
+		var list []json.RawMessage
+		if json.Unmarshal(data, &list) != nil || len(list) == 0 {
+			return s.broken(item.line, "not valid YAML")
+		}
+
+		last = list[len(list)-1]
+
+		return nil
+	})
+
+	return last, err
+}
+
+var kindOfList = regexp.MustCompile(`(?m)^"?kind"?: ["']?\w*List["']?\s*$`)
+
+var keyOfItems = regexp.MustCompile(`(?m)^"?items"?:`)
+
+func (s *stream) yamlDump() error {
+	return s.split(func(key string) bool { return key == "items" }, func(p piece) error {
+		if p.list != "" {
+			data, err := s.itemJSON(p)
+			if err != nil {
+				return err
+			}
+
+			return s.emit(data, p.line)
+		}
+
+		// kubectl writes a List's kind after its items.
+		if len(kindOfList.FindAll(p.text, -1)) < len(keyOfItems.FindAll(p.text, -1)) {
+			return s.broken(p.line, "the List that starts here lacks its kind, so it was cut short")
+		}
+
+		return s.yamlDocument(p.text, p.line)
+	})
+}
+
+// EachAsJSON streams YAML documents whose long lists are at their top, and gives each as JSON.
+func EachAsJSON(name string, text io.Reader, visit func(json.RawMessage) error) error {
+	s, lists := newStream(name, text, MaxDump, nil), map[string][]json.RawMessage{}
+
+	return s.split(func(string) bool { return true }, func(p piece) error {
+		if p.list != "" {
+			item, err := s.itemJSON(p)
+			lists[p.list] = append(lists[p.list], item)
+
+			return err
+		}
+
+		defer clear(lists)
+
+		return s.eachJSON(p.text, p.line, func(data json.RawMessage) error {
+			var fields map[string]json.RawMessage
+			if json.Unmarshal(data, &fields) != nil || fields == nil {
+				return visit(data)
+			}
+
+			// What has been parsed always encodes.
+			for key, items := range lists {
+				fields[key], _ = json.Marshal(items)
+			}
+
+			whole, _ := json.Marshal(fields)
+
+			return visit(whole)
+		})
+	})
+}
