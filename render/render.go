@@ -43,3 +43,6 @@ const WorkerCommand = helm.WorkerCommand
 
 // ServeTemplates is what the program must then do.
 func ServeTemplates(in io.Reader, out io.Writer) error { return helm.Serve(in, out) }
+
+// Digest is the part of a target that its deployer's survey uses. A cluster can have thousands, which are mostly status.
+func Digest(o *object.Object) *object.Object { return argo.Digest(o) }

@@ -38,6 +38,10 @@ type Need struct {
 	Version string
 	// Labels is a label selector.
 	Labels string
+	// Among is a label selector that an object which is asked for by name is expected to match. It only helps to read many at once.
+	Among string
+	// Digest means that only what a survey uses of each object is wanted.
+	Digest bool
 	// Optional means that the audit can do without it, should RBAC forbid it.
 	Optional bool
 	// Private means that no other target will ask for it, so it is not kept for them.

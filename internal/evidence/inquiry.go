@@ -67,11 +67,16 @@ func (q *Inquiry) ask(need Need) (Answer, error) {
 // Object looks up an object that the audit cannot do without, in that version if it is served.
 // It is nil only if it is certain that there is none.
 func (q *Inquiry) Object(ref object.Ref, version string) (*object.Object, error) {
+	return q.ObjectAmong(ref, version, "")
+}
+
+// ObjectAmong is Object for one that is expected to match a label selector.
+func (q *Inquiry) ObjectAmong(ref object.Ref, version, among string) (*object.Object, error) {
 	if served, err := q.serves(ref); !served {
 		return nil, err
 	}
 
-	answer, err := q.ask(Need{Read: Objects, Ref: ref, Version: version, Private: true})
+	answer, err := q.ask(Need{Read: Objects, Ref: ref, Version: version, Among: among, Private: true})
 
 	return first(answer.Objects), err
 }
@@ -141,13 +146,22 @@ func (q *Inquiry) ListIn(which object.Ref, apiVersion string) ([]*object.Object,
 // Optional is List for what only adds evidence. If RBAC forbids it, the kind is recorded as
 // skipped, and denied is the refusal that it would otherwise have been.
 func (q *Inquiry) Optional(which object.Ref) (objects []*object.Object, denied *refusal.Error, err error) {
+	return q.optional(which, false)
+}
+
+// Digests is Optional for targets, of which it keeps only what a survey uses.
+func (q *Inquiry) Digests(which object.Ref) (objects []*object.Object, denied *refusal.Error, err error) {
+	return q.optional(which, true)
+}
+
+func (q *Inquiry) optional(which object.Ref, digest bool) ([]*object.Object, *refusal.Error, error) {
 	// Leaving a kind out of the audit does not leave out a deployer's settings, which are asked for by name.
 	excluded := which.Name == "" && q.Excludes(which.GroupKind())
 	if excluded || !q.Catalog.Serves(which.GroupKind()) {
 		return nil, nil, nil
 	}
 
-	answer, err := q.ask(Need{Read: Objects, Ref: which, Optional: true})
+	answer, err := q.ask(Need{Read: Objects, Ref: which, Optional: true, Digest: digest})
 	if denied := refusal.Denied(err); denied != nil {
 		q.Skip(which.GroupKind(), report.SkipNotPermitted)
 		return nil, denied, nil

@@ -28,10 +28,18 @@ type Profile struct {
 	Marks []Mark
 	// Release names the annotations that tie an object to a release, if it keeps no inventory.
 	Release ReleaseStamp
+	// Records says how to list the records that it keeps, if it keeps any.
+	Records Records
 	// AppliesClientSide means that its Update entries come from a client-side apply.
 	AppliesClientSide bool
 	// OftenRemote means that it commonly runs in another cluster, so it gets the benefit of a doubt.
 	OftenRemote bool
+}
+
+// Records are the objects of a kind that have a label.
+type Records struct {
+	Kind         object.Kind
+	Label, Value string
 }
 
 // TargetKind is a custom resource that is a target.

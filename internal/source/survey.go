@@ -56,9 +56,9 @@ type Audited struct {
 
 // Inventory is what a deployer's targets say that they deliver to this cluster.
 type Inventory struct {
-	// Deliverers are by their own identity, and Listing by that of each object that they deliver.
+	// Deliverers are by their own identity. Listing, which is nil without them, finds those that deliver an object.
 	Deliverers map[object.Ref]*Deliverer
-	Listing    map[object.Ref][]*Deliverer
+	Listing    func(object.Ref) []*Deliverer
 	// Denied is set if RBAC kept some of them from being read.
 	Denied *refusal.Error
 }
@@ -68,11 +68,9 @@ type Deliverer struct {
 	Target report.Target
 	// Ref is its custom resource, if it is one.
 	Ref object.Ref
-	// Objects are those on its inventory.
-	Objects []object.Ref
-	// Ordered means that it can be told to wait for others, and DependsOn lists those.
-	Ordered   bool
-	DependsOn []object.Ref
+	// Ordered means that it can be told to wait for others. DependsOn then lists those, and Objects its inventory.
+	Ordered            bool
+	DependsOn, Objects []object.Ref
 }
 
 // Status is how sure it is that a manager is gone.

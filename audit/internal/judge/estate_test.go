@@ -38,12 +38,16 @@ func (s *scene) bundle(name string, objects ...string) *source.Deliverer {
 	ref := s.Ref("Bundle/home/" + name)
 	t := NewTargetResult(source.Identity{Target: source.TargetOf(ref), Resource: ref.Report()}, source.Declaration{})
 	deliverer := &source.Deliverer{Target: t.Target, Ref: ref, Ordered: true}
-	inventory := source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{ref: deliverer}, Listing: map[object.Ref][]*source.Deliverer{}}
+	listing := map[object.Ref][]*source.Deliverer{}
+	inventory := source.Inventory{
+		Deliverers: map[object.Ref]*source.Deliverer{ref: deliverer},
+		Listing:    func(ref object.Ref) []*source.Deliverer { return listing[ref] },
+	}
 
 	for _, o := range objects {
 		t.Target.Objects = append(t.Target.Objects, s.Ref(o).Report())
 		deliverer.Objects = append(deliverer.Objects, s.Ref(o))
-		inventory.Listing[s.Ref(o)] = []*source.Deliverer{deliverer}
+		listing[s.Ref(o)] = []*source.Deliverer{deliverer}
 	}
 
 	s.Extent, s.Targets, s.Inventories = AroundTargets, append(s.Targets, &t), append(s.Inventories, inventory)

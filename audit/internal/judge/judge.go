@@ -34,6 +34,11 @@ type Tie struct {
 	Managers object.Managers
 }
 
+// Equal reports whether two ties say the same.
+func (t Tie) Equal(other Tie) bool {
+	return t.Tie == other.Tie && slices.Equal(t.Managers, other.Managers)
+}
+
 // Needs are what a judgement lacked.
 type Needs struct {
 	Reads []evidence.Need
@@ -56,7 +61,9 @@ type Inventories []source.Inventory
 func (all Inventories) Listing(ref object.Ref) []*source.Deliverer {
 	var found []*source.Deliverer
 	for _, inventory := range all {
-		found = append(found, inventory.Listing[ref]...)
+		if inventory.Listing != nil {
+			found = append(found, inventory.Listing(ref)...)
+		}
 	}
 
 	slices.SortFunc(found, func(a, b *source.Deliverer) int { return object.CompareRefs(a.Ref, b.Ref) })

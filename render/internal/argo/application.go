@@ -35,39 +35,18 @@ func newApplication(home *evidence.Inquiry, o *object.Object) *application {
 	a.remote = !home.Reaches(a.cluster())
 
 	// With no source to compare with, it marks all that it tracks for pruning.
-	a.inventory = gitops.Inventory{Written: o.Status("resources") != nil, Unknown: o.Status("sync", "status") == "Unknown"}
+	a.inventory = inventoryOf(o)
+	a.inventory.Unknown = o.Status("sync", "status") == "Unknown"
 
-	for _, r := range object.List(o.Status("resources")) {
-		e := gitops.Entry{Ref: refOf(r), Version: object.String(r, "version"), Hook: object.Bool(r, "hook")}
-		if e.Kind == "" || e.Name == "" {
-			a.inventory.Unparsed++
-			continue
-		}
-
-		// A live hook can be marked for pruning too, and is not pruned.
-		status := object.String(r, "status")
-		e.Departed = !e.Hook && status != "Unknown" && object.Bool(r, "requiresPruning")
-		e.Skipped, e.OutOfSync = !e.Hook && status == "", status == "OutOfSync"
-
-		a.inventory.Entries = append(a.inventory.Entries, e)
+	for _, e := range a.inventory.Entries {
 		if e.Departed {
-			a.departed[e.Ref] = true
+			a.departed[e.Ref()] = true
 		}
 	}
 
-	a.inventory.Changing = a.isChanging(home)
+	a.inventory.Changing = a.isChanging(home) || a.Deleting
 
 	return a
-}
-
-// refOf reads the identity in an entry of the status.
-func refOf(entry any) object.Ref {
-	return object.Ref{
-		Group:     object.String(entry, "group"),
-		Kind:      object.String(entry, "kind"),
-		Namespace: object.String(entry, "namespace"),
-		Name:      object.String(entry, "name"),
-	}
 }
 
 func (a *application) Identity() source.Identity {
@@ -94,7 +73,7 @@ func (a *application) destination() string {
 
 // Version takes in the last sync, since one can apply a revision that was compared long ago.
 func (a *application) Version(*evidence.Inquiry) (string, error) {
-	return fmt.Sprint(a.compared(), a.Status("operationState", "finishedAt")), nil
+	return fmt.Sprint(a.compared(), a.Status("operationState", "finishedAt"), a.inventory.Changing), nil
 }
 
 func (a *application) Declare(q *evidence.Inquiry, manifests *source.Manifests) (source.Declaration, error) {

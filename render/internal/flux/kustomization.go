@@ -35,7 +35,7 @@ func (k *kustomization) applied() gitops.Revisions {
 
 // Version takes in the inventory, which changes before the health checks let the revision do so.
 func (k *kustomization) Version(*evidence.Inquiry) (string, error) {
-	return fmt.Sprint(k.applied(), k.inventory.Refs()), nil
+	return fmt.Sprint(k.applied(), k.inventory.Refs(), k.inventory.Changing), nil
 }
 
 func (k *kustomization) Declare(q *evidence.Inquiry, manifests *source.Manifests) (source.Declaration, error) {

@@ -22,7 +22,7 @@ func newResource(o *object.Object) resource {
 
 	for _, e := range object.List(o.Status("inventory", "entries")) {
 		if ref, ok := parseInventoryID(object.String(e, "id")); ok {
-			inventory.Entries = append(inventory.Entries, gitops.Entry{Ref: ref, Version: object.String(e, "v")})
+			inventory.Entries = append(inventory.Entries, gitops.NewEntry(ref, object.String(e, "v")))
 		} else {
 			inventory.Unparsed++
 		}
@@ -30,7 +30,8 @@ func newResource(o *object.Object) resource {
 
 	// It prunes before it writes the new inventory.
 	isNew := object.String(o.Status("lastAttemptedRevision")) != object.String(o.Status("lastAppliedRevision"))
-	inventory.Changing = isNew && o.Condition("Ready").Status == "Unknown"
+	hasNewSpec := o.Status("observedGeneration") != o.Generation
+	inventory.Changing = (isNew || hasNewSpec) && o.Condition("Ready").Status == "Unknown" || o.Deleting
 
 	return resource{o, inventory}
 }

@@ -12,6 +12,7 @@ import (
 // Index is what could be read of one controller's targets, anywhere in the cluster.
 type Index struct {
 	inventory source.Inventory
+	listing   listing
 	// known means that it could be told whether the API is served, and that its objects could be read.
 	known, served bool
 	// controllerGone means that every workload was seen, and none is the controller.
@@ -27,10 +28,8 @@ type Found struct {
 // ReadIndex looks up the targets of a kind, if it may. controller is part of the name of the
 // workload that reconciles them. The caller adds each target to the index.
 func ReadIndex(q *evidence.Inquiry, reach source.Reach, kind object.Kind, controller string) (*Index, []Found) {
-	x := &Index{
-		inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}, Listing: map[object.Ref][]*source.Deliverer{}},
-		known:     true,
-	}
+	x := &Index{known: true}
+	x.inventory = source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}, Listing: x.listing.find}
 
 	if q.Catalog.Serves(kind) && reach.Thorough && reach.Namespace == "" {
 		x.controllerGone = runsNowhere(q, controller)
@@ -54,14 +53,14 @@ func (x *Index) read(q *evidence.Inquiry, namespace string, kind object.Kind) []
 		return nil
 	}
 
-	targets, denied, err := q.Optional(object.NewRef(kind, "", ""))
+	targets, denied, err := q.Digests(object.NewRef(kind, "", ""))
 	x.served = true
 	x.known = !q.Refuse(err) && denied == nil && !q.Excludes(kind) && x.known
 
 	// Those beside the audit still say what they deliver, though not that nobody does.
 	if denied != nil {
 		x.inventory.Denied = denied
-		targets, _, err = q.Optional(object.NewRef(kind, namespace, ""))
+		targets, _, err = q.Digests(object.NewRef(kind, namespace, ""))
 		q.Refuse(err)
 	}
 
@@ -118,12 +117,15 @@ func runsNowhere(q *evidence.Inquiry, controller string) bool {
 
 // Add indexes a target. The inventory of one in another cluster says nothing about this one.
 func (x *Index) Add(d *source.Deliverer, inv Inventory, remote bool) {
-	d.Target, d.Objects = source.TargetOf(d.Ref), inv.Refs()
-	x.inventory.Deliverers[d.Ref] = d
+	d.Target, x.inventory.Deliverers[d.Ref] = source.TargetOf(d.Ref), d
 
-	for _, e := range inv.Entries {
+	if d.Ordered {
+		d.Objects = inv.Refs()
+	}
+
+	for i, e := range inv.Entries {
 		if hasLeft := e.Departed && inv.Whole(); !remote && !hasLeft && !e.Skipped {
-			x.inventory.Listing[e.Ref] = append(x.inventory.Listing[e.Ref], d)
+			x.listing.rows = append(x.listing.rows, row{&inv.Entries[i], d})
 		}
 	}
 }
@@ -154,7 +156,7 @@ const (
 
 // HoldOn judges the controller's entry on an object.
 func (x *Index) HoldOn(ref object.Ref, named Named) source.Hold {
-	hold := source.Hold{Listed: len(x.inventory.Listing[ref]) > 0 || named == Behind}
+	hold := source.Hold{Listed: len(x.listing.find(ref)) > 0 || named == Behind}
 
 	switch {
 	case !x.known:

@@ -50,8 +50,9 @@ type Deployer struct{ source.Settings }
 func New(settings source.Settings) Deployer { return Deployer{settings} }
 
 // Profile says how Helm writes and marks objects.
-func (Deployer) Profile() source.Profile {
+func (d Deployer) Profile() source.Profile {
 	return source.Profile{
+		Records:  source.Records{Kind: d.ReleaseStorage, Label: "owner", Value: "helm"},
 		Managers: managers,
 		Release:  stamp,
 		Stamps: object.MustPatterns(

@@ -85,7 +85,7 @@ type storedValues struct {
 
 // fetch looks up the Secret or ConfigMap that holds a record's content.
 func fetch(q *evidence.Inquiry, r record) (*object.Object, error) {
-	o, err := q.Object(r.Ref, "")
+	o, err := q.ObjectAmong(r.Ref, "", recordSelector+",status="+r.status)
 	if err == nil && o == nil {
 		return nil, source.InProgress(r.release)
 	}
