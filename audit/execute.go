@@ -86,7 +86,7 @@ func checkNames(a gather.Audit) error {
 
 func open(a gather.Audit) (cluster.Reader, error) {
 	if len(a.Cluster.Dumps) > 0 {
-		return &cluster.Dump{Files: a.Cluster.Dumps, Stdin: a.Cluster.Stdin, Keep: a.WorthKeeping}, nil
+		return &cluster.Dump{Files: a.Cluster.Dumps, Stdin: a.Cluster.Stdin}, nil
 	}
 
 	return connect(a, a.Cluster.Connect)
@@ -111,7 +111,12 @@ func runAside(ctx context.Context, a gather.Audit) (*result.Result, error) {
 	done := make(chan error, 1)
 	go func() {
 		done <- refusal.Guard(func() error {
+			if dump, isDump := a.Reader.(*cluster.Dump); isDump {
+				defer dump.Close()
+			}
+
 			r = a.Run(ctx)
+
 			return nil
 		})
 	}()

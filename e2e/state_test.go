@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -68,24 +66,6 @@ func TestKeptObjects(t *testing.T) {
 		s.deploy(helm, configMap("c", ""))
 		contains(t, s.audit().wantFindings().find("kept ConfigMap/kept").Advice, "Kept on purpose")
 	})
-}
-
-func TestAnUpgradeThatLandsDuringTheRun(t *testing.T) {
-	s := newSpace(t)
-	s.deploy("helm4", configMap("c", "data: {a: b}"))
-	next := s.chart(yamlList(configMap("c", "data: {a: c}"), configMap("d", "")))
-	var upgrade sync.Once
-	kubeconfig := s.proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.URL.Query().Get("fieldSelector") == "metadata.name=c" {
-			upgrade.Do(func() {
-				if _, err := s.try("helm4", "upgrade", "shop", next); err != nil {
-					t.Error(err)
-				}
-			})
-		}
-		server.ServeHTTP(w, r)
-	})
-	equal(t, "findings", nil, s.auditAs(kubeconfig).wantRefusal(report.ReasonInProgress).Findings)
 }
 
 func TestOnlyTheNeededRecordMustBeSound(t *testing.T) {

@@ -140,7 +140,7 @@ func TestAllNamespaces(t *testing.T) {
 	cli(t, "-A", "--kubeconfig", kubeconfig)
 	lists := map[string]int{}
 	for _, r := range requests() {
-		if strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") && !r.URL.Query().Has("labelSelector") {
+		if strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata") && !r.URL.Query().Has("labelSelector") && !r.URL.Query().Has("fieldSelector") {
 			lists[r.URL.Path]++
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/driftaudit/driftaudit/audit"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/config"
+	"github.com/driftaudit/driftaudit/internal/document"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/printable"
 	"github.com/driftaudit/driftaudit/internal/request"
@@ -42,7 +43,7 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	u.publisher = u.newPublisher(cmd)
 
 	req := &u.request
-	req.Command, req.Local.Stdin, req.Cluster.Stdin, req.Cluster.Connect = command, a.Stdin, a.Stdin, u.restConfig
+	req.Command, req.Local.Stdin, req.Cluster.Stdin, req.Cluster.Connect = command, &document.Replay{Reader: a.Stdin}, a.Stdin, u.restConfig
 
 	flags := cmd.Flags()
 	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil, "Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")

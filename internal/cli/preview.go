@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/driftaudit/driftaudit/internal/document"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/source"
 )
@@ -20,7 +21,7 @@ upgrade, and changes nothing. CHART is a folder, an archive, REPO/NAME or an oci
 		Args: cobra.RangeArgs(1, 2),
 	}
 
-	upgrade := &upgradeFlags{Upgrade: source.Upgrade{Stdin: a.Stdin}}
+	upgrade := &upgradeFlags{Upgrade: source.Upgrade{Stdin: &document.Replay{Reader: a.Stdin}}}
 	upgrade.addTo(cmd.Flags())
 
 	u := a.newAuditor(cmd, request.Preview)

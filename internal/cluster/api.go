@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/singleflight"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig's auth-provider, as Helm and kubectl take it.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
@@ -41,8 +43,11 @@ type API struct {
 	config    *rest.Config
 	base      *url.URL
 	transport *transport
-	catalog   *catalog.Catalog
+	catalog   atomic.Pointer[catalog.Catalog]
 	documents sync.Map
+
+	rediscovery singleflight.Group
+	vanished    sync.Map
 }
 
 // NewAPI prepares a reader. It makes no request yet.

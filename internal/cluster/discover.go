@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,10 +35,12 @@ type finalErrors struct {
 	next http.RoundTripper
 	mu   sync.Mutex
 	last error
+	// groups is the reply for /apis, which client-go would ask for only once it has that for /api.
+	groups func() (*http.Response, error)
 }
 
 func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := f.next.RoundTrip(req.WithContext(f.ctx))
+	resp, err := f.send(req.WithContext(f.ctx))
 	if err == nil && !discoveryDocument.Match(resp.Body.(body).Bytes()) {
 		err = errNotAList
 	}
@@ -51,6 +54,55 @@ func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 
 	return resp, nil
+}
+
+func (f *finalErrors) send(req *http.Request) (*http.Response, error) {
+	switch path.Base(req.URL.Path) {
+	case "api":
+		early := req.Clone(f.ctx)
+		early.URL.Path += "s"
+
+		groups := sync.OnceValues(func() (*http.Response, error) { return f.next.RoundTrip(early) })
+		f.groups = groups
+
+		go func() { _, _ = groups() }() //nolint:bodyclose // The transport has read and closed it.
+	case "apis":
+		return f.groups()
+	}
+
+	return f.next.RoundTrip(req)
+}
+
+// discoveryLag is how long discovery may still name a kind whose definition has gone.
+const discoveryLag = 150 * time.Millisecond
+
+// hasVanished reports whether a kind is no longer served. A 404 alone may be a proxy's.
+func (a *API) hasVanished(ctx context.Context, kind object.Kind) bool {
+	if _, known := a.vanished.Load(kind); known {
+		return true
+	}
+
+	if sleep(ctx, discoveryLag) != nil {
+		return false
+	}
+
+	kinds, err, _ := a.rediscovery.Do("", func() (any, error) { return a.Discover(ctx) })
+	if err != nil || !kinds.(*catalog.Catalog).KnownAbsent(kind) {
+		return false
+	}
+
+	a.vanished.Store(kind, true)
+
+	return true
+}
+
+// Vanished lists the kinds that were discovered, and were no longer served when they were listed. They had no objects.
+func (a *API) Vanished() (kinds []object.Kind) {
+	for kind := range a.vanished.Range {
+		kinds = append(kinds, kind.(object.Kind))
+	}
+
+	return kinds
 }
 
 // Discover asks what the cluster serves, afresh: a disk cache would hide new kinds for hours.
@@ -75,7 +127,7 @@ func (a *API) Discover(ctx context.Context) (*catalog.Catalog, error) {
 		served.Broken = append(served.Broken, gv.Group)
 	}
 	served.Sort()
-	a.catalog = served
+	a.catalog.Store(served)
 
 	return served, nil
 }
@@ -139,9 +191,9 @@ func (a *API) Schema(ctx context.Context, gvk schema.GroupVersionKind) (*shape.N
 	if code := statusOf(err); err != nil && code != http.StatusNotFound && code != http.StatusForbidden || shape.Builtin(gvk) != nil {
 		return nil, a.explain(ctx, "read the schema of "+gvk.GroupKind().String(), err).For(gvk.GroupKind().String())
 	}
-	resource, _ := a.catalog.Find(gvk.GroupKind())
+	resource, _ := a.catalog.Load().Find(gvk.GroupKind())
 
-	node, err = crdSchema(ctx, a, a.catalog, gvk, resource.Plural+"."+gvk.Group)
+	node, err = crdSchema(ctx, a, a.catalog.Load(), gvk, resource.Plural+"."+gvk.Group)
 	if refusal.Is(err, report.ReasonForbidden) && sleep(ctx, publishDelay) == nil {
 		a.documents.Delete(gvk.GroupVersion())
 

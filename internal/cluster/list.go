@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -19,13 +20,17 @@ import (
 	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/shape"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 const (
-	pageSize    = "500"
+	// A page is held whole, so one of whole objects has fewer.
+	metadataPerPage, objectsPerPage = 500, 200
+
 	maxRestarts = 2
 
+	asObjects  = "application/json"
 	asMetadata = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1," +
 		"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 )
@@ -33,8 +38,8 @@ const (
 // errNotAList keeps a 200 from some proxy from being read as a list with no items.
 var errNotAList = errors.New("the reply is not a list")
 
-// pager decodes one page into its items and the token of the next.
-type pager[T any] func(r catalog.Resource, data []byte, contentType string) (items []T, next string, err error)
+// pager decodes one page, hands on each item, and gives the token of the next.
+type pager[T any] func(r catalog.Resource, data []byte, contentType string, visit func(T)) (next string, err error)
 
 // Metadata lists objects as metadata, paged and in parallel.
 func (a *API) Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error {
@@ -43,47 +48,48 @@ func (a *API) Metadata(ctx context.Context, queries []Query, visit func(query in
 
 // Objects lists whole objects, paged and in parallel.
 func (a *API) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
-	return listAll(ctx, a, queries, "application/json", objectPage, func(o *object.Object) object.Ref { return o.Ref }, visit)
+	return listAll(ctx, a, queries, asObjects, objectPage, func(o *object.Object) object.Ref { return o.Ref }, visit)
 }
 
 func listAll[T any](ctx context.Context, a *API, queries []Query, accept string, decode pager[T], ref func(T) object.Ref, visit func(int, T)) []error {
 	errs := make([]error, len(queries))
+
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(cap(a.transport.slots))
 
 	for i, q := range queries {
+		// A list that expires starts again, and must not repeat what it has given.
+		given := map[[2]string]bool{}
+
+		give := func(item T) {
+			mu.Lock()
+			defer mu.Unlock()
+
+			if key := [2]string{ref(item).Namespace, ref(item).Name}; !given[key] && (q.Name == "" || q.Name == key[1]) {
+				given[key] = true
+				visit(i, item)
+			}
+		}
+
 		group.Go(func() error {
 			errs[i] = refusal.Guard(func() error {
-				// A list that expires starts again, and must not repeat what it has given.
-				given := map[[2]string]bool{}
-
-				return list(ctx, a, q, accept, decode, func(items []T, more bool) {
-					mu.Lock()
-					defer mu.Unlock()
-
-					for _, item := range items {
-						key := [2]string{ref(item).Namespace, ref(item).Name}
-						if !given[key] && (q.Name == "" || q.Name == key[1]) {
-							visit(i, item)
-						}
-
-						if more {
-							given[key] = true
-						}
-					}
+				return a.pages(ctx, q, accept, func(data []byte, contentType string) (string, error) {
+					return decode(q.Resource, data, contentType, give)
 				})
 			})
 
 			return nil
 		})
 	}
+
 	_ = group.Wait()
 
 	return errs
 }
 
-func list[T any](ctx context.Context, a *API, q Query, accept string, decode pager[T], visit func(items []T, more bool)) error {
+// pages hands each page of a list to read, which gives the token of the next.
+func (a *API) pages(ctx context.Context, q Query, accept string, read func(data []byte, contentType string) (next string, err error)) error {
 	path := groupPath(q.GroupVersionKind)
 	if !q.Namespaced {
 		q.Namespace = ""
@@ -91,7 +97,11 @@ func list[T any](ctx context.Context, a *API, q Query, accept string, decode pag
 		path = append(path, "namespaces", url.PathEscape(q.Namespace))
 	}
 
-	query := url.Values{"limit": {pageSize}}
+	query := url.Values{"limit": {strconv.Itoa(metadataPerPage)}}
+	if accept == asObjects {
+		query.Set("limit", strconv.Itoa(objectsPerPage))
+	}
+
 	if q.Name != "" {
 		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", q.Name).String())
 	}
@@ -102,26 +112,32 @@ func list[T any](ctx context.Context, a *API, q Query, accept string, decode pag
 
 	for restarts := 0; ; {
 		data, contentType, err := a.get(ctx, accept, query, append(path, q.Plural)...)
-		if statusOf(err) == http.StatusGone && restarts < maxRestarts {
+
+		mayHaveVanished := statusOf(err) == http.StatusNotFound && !shape.IsBuiltinGroup(q.Group)
+		if mayHaveVanished && a.hasVanished(ctx, q.GroupKind()) {
+			return nil
+		}
+
+		if (mayHaveVanished || statusOf(err) == http.StatusGone) && restarts < maxRestarts {
 			restarts++
 			query.Del("continue")
 
 			continue
 		}
 
-		if err != nil {
-			return a.listError(ctx, q, err)
+		next := ""
+		if err == nil {
+			next, err = read(data, contentType)
 		}
 
-		items, next, err := decode(q.Resource, data, contentType)
 		if err != nil {
 			return a.listError(ctx, q, err)
 		}
-		visit(items, next != "")
 
 		if next == "" {
 			return nil
 		}
+
 		query.Set("continue", next)
 	}
 }
@@ -146,7 +162,7 @@ func (a *API) listError(ctx context.Context, q Query, err error) error {
 	return e.For(q.KindName())
 }
 
-func metadataPage(r catalog.Resource, data []byte, contentType string) ([]*object.Meta, string, error) {
+func metadataPage(r catalog.Resource, data []byte, contentType string, visit func(*object.Meta)) (string, error) {
 	var page metav1.PartialObjectMetadataList
 
 	var err error
@@ -161,34 +177,43 @@ func metadataPage(r catalog.Resource, data []byte, contentType string) ([]*objec
 	}
 
 	if err != nil || !strings.HasSuffix(page.Kind, "List") {
-		return nil, "", errNotAList
+		return "", errNotAList
 	}
 
-	items := make([]*object.Meta, len(page.Items))
 	for i := range page.Items {
-		items[i] = object.NewMeta(r.GroupKind(), &page.Items[i].ObjectMeta)
+		visit(object.NewMeta(r.GroupKind(), &page.Items[i].ObjectMeta))
 	}
 
-	return items, page.Continue, nil
+	return page.Continue, nil
 }
 
-func objectPage(r catalog.Resource, data []byte, _ string) ([]*object.Object, string, error) {
+// objectPage decodes one object at a time, since a tree is ten times the size of its JSON.
+func objectPage(r catalog.Resource, data []byte, _ string, visit func(*object.Object)) (string, error) {
+	return eachItem(data, func(item json.RawMessage) error {
+		o, err := object.Decode(r.GroupVersionKind, item)
+		if err == nil {
+			visit(o)
+		}
+
+		return err
+	})
+}
+
+func eachItem(data []byte, visit func(json.RawMessage) error) (next string, _ error) {
 	var page struct {
 		Kind     string            `json:"kind"`
 		Metadata metav1.ListMeta   `json:"metadata"`
 		Items    []json.RawMessage `json:"items"`
 	}
 	if json.Unmarshal(data, &page) != nil || !strings.HasSuffix(page.Kind, "List") {
-		return nil, "", errNotAList
+		return "", errNotAList
 	}
 
-	items := make([]*object.Object, len(page.Items))
-	for i, raw := range page.Items {
-		var err error
-		if items[i], err = object.Decode(r.GroupVersionKind, raw); err != nil {
-			return nil, "", err
+	for _, item := range page.Items {
+		if err := visit(item); err != nil {
+			return "", err
 		}
 	}
 
-	return items, page.Metadata.Continue, nil
+	return page.Metadata.Continue, nil
 }

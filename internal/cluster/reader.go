@@ -20,6 +20,8 @@ type Query struct {
 	Namespace, Name string
 	// Labels is a label selector.
 	Labels string
+	// Among is one that the object of that name is expected to match, for reading in bulk.
+	Among string
 }
 
 // Reader is a cluster. Its errors are refusals, one for each query, nil where it succeeded.

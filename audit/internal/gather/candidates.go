@@ -10,33 +10,41 @@ import (
 type candidates map[object.Ref]*candidateGroup
 
 type candidateGroup struct {
-	names map[string]bool
+	// uids are by name.
+	uids map[string]string
 	// others counts the objects beside them that are no candidates.
 	others int
 }
 
 func groupOf(ref object.Ref) object.Ref { return object.NewRef(ref.GroupKind(), ref.Namespace, "") }
 
-func (c candidates) add(ref object.Ref, isCandidate bool) {
-	group := c[groupOf(ref)]
+func (c candidates) add(m *object.Meta, isCandidate bool) {
+	group := c[groupOf(m.Ref)]
 	if group == nil {
 		group = &candidateGroup{}
-		c[groupOf(ref)] = group
+		c[groupOf(m.Ref)] = group
 	}
 
 	switch {
 	case !isCandidate:
 		group.others++
-	case group.names == nil:
-		group.names = map[string]bool{ref.Name: true}
+	case group.uids == nil:
+		group.uids = map[string]string{m.Name: m.UID}
 	default:
-		group.names[ref.Name] = true
+		group.uids[m.Name] = m.UID
 	}
 }
 
-func (c candidates) has(ref object.Ref) bool {
-	group := c[groupOf(ref)]
-	return group != nil && group.names[ref.Name]
+// has is false for an object that has been created again since.
+func (c candidates) has(m *object.Meta) bool {
+	group := c[groupOf(m.Ref)]
+	if group == nil {
+		return false
+	}
+
+	uid, isCandidate := group.uids[m.Name]
+
+	return isCandidate && uid == m.UID
 }
 
 // queries asks for each candidate by name, or for a whole kind or namespace in which every object is one.
@@ -61,7 +69,7 @@ func (c candidates) queries(kinds *catalog.Catalog, scope string) []cluster.Quer
 		case group.others == 0:
 			queries = append(queries, cluster.Query{Resource: resource, Namespace: key.Namespace})
 		default:
-			for name := range group.names {
+			for name := range group.uids {
 				queries = append(queries, cluster.Query{Resource: resource, Namespace: key.Namespace, Name: name})
 			}
 		}

@@ -24,17 +24,17 @@ func renderAll(t *testing.T, engine string, check func(r *run, name string, rend
 	testworld.Repository(t, "../../../fixtures/repository", checkout)
 
 	a := NewAudit(request.Request{Command: request.GitOps, AllNamespaces: true})
-	a.Reader = &cluster.Dump{Files: []string{"../../../fixtures/engines/" + engine + "/repository.json"}, Keep: a.WorthKeeping}
+	a.Reader = &cluster.Dump{Files: []string{"../../../fixtures/engines/" + engine + "/repository.json"}}
 
 	kinds, err := a.Reader.Discover(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	r := &run{Audit: a, ledger: newLedger("", a.Now), fetcher: newFetcher(a.Reader, kinds, nil, a.Now), checkouts: render.OpenCheckouts([]source.Checkout{{Dir: checkout}})}
+	r := &run{Audit: a, ledger: newLedger("", a.Now), fetcher: a.newFetcher(kinds), checkouts: render.OpenCheckouts([]source.Checkout{{Dir: checkout}})}
 	defer r.checkouts.Close()
 
-	targets := r.place(t.Context(), r.find(t.Context(), r.fetcher, r.selection(source.GitOps)).targets).local
+	targets := r.place(t.Context(), r.find(t.Context(), r.selection(source.GitOps)).targets).local
 	if len(targets) < 3 {
 		t.Fatalf("only %d targets", len(targets))
 	}

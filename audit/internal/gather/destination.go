@@ -60,7 +60,7 @@ func (r *run) contextOf(identity source.Identity) string {
 
 // inContext starts a run in a cluster to which this one delivers. It has a ledger of its own, even with an error.
 func (r *run) inContext(ctx context.Context, name string) (*run, error) {
-	spoke := &run{Audit: r.Audit, ledger: newLedger(string(r.Command), r.Now), checkouts: r.checkouts}
+	spoke := &run{Audit: r.Audit, ledger: newLedger(string(r.Command), r.Now), checkouts: r.checkouts, context: name}
 	spoke.Progress = nil
 
 	var err error
@@ -80,7 +80,7 @@ func (r *run) inContext(ctx context.Context, name string) (*run, error) {
 		}
 	}
 
-	spoke.fetcher = newFetcher(spoke.Reader, kinds, r.Exclude, r.Now)
+	spoke.fetcher = spoke.newFetcher(kinds)
 	spoke.fetcher.hub, spoke.fetcher.blank.Hub = r.fetcher, hub
 
 	return spoke, nil

@@ -1,16 +1,17 @@
 package gather
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/render"
 )
 
 // fetcher answers needs, a batch at a time. What several targets need is read once.
@@ -21,6 +22,14 @@ type fetcher struct {
 	// hub answers the needs that are for the hub, if the cluster has one.
 	hub *fetcher
 
+	// notRecords narrows a read in bulk of the kind in which releases are recorded.
+	notRecords map[object.Kind]string
+
+	*memory
+}
+
+// memory holds the reads that are shared.
+type memory struct {
 	mu     sync.Mutex
 	shared map[evidence.Need]*fetch
 }
@@ -32,18 +41,43 @@ type fetch struct {
 	done   chan struct{}
 }
 
-func newFetcher(reader cluster.Reader, kinds *catalog.Catalog, excluded []string, now time.Time) *fetcher {
-	return &fetcher{reader: reader, blank: evidence.Facts{Catalog: kinds, Excluded: excluded, Now: now}, shared: map[evidence.Need]*fetch{}}
+func (a Audit) newFetcher(kinds *catalog.Catalog) *fetcher {
+	f := &fetcher{
+		reader: a.Reader, blank: evidence.Facts{Catalog: kinds, Excluded: a.Exclude, Now: a.Now},
+		notRecords: map[object.Kind]string{}, memory: &memory{shared: map[evidence.Need]*fetch{}},
+	}
+
+	for _, p := range a.Rules.Profiles {
+		if p.Records.Label != "" {
+			f.notRecords[p.Records.Kind] = p.Records.Label + "!=" + p.Records.Value
+		}
+	}
+
+	return f
 }
 
-// afresh is a fetcher that remembers nothing, for seeing whether the cluster has changed.
+// afresh is a fetcher that remembers no object, for seeing whether the cluster has changed.
 func (f *fetcher) afresh() *fetcher {
-	fresh := &fetcher{reader: f.reader, blank: f.blank, shared: map[evidence.Need]*fetch{}}
+	fresh := new(*f)
+	fresh.memory = &memory{shared: map[evidence.Need]*fetch{}}
+
 	if f.hub != nil {
 		fresh.hub = f.hub.afresh()
 	}
 
 	return fresh
+}
+
+// forget lets go of all that has been read.
+func (f *fetcher) forget() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+
+	clear(f.shared)
+
+	if f.hub != nil {
+		f.hub.forget()
+	}
 }
 
 // newFacts starts a set of facts. Its answers are let go with it.
@@ -114,9 +148,11 @@ func (f *fetcher) claim(needs []evidence.Need) (all map[evidence.Need]*fetch, ow
 		key := need
 		key.Optional, key.OnHub = false, false
 
-		if all[need] == nil {
-			all[need] = f.shared[key]
-		}
+		// Whole objects will do for their digests.
+		whole := key
+		whole.Digest = false
+
+		all[need] = cmp.Or(all[need], f.shared[key], f.shared[whole])
 
 		if all[need] != nil {
 			continue
@@ -183,6 +219,7 @@ func (f *fetcher) queries(batch []*fetch) []cluster.Query {
 	for i, r := range batch {
 		resource, _ := f.blank.Catalog.Find(r.need.GroupKind())
 		queries[i] = cluster.Query{Resource: resource.In(r.need.Version), Namespace: r.need.Namespace, Name: r.need.Name, Labels: r.need.Labels}
+		queries[i].Among = cmp.Or(r.need.Among, f.notRecords[r.need.GroupKind()])
 	}
 
 	return queries
@@ -190,6 +227,10 @@ func (f *fetcher) queries(batch []*fetch) []cluster.Query {
 
 func (f *fetcher) readObjects(ctx context.Context, batch []*fetch) []error {
 	errs := f.reader.Objects(ctx, f.queries(batch), func(i int, o *object.Object) {
+		if batch[i].need.Digest {
+			o = render.Digest(o)
+		}
+
 		batch[i].answer.Objects = append(batch[i].answer.Objects, o)
 	})
 

@@ -21,6 +21,10 @@ type found struct {
 	err error
 }
 
+func (f found) foundNone() bool {
+	return refusal.Is(f.err, report.ReasonNoRelease) || refusal.Is(f.err, report.ReasonNoTarget)
+}
+
 func (r *run) selection(family source.Family) source.Selection {
 	return source.Selection{
 		Family: family, Namespace: r.Namespace, Name: r.Name,
@@ -28,10 +32,10 @@ func (r *run) selection(family source.Family) source.Selection {
 	}
 }
 
-func (r *run) find(ctx context.Context, from *fetcher, selected source.Selection) found {
+func (r *run) find(ctx context.Context, selected source.Selection) found {
 	var f found
 
-	gaps := from.ask(ctx, from.newFacts(), func(q *evidence.Inquiry) {
+	gaps := r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
 		f = found{}
 
 		for _, deployer := range r.Deployers {
@@ -53,53 +57,4 @@ func (r *run) find(ctx context.Context, from *fetcher, selected source.Selection
 	slices.SortFunc(f.targets, func(a, b *target) int { return cmp.Compare(a.id(), b.id()) })
 
 	return f
-}
-
-// findOvertaken reads the targets again. It gives those of the audited ones that a deploy has
-// changed or removed meanwhile, and those that are new.
-func (r *run) findOvertaken(ctx context.Context, selected source.Selection, audited []*target) (overtaken, added []*target) {
-	if r.fetcher.blank.Catalog.Dump {
-		return nil, nil
-	}
-
-	fresh := r.fetcher.afresh()
-
-	now := r.find(ctx, fresh, selected)
-	if refusal.Is(now.err, report.ReasonNoRelease) {
-		now.err = nil
-	}
-
-	if r.ledger.refuse("", now.err) || now.incomplete {
-		return nil, nil
-	}
-
-	before := map[string]*target{}
-	for _, t := range audited {
-		before[t.id()] = t
-	}
-
-	// A target whose version cannot be read is refused for that, and not called overtaken too.
-	unchanged := map[string]bool{}
-
-	r.ledger.addGaps("", fresh.ask(ctx, fresh.newFacts(), func(q *evidence.Inquiry) {
-		for _, t := range now.targets {
-			if was := before[t.id()]; was != nil && was.versionKnown {
-				version, err := t.Version(q)
-				unchanged[t.id()] = q.RefuseFor(t.id(), err) || version == was.version
-			}
-		}
-	}))
-
-	overtaken = slices.DeleteFunc(slices.Clone(audited), func(t *target) bool { return !t.versionKnown || unchanged[t.id()] })
-	added = slices.DeleteFunc(now.targets, func(t *target) bool { return before[t.id()] != nil })
-
-	return overtaken, added
-}
-
-// refuseOvertaken drops what was found in targets that a deploy overtook while they were being read.
-func (r *run) refuseOvertaken(targets []*target) {
-	for _, t := range targets {
-		t.result.Findings, t.result.Measured = nil, false
-		r.ledger.refuse(t.id(), source.InProgress(t.result.Target.Name))
-	}
 }

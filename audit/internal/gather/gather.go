@@ -6,12 +6,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/internal/auditlog"
 	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
@@ -50,18 +50,6 @@ func NewAudit(req request.Request, more ...render.Deployer) Audit {
 	return a
 }
 
-// WorthKeeping says what to hold in memory of a dump. The rest is read again when it is needed.
-func (a Audit) WorthKeeping(kind object.Kind, namespace string) bool {
-	switch a.Command {
-	case request.Managers:
-		return a.Rules.KindOf(kind).Kind != ""
-	case request.Release, request.Manifests, request.Preview:
-		return a.Namespace == "" || namespace == "" || namespace == a.Namespace
-	default:
-		return true
-	}
-}
-
 // run is what the steps of one audit share.
 type run struct {
 	Audit
@@ -69,6 +57,8 @@ type run struct {
 	ledger  *ledger
 	// checkouts is nil unless the user gave some.
 	checkouts *render.Checkouts
+	// context is that of the destination which is being read, or empty.
+	context string
 }
 
 // errFiled ends a run whose refusals are already in the ledger.
@@ -115,7 +105,7 @@ func (r *run) dispatch(ctx context.Context) error {
 		return err
 	}
 
-	r.fetcher = newFetcher(r.Reader, kinds, r.Exclude, r.Now)
+	r.fetcher = r.newFetcher(kinds)
 	r.ledger.result.Coverage.FromDump = kinds.Dump
 
 	if r.Command == request.Labels {
@@ -123,6 +113,7 @@ func (r *run) dispatch(ctx context.Context) error {
 		return nil
 	}
 
+	defer r.noteVanished()
 	defer r.addOwners(ctx)
 
 	switch r.Command {
@@ -157,5 +148,17 @@ func (a Audit) soleTarget() (report.Target, bool) {
 		return judge.ScopeTarget(a.Namespace), true
 	default:
 		return report.Target{}, false
+	}
+}
+
+// noteVanished records the kinds that were deleted while the run was reading them.
+func (r *run) noteVanished() {
+	if api, connected := r.Reader.(*cluster.API); connected {
+		for _, kind := range api.Vanished() {
+			coverage := &r.ledger.result.Coverage
+			coverage.Audited = slices.DeleteFunc(coverage.Audited, func(audited string) bool { return audited == kind.String() })
+
+			r.ledger.skip(kind, report.SkipNotServed, "")
+		}
 	}
 }

@@ -28,7 +28,7 @@ func auditDump(t *testing.T, req request.Request, dump string, more ...render.De
 	req.ReleaseStorage, req.Now = object.Secret, time.Now()
 
 	a := NewAudit(req, more...)
-	a.Reader = &cluster.Dump{Files: []string{dump}, Keep: a.WorthKeeping}
+	a.Reader = &cluster.Dump{Files: []string{dump}}
 
 	return a.Run(t.Context())
 }
@@ -143,14 +143,16 @@ func (c *counting) Objects(ctx context.Context, queries []cluster.Query, visit f
 }
 
 func TestNeedsAreReadInOneBatchAndSharedOnesOnce(t *testing.T) {
-	reader := &counting{Reader: &cluster.Dump{Files: []string{shop}, Keep: func(object.Kind, string) bool { return true }}}
+	reader := &counting{Reader: &cluster.Dump{Files: []string{shop}}}
 
 	kinds, err := reader.Discover(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	f := newFetcher(reader, kinds, nil, time.Now())
+	a := NewAudit(request.Request{})
+	a.Reader = reader
+	f := a.newFetcher(kinds)
 
 	for range 2 {
 		f.ask(t.Context(), f.newFacts(), func(q *evidence.Inquiry) {

@@ -1,6 +1,7 @@
 package gather
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ func (r *run) auditGitOps(ctx context.Context) error {
 		selected.Kind, selected.Name = kind, name
 	}
 
-	found := r.find(ctx, r.fetcher, selected)
+	found := r.find(ctx, selected)
 	if r.Name != "" {
 		r.ledger.result.Framed, r.ledger.result.Coverage.Scope = len(found.targets) > 1, ""
 	}
@@ -64,17 +65,27 @@ func (r *run) auditDelivered(ctx context.Context, selected source.Selection, tar
 	}
 
 	r.auditAll(ctx, targets)
-	r.judgeSurroundings(ctx, targets, r.sweepAround(ctx, targets), judge.AroundTargets)
-	r.recheckDelivered(ctx, selected, targets)
-	r.fileAll(targets)
+
+	findAgain := func(ctx context.Context, r *run) found {
+		f := r.findDelivered(ctx, selected)
+		if len(f.targets) == 0 && !f.incomplete {
+			f.err = cmp.Or(f.err, r.noTarget(selected))
+		}
+
+		return f
+	}
+
+	r.conclude(ctx, &lineup{targets: targets, find: findAgain, audit: auditAll}, r.sweepAround(ctx, targets), judge.AroundTargets)
 }
 
-// recheckDelivered refuses the GitOps targets that a deploy has overtaken.
-func (r *run) recheckDelivered(ctx context.Context, selected source.Selection, targets []*target) {
-	if measured := slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.result.Measured }); len(measured) > 0 {
-		overtaken, _ := r.findOvertaken(ctx, selected, measured)
-		r.refuseOvertaken(overtaken)
-	}
+// findDelivered finds the GitOps targets that deliver to the run's cluster.
+func (r *run) findDelivered(ctx context.Context, selected source.Selection) found {
+	f := r.find(ctx, selected)
+	f.targets = slices.DeleteFunc(f.targets, func(t *target) bool {
+		return t.Identity().Remote() != (r.context != "") || r.contextOf(t.Identity()) != r.context
+	})
+
+	return f
 }
 
 func (r *run) noTarget(selected source.Selection) error {

@@ -60,6 +60,22 @@ func (l *ledger) hasRefusals() bool {
 	return len(l.result.Refusals) > 0
 }
 
+func (l *ledger) hasRefusal(target string, reason report.Reason) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	return slices.ContainsFunc(l.result.Refusals, func(r report.Refusal) bool { return r.Target == target && r.Reason == reason })
+}
+
+// forget takes back what was recorded of a target that is audited again, or has gone.
+func (l *ledger) forget(target string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
+	l.result.Refusals = slices.DeleteFunc(l.result.Refusals, func(r report.Refusal) bool { return r.Target == target })
+	l.result.Remedies = slices.DeleteFunc(l.result.Remedies, func(r finding.Remedies) bool { return r.Target == target })
+}
+
 // addGaps records what could not be read. A refusal that names no target is put down to the one given.
 func (l *ledger) addGaps(target string, gaps evidence.Gaps) {
 	l.mu.Lock()
@@ -131,7 +147,6 @@ func (l *ledger) addRemedies(remedies finding.Remedies) {
 	defer l.mu.Unlock()
 
 	l.result.Remedies = append(l.result.Remedies, remedies)
-	slices.SortFunc(l.result.Remedies, func(a, b finding.Remedies) int { return cmp.Compare(a.Target, b.Target) })
 }
 
 // absorb takes in the ledger of a run in another cluster, once that has ended.
@@ -165,6 +180,8 @@ func (l *ledger) close() *result.Result {
 			coverage.ObjectsWithManagedFields++
 		}
 	}
+
+	slices.SortFunc(l.result.Remedies, func(a, b finding.Remedies) int { return cmp.Compare(a.Target, b.Target) })
 
 	l.result.Conceal(l.concealed)
 	l.result.Finish()

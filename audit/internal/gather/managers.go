@@ -23,15 +23,21 @@ func (r *run) sweepManagers(ctx context.Context) error {
 	surveyor := r.newSurveyor(source.Reach{Thorough: true})
 	surveyor.survey(ctx, everyDeployer)
 
-	tally, wanted := dead.Tally{}, candidates{}
+	tally, wanted, restsOnSurvey := dead.Tally{}, candidates{}, false
 
 	_, errs := r.list(ctx, r.plan(scope{namespace: r.Namespace, leaveOut: views}), func(m *object.Meta) {
 		standings := surveyor.standings(m)
-		tally.Count(m, standings)
 
 		isCandidate, err := dead.Candidate(m, standings)
 		r.ledger.refuse("", err)
-		wanted.add(m.Ref, isCandidate)
+		wanted.add(m, isCandidate)
+
+		if !isCandidate {
+			tally.Count(m, standings)
+		}
+
+		isInferred := func(e object.Entry) bool { return standings.IsDead(e) && !standings[e.Manager].Named }
+		restsOnSurvey = restsOnSurvey || isCandidate && slices.ContainsFunc(m.Entries, isInferred)
 	})
 	r.ledger.refuse("", errs...)
 
@@ -42,7 +48,13 @@ func (r *run) sweepManagers(ctx context.Context) error {
 		return refusal.New(report.ReasonNoManagedFields, advice, coverage.Objects)
 	}
 
-	objects := surveyor.examine(ctx, wanted)
+	// A deployer may have come since its survey. One that was not there between two sightings of an object is gone.
+	if restsOnSurvey && r.mayChange() {
+		surveyor = r.afresh().newSurveyor(source.Reach{Thorough: true})
+		surveyor.survey(ctx, everyDeployer)
+	}
+
+	objects := surveyor.examine(ctx, wanted, tally)
 
 	var findings []finding.Draft
 
@@ -64,8 +76,8 @@ func (s *surveyor) standings(m *object.Meta) dead.Standings {
 	return dead.Case{Meta: m, Holds: s.holds(m), Rules: s.Rules}.Standings()
 }
 
-// examine fetches the candidates whole, and keeps those that do have such fields.
-func (s *surveyor) examine(ctx context.Context, wanted candidates) []finding.DeadObject {
+// examine fetches and counts the candidates, and keeps those that do have such fields.
+func (s *surveyor) examine(ctx context.Context, wanted candidates, tally dead.Tally) []finding.DeadObject {
 	facts := s.fetcher.newFacts()
 	queries := wanted.queries(facts.Catalog, s.Namespace)
 
@@ -84,16 +96,19 @@ func (s *surveyor) examine(ctx context.Context, wanted candidates) []finding.Dea
 	var found []finding.DeadObject
 
 	errs := s.Reader.Objects(ctx, queries, func(_ int, live *object.Object) {
-		if !wanted.has(live.Ref) {
+		if !wanted.has(live.Meta) {
 			return
 		}
+
+		standings := s.standings(live.Meta)
+		tally.Count(live.Meta, standings)
 
 		node, err := shapeOf(live.GVK())
 		if s.ledger.refuse("", err) {
 			return
 		}
 
-		examined, err := dead.Examine(live, node, s.standings(live.Meta), s.Rules)
+		examined, err := dead.Examine(live, node, standings, s.Rules)
 		if !s.ledger.refuse("", err) && len(examined.Fields) > 0 {
 			found = append(found, examined)
 		}

@@ -44,7 +44,7 @@ func (r *run) exempts(ctx context.Context, t *target, draft finding.Draft) bool 
 // findLabels lists the releases and the GitOps targets, for their labels alone.
 func (r *run) findLabels(ctx context.Context) {
 	for _, family := range []source.Family{source.Releases, source.GitOps} {
-		found := r.find(ctx, r.fetcher, r.selection(family))
+		found := r.find(ctx, r.selection(family))
 		if !refusal.Is(found.err, report.ReasonNoRelease) {
 			r.ledger.refuse("", found.err)
 		}

@@ -2,6 +2,7 @@ package gather
 
 import (
 	"context"
+	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -13,12 +14,34 @@ func (r *run) preview(ctx context.Context) error {
 	selected := r.selection(source.Upgrades)
 	selected.Upgrade = r.Upgrade
 
-	found := r.find(ctx, r.fetcher, selected)
-	if found.err != nil {
-		return found.err
+	l := &lineup{
+		find: func(ctx context.Context, r *run) found { return r.find(ctx, selected) },
+		audit: func(ctx context.Context, r *run, targets []*target) {
+			for _, t := range targets {
+				r.ledger.refuse(t.id(), r.previewTarget(ctx, t))
+			}
+		},
 	}
 
-	t, surveyor := found.targets[0], r.newSurveyor(source.Reach{})
+	first := l.find(ctx, r)
+	if first.err != nil {
+		return first.err
+	}
+
+	l.targets = first.targets
+	l.audit(ctx, r, l.targets)
+
+	if r.mayChange() && slices.ContainsFunc(l.targets, r.isInDoubt) {
+		r.afresh().catchUp(ctx, l)
+	}
+
+	r.fileAll(l.targets)
+
+	return nil
+}
+
+func (r *run) previewTarget(ctx context.Context, t *target) error {
+	surveyor := r.newSurveyor(source.Reach{})
 
 	snapshot := surveyor.declare(ctx, t)
 	if snapshot.Undeclared != nil {
@@ -28,17 +51,11 @@ func (r *run) preview(ctx context.Context) error {
 	var proposal source.Proposal
 	var err error
 
-	r.ledger.addGaps("", r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) { proposal, err = t.Target.(source.Proposer).Propose(q) }))
+	r.ledger.addGaps(t.id(), r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) { proposal, err = t.Target.(source.Proposer).Propose(q) }))
 
-	if err != nil {
-		return err
+	if err == nil {
+		surveyor.settle(ctx, t, snapshot, func() (judge.TargetResult, judge.Needs) { return judge.Preview(*snapshot, proposal, r.Rules) })
 	}
 
-	surveyor.settle(ctx, t, snapshot, func() (judge.TargetResult, judge.Needs) { return judge.Preview(*snapshot, proposal, r.Rules) })
-
-	overtaken, _ := r.findOvertaken(ctx, selected, found.targets)
-	r.refuseOvertaken(overtaken)
-	r.fileAll(found.targets)
-
-	return nil
+	return err
 }

@@ -71,7 +71,7 @@ func (r *run) findPruner(ctx context.Context, name string) (*target, error) {
 		return nil, err
 	}
 
-	found := r.find(ctx, r.fetcher, source.Selection{Family: source.GitOps, Exactly: ref})
+	found := r.find(ctx, source.Selection{Family: source.GitOps, Exactly: ref})
 	if len(found.targets) == 0 {
 		return nil, errFiled
 	}

@@ -1,7 +1,6 @@
 package gather
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -14,60 +13,61 @@ import (
 // auditReleases audits the release of the request's name or, with no name, every release in scope.
 // An audit of the whole cluster may take in files and GitOps targets too.
 func (r *run) auditReleases(ctx context.Context) error {
-	selected := r.selection(source.Releases)
 	sweep := r.startSweep(ctx)
 
 	var placed placement
 	if r.GitOps {
-		placed = r.place(ctx, r.find(ctx, r.fetcher, r.selection(source.GitOps)).targets)
+		placed = r.place(ctx, r.find(ctx, r.selection(source.GitOps)).targets)
 		defer r.auditElsewhere(ctx, r.selection(source.GitOps), placed)()
 	}
 
-	found := r.find(ctx, r.fetcher, selected)
-	releases := unclaimed(found.targets, placed.local)
-	targets := slices.Concat(placed.local, releases, r.filesAmongReleases(ctx))
-
-	r.auditAll(ctx, targets)
+	first := r.withReleases(ctx, found{targets: placed.local})
+	r.auditAll(ctx, first.targets)
 
 	// Even with no release, the sweep ends, so that one message names every forbidden kind.
-	sweep.finish(ctx, targets)
+	sweep.finish(ctx, first.targets)
 
-	isSole := r.Name != ""
-	needsNoRelease := r.Unmanaged == report.UnmanagedAll && !isSole
-
-	if found.err != nil && (!needsNoRelease || !refusal.Is(found.err, report.ReasonNoRelease)) {
-		return found.err
+	if first.err != nil {
+		return first.err
 	}
 
-	overtaken, added := r.findOvertaken(ctx, selected, releases)
-	added = unclaimed(added, placed.local)
-
-	r.refuseOvertaken(slices.Concat(overtaken, added))
-	r.recheckDelivered(ctx, r.selection(source.GitOps), placed.local)
-
-	targets = append(targets, added...)
-	byID := slices.SortedFunc(slices.Values(targets), func(a, b *target) int { return cmp.Compare(a.id(), b.id()) })
-
-	switch {
-	case r.Namespace == "":
-		r.judgeSurroundings(ctx, byID, sweep, judge.WholeCluster)
-	case !isSole || targets[0].result.Measured:
-		r.judgeSurroundings(ctx, byID, sweep, judge.OneNamespace)
+	extent := judge.OneNamespace
+	if r.Namespace == "" {
+		extent = judge.WholeCluster
 	}
 
-	if !isSole && !r.GitOps {
+	r.conclude(ctx, &lineup{targets: first.targets, find: findAmongReleases, audit: auditAll}, sweep, extent)
+
+	if r.Name == "" && !r.GitOps {
 		for _, ref := range sweep.listing.Targets {
 			r.ledger.skip(ref.GroupKind(), report.SkipGitOpsTarget, source.TargetOf(ref).ID())
 		}
 	}
 
-	if r.GitOps || r.Local.Given() {
-		judge.ReportOnce(resultsOf(targets))
+	return nil
+}
+
+func findAmongReleases(ctx context.Context, r *run) found {
+	var delivered found
+	if r.GitOps {
+		delivered = r.findDelivered(ctx, r.selection(source.GitOps))
 	}
 
-	r.fileAll(targets)
+	return r.withReleases(ctx, delivered)
+}
 
-	return nil
+// withReleases adds the releases and the files to a run's GitOps targets.
+func (r *run) withReleases(ctx context.Context, delivered found) found {
+	f := r.find(ctx, r.selection(source.Releases))
+	f.targets = slices.Concat(delivered.targets, unclaimed(f.targets, delivered.targets), r.filesAmongReleases(ctx))
+	f.incomplete = f.incomplete || delivered.incomplete
+
+	needsNoRelease := r.Unmanaged == report.UnmanagedAll && r.Name == ""
+	if needsNoRelease && refusal.Is(f.err, report.ReasonNoRelease) {
+		f.err = nil
+	}
+
+	return f
 }
 
 // unclaimed leaves out the releases that one of the GitOps targets manages, and is audited as.
@@ -89,12 +89,12 @@ func (r *run) filesAmongReleases(ctx context.Context) []*target {
 	selected := r.selection(source.Files)
 	selected.Name = r.Local.Name()
 
-	return r.find(ctx, r.fetcher, selected).targets
+	return r.find(ctx, selected).targets
 }
 
 // auditFiles audits a namespace against a local source of truth.
 func (r *run) auditFiles(ctx context.Context) error {
-	targets := r.find(ctx, r.fetcher, r.selection(source.Files)).targets
+	targets := r.find(ctx, r.selection(source.Files)).targets
 	surveyor := r.newSurveyor(source.Reach{})
 
 	// The cluster is not swept for files that cannot be read.
@@ -107,8 +107,8 @@ func (r *run) auditFiles(ctx context.Context) error {
 	surveyor.judgeTarget(ctx, targets[0], snapshot)
 	sweep.finish(ctx, targets)
 
-	r.judgeSurroundings(ctx, targets, sweep, judge.OneNamespace)
-	r.fileAll(targets)
+	findFiles := func(ctx context.Context, r *run) found { return r.find(ctx, r.selection(source.Files)) }
+	r.conclude(ctx, &lineup{targets: targets, find: findFiles, audit: auditAll}, sweep, judge.OneNamespace)
 
 	return nil
 }

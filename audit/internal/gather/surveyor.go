@@ -2,6 +2,7 @@ package gather
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -21,6 +22,8 @@ type surveyor struct {
 	mu sync.Mutex
 	// surveys go with the run's deployers and profiles, and are nil until made.
 	surveys []source.Survey
+	// asked is what they have read.
+	asked []evidence.Need
 }
 
 func (r *run) newSurveyor(reach source.Reach) *surveyor {
@@ -38,11 +41,15 @@ func (s *surveyor) survey(ctx context.Context, wanted func(source.Profile) bool)
 		}
 	}
 
-	s.ledger.addGaps("", s.fetcher.ask(ctx, s.fetcher.newFacts(), func(q *evidence.Inquiry) {
+	facts := s.fetcher.newFacts()
+
+	s.ledger.addGaps("", s.fetcher.ask(ctx, facts, func(q *evidence.Inquiry) {
 		for _, i := range missing {
 			s.surveys[i] = s.Deployers[i].Survey(q, s.reach)
 		}
 	}))
+
+	s.asked = slices.AppendSeq(s.asked, maps.Keys(facts.Answers))
 }
 
 func everyDeployer(source.Profile) bool { return true }
@@ -88,10 +95,35 @@ func (s *surveyor) addClaims(ctx context.Context, claims map[object.Ref]judge.Cl
 	s.survey(ctx, func(p source.Profile) bool { return slices.ContainsFunc(objects, p.Touches) })
 
 	s.ledger.addGaps("", s.fetcher.ask(ctx, s.fetcher.newFacts(), func(q *evidence.Inquiry) {
+		var common commonClaims
+
 		for _, m := range objects {
-			claims[m.Ref] = judge.Claims{Holds: s.holds(m), Ties: s.ties(q, m)}
+			claims[m.Ref] = common.share(judge.Claims{Holds: s.holds(m), Ties: s.ties(q, m)})
 		}
 	}))
+}
+
+// commonClaims keeps one copy of what is said alike of many objects.
+type commonClaims []judge.Claims
+
+func (known *commonClaims) share(c judge.Claims) judge.Claims {
+	const most = 32
+
+	for _, other := range *known {
+		if !maps.Equal(c.Holds, other.Holds) {
+			continue
+		}
+
+		if c.Holds = other.Holds; slices.EqualFunc(c.Ties, other.Ties, judge.Tie.Equal) {
+			return other
+		}
+	}
+
+	if len(*known) < most {
+		*known = append(*known, c)
+	}
+
+	return c
 }
 
 // holds takes each deployer's word on its own entries. Those deployers must have surveyed.

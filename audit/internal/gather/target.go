@@ -8,9 +8,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -21,7 +24,9 @@ type target struct {
 	// version is the one that was declared, if versionKnown.
 	version      string
 	versionKnown bool
-	result       judge.TargetResult
+	// kinds are those that the cluster served when it was audited.
+	kinds  *catalog.Catalog
+	result judge.TargetResult
 }
 
 func newTarget(t source.Target) *target {
@@ -31,11 +36,11 @@ func newTarget(t source.Target) *target {
 func (t *target) id() string { return t.result.Target.ID() }
 
 // atOnce is how many targets are audited, and so held in memory, at one time.
-const atOnce = 4
+const atOnce = 8
 
 // auditAll gathers and judges each target.
 func (r *run) auditAll(ctx context.Context, targets []*target) {
-	surveyor := r.newSurveyor(source.Reach{})
+	surveyor := r.inBulk(len(targets)).newSurveyor(source.Reach{})
 
 	var group errgroup.Group
 	group.SetLimit(atOnce)
@@ -52,6 +57,26 @@ func (r *run) auditAll(ctx context.Context, targets []*target) {
 	}
 
 	_ = group.Wait()
+}
+
+// inBulk is the same run, with a reader that lists a kind once where so many targets would each ask for their own.
+func (r *run) inBulk(targets int) *run {
+	api, connected := r.Reader.(*cluster.API)
+	if !connected || targets < cluster.WorthListing {
+		return r
+	}
+
+	// The objects of GitOps targets are in other namespaces than they are.
+	namespace := r.Namespace
+	if r.Command == request.GitOps {
+		namespace = ""
+	}
+
+	bulk := new(*r)
+	bulk.fetcher = new(*r.fetcher)
+	bulk.fetcher.reader = api.InBulk(namespace, targets)
+
+	return bulk
 }
 
 // declare starts a target's snapshot with what it says should exist.
@@ -79,7 +104,7 @@ func (s *surveyor) declare(ctx context.Context, t *target) *judge.Snapshot {
 		declared, undeclared = t.Declare(q, manifests)
 	}))
 
-	t.versionKnown = unversioned == nil
+	t.versionKnown, t.kinds = unversioned == nil, snapshot.Catalog
 
 	declared.Remarks = append(declared.Remarks, remarks...)
 	declared.Objects = source.Merge(source.Placed(declared.Objects, snapshot.Catalog, declared.Namespace))
@@ -133,6 +158,11 @@ func (s *surveyor) settle(ctx context.Context, t *target, snapshot *judge.Snapsh
 func liveSide(q *evidence.Inquiry, o source.Object) (live *object.Object, known bool) {
 	if !q.Readable(o.GroupKind()) {
 		return nil, !q.Excludes(o.GroupKind())
+	}
+
+	// Asked for here, so that it comes with the object.
+	if resource, _ := q.Catalog.Find(o.GroupKind()); !q.Catalog.Dump {
+		_, _ = q.Shape(resource.In(o.Version).GroupVersionKind)
 	}
 
 	live, err := q.Object(o.Ref, o.Version)

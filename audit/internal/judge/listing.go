@@ -24,8 +24,8 @@ type Listing struct {
 	Targets []object.Ref
 	// Reconciled holds the custom resources whose status each manager writes, whatever its name suggests.
 	Reconciled map[string][]object.Ref
-	// Originals holds one identity for each UID of the undecided, since a cluster may serve an object under two groups.
-	Originals map[string]object.Ref
+	// Originals holds one of the undecided for each UID, since a cluster may serve an object under two groups.
+	Originals map[string]*object.Meta
 }
 
 // NewListing makes an empty listing.
@@ -37,7 +37,7 @@ func NewListing() Listing {
 		Suspects:   map[object.Ref]object.Managers{},
 		Present:    map[object.Ref]bool{},
 		Reconciled: map[string][]object.Ref{},
-		Originals:  map[string]object.Ref{},
+		Originals:  map[string]*object.Meta{},
 	}
 }
 
@@ -63,11 +63,19 @@ func (l *Listing) Add(m *object.Meta, isRecord bool, r *rules.Set) {
 		return
 	}
 
-	l.Undecided[m.Ref] = m.Slim()
+	m = m.Slim()
+	l.Undecided[m.Ref] = m
 
-	if known, seen := l.Originals[m.UID]; !seen || isOriginal(m.Ref, known) {
-		l.Originals[m.UID] = m.Ref
+	if known := l.Originals[m.UID]; known == nil || isOriginal(m.Ref, known.Ref) {
+		l.Originals[m.UID] = m
 	}
+}
+
+// Remove takes an object out again.
+func (l *Listing) Remove(ref object.Ref) {
+	delete(l.Undecided, ref)
+	delete(l.Furniture, ref)
+	delete(l.Suspects, ref)
 }
 
 // addSigns keeps what an object shows about others.

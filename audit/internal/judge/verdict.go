@@ -87,7 +87,7 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 
 // originalOf finds the other identity under which the same object is declared or listed.
 func (a *estateAudit) originalOf(m *object.Meta) (original object.Ref, isMirror bool) {
-	original = cmp.Or(a.declaredUIDs[m.UID], a.estate.Listing.Originals[m.UID], m.Ref)
+	original = cmp.Or(a.declaredUIDs[m.UID], cmp.Or(a.estate.Listing.Originals[m.UID], m).Ref)
 	return original, m.UID != "" && original.Name == m.Name && original.Group != m.Group
 }
 

@@ -1,0 +1,153 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+)
+
+// WorthListing is how many objects of a kind must be asked for by name before one list is cheaper.
+const WorthListing = 4
+
+// A list in bulk also brings objects that nobody will ask for. These bound that.
+const (
+	maxBulkPerTarget = 20
+	maxBulkBytes     = 48 << 20
+)
+
+// bulk answers queries by name from one list of their kind. It only saves requests: whatever that
+// list lacks, or could not give, is asked for by name.
+type bulk struct {
+	*API
+	namespace string
+	most      int
+	bytes     atomic.Int64
+
+	mu      sync.Mutex
+	shelves map[shelfKey]*shelf
+}
+
+type shelfKey struct {
+	kind  schema.GroupVersionKind
+	among string
+}
+
+// shelf holds the objects of one list, as JSON.
+type shelf struct {
+	asked   int
+	fill    sync.Once
+	objects map[[2]string]json.RawMessage
+	// whole means that an object which is not here does not exist.
+	whole bool
+}
+
+// InBulk is a reader for so many targets, whose objects are mostly in a namespace or, for "", anywhere.
+// It does not see what changes after it has listed a kind.
+func (a *API) InBulk(namespace string, targets int) Reader {
+	return &bulk{API: a, namespace: namespace, most: targets * maxBulkPerTarget, shelves: map[shelfKey]*shelf{}}
+}
+
+// shelvesFor gives each query's shelf, or nil.
+func (b *bulk) shelvesFor(queries []Query) []*shelf {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+
+	shelves := make([]*shelf, len(queries))
+
+	for i, q := range queries {
+		isOneObject := q.Name != "" && q.Labels == "" && q.Namespaced == (q.Namespace != "")
+		if key := (shelfKey{q.GroupVersionKind, q.Among}); isOneObject && (b.namespace == "" || q.Namespace == b.namespace) {
+			b.shelves[key] = cmp.Or(b.shelves[key], &shelf{})
+			shelves[i] = b.shelves[key]
+			shelves[i].asked++
+		}
+	}
+
+	for i, s := range shelves {
+		if s != nil && s.asked < WorthListing {
+			shelves[i] = nil
+		}
+	}
+
+	return shelves
+}
+
+// Objects lists whole objects.
+func (b *bulk) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
+	errs := make([]error, len(queries))
+
+	var mu sync.Mutex
+	var group errgroup.Group
+	group.SetLimit(cap(b.transport.slots))
+
+	for i, s := range b.shelvesFor(queries) {
+		give := func(_ int, o *object.Object) {
+			mu.Lock()
+			defer mu.Unlock()
+
+			visit(i, o)
+		}
+
+		group.Go(func() error {
+			errs[i] = refusal.Guard(func() error { return b.answer(ctx, queries[i], s, give) })
+			return nil
+		})
+	}
+
+	_ = group.Wait()
+
+	return errs
+}
+
+func (b *bulk) answer(ctx context.Context, q Query, s *shelf, give func(int, *object.Object)) error {
+	if s != nil {
+		s.fill.Do(func() { b.fill(ctx, q, s) })
+
+		data, isThere := s.objects[[2]string{q.Namespace, q.Name}]
+		if !isThere && s.whole {
+			return nil
+		}
+
+		if o, err := object.Decode(q.GroupVersionKind, data); err == nil {
+			give(0, o)
+			return nil
+		}
+	}
+
+	return b.API.Objects(ctx, []Query{q}, give)[0]
+}
+
+func (b *bulk) fill(ctx context.Context, q Query, s *shelf) {
+	s.objects = map[[2]string]json.RawMessage{}
+	ended := false
+
+	err := b.pages(ctx, Query{Resource: q.Resource, Namespace: b.namespace, Labels: q.Among}, asObjects, func(data []byte, _ string) (string, error) {
+		next, err := eachItem(data, func(item json.RawMessage) error {
+			var head struct {
+				Metadata struct{ Namespace, Name string }
+			}
+
+			err := json.Unmarshal(item, &head)
+			s.objects[[2]string{head.Metadata.Namespace, head.Metadata.Name}] = item
+
+			return err
+		})
+
+		ended = next == ""
+		if isFull := b.bytes.Add(int64(len(data))) > maxBulkBytes || len(s.objects) >= b.most; isFull {
+			next = ""
+		}
+
+		return next, err
+	})
+
+	s.whole = err == nil && ended && q.Among == ""
+}
