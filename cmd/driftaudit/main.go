@@ -21,6 +21,8 @@ import (
 var version string
 
 func main() {
+	paceCollector()
+
 	// Libraries log text that quotes values.
 	klog.SetLogger(logr.Discard())
 	log.SetOutput(io.Discard)

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/driftaudit/driftaudit/internal/config"
+	"github.com/driftaudit/driftaudit/internal/output/format"
 	"github.com/driftaudit/driftaudit/internal/output/saved"
 )
 
@@ -31,8 +34,25 @@ They expire, so that what was there on the first night gets looked at.`,
 		if len(r.Refusals) > 0 || r.Truncated {
 			a.log.Warn().Msg("the report is refused in part or cut short, so these exemptions may not cover everything")
 		}
-		return writeYAML(a.Stdout, config.Starter(r.Report, a.Now().AddDate(0, 0, *days)))
+
+		return writeExemptions(a.Stdout, config.Starter(r.Report, a.Now().AddDate(0, 0, *days)))
 	}
 
 	return cmd
+}
+
+// writeExemptions encodes one at a time, since there may be tens of thousands.
+func writeExemptions(out io.Writer, c *config.Config) error {
+	if len(c.Exemptions) == 0 {
+		return format.WriteYAML(out, "", c)
+	}
+
+	w := bufio.NewWriter(out)
+	_, err := w.WriteString("exemptions:\n")
+
+	for i := 0; i < len(c.Exemptions) && err == nil; i++ {
+		err = format.WriteYAML(w, "  ", c.Exemptions[i:i+1])
+	}
+
+	return errors.Join(err, w.Flush())
 }

@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
-	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/driftaudit/driftaudit/internal/config"
+	"github.com/driftaudit/driftaudit/internal/output/format"
 	"github.com/driftaudit/driftaudit/internal/writers"
 )
 
@@ -31,15 +29,8 @@ built-in ones. The first that fits decides. Most controllers need no rule, since
 			}
 		}
 
-		return writeYAML(a.Stdout, map[string][]writers.Rule{"writers": slices.Concat(settings.Writers, writers.Builtin())})
+		return format.WriteYAML(a.Stdout, "", map[string][]writers.Rule{"writers": slices.Concat(settings.Writers, writers.Builtin())})
 	}
 
 	return cmd
-}
-
-func writeYAML[T any](w io.Writer, document T) error {
-	encoder := yaml.NewEncoder(w)
-	encoder.SetIndent(2)
-
-	return errors.Join(encoder.Encode(document), encoder.Close())
 }

@@ -25,6 +25,8 @@ type Config struct {
 	DeadManagers []string       `yaml:"deadManagers,omitempty"`
 	Writers      []writers.Rule `yaml:"writers,omitempty"`
 	Exemptions   []Exemption    `yaml:"exemptions"`
+
+	index index
 }
 
 // Exemption accepts the findings that fit all of its patterns.
@@ -77,6 +79,7 @@ func Parse(data []byte) (*Config, error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
+			all.index = indexOf(all.Exemptions)
 			return all, nil
 		} else if err != nil {
 			return nil, fmt.Errorf("line %d: not valid YAML", document.ErrorLine(err))

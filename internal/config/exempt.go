@@ -55,7 +55,53 @@ func (e *Exemption) expired(now time.Time) bool { return e.Expires != "" && !now
 
 // Exempts reports whether an exemption in force covers a finding.
 func (c *Config) Exempts(f report.Finding, now time.Time) bool {
-	return slices.ContainsFunc(c.Exemptions, func(e Exemption) bool { return e.matches(f) && !e.expired(now) })
+	return slices.ContainsFunc(c.index.candidates(f), func(i int) bool { return c.Exemptions[i].matches(f) && !c.Exemptions[i].expired(now) })
+}
+
+// index holds the positions of the exemptions by what they spell out, so that thousands of them cost no more than a few.
+type index map[indexKey][]int
+
+// indexKey is empty where an exemption has a pattern, or nothing.
+type indexKey struct{ namespace, name, path string }
+
+func indexOf(exemptions []Exemption) index {
+	x := index{}
+
+	for i, e := range exemptions {
+		literal := func(pattern string) string {
+			if !e.Exact && strings.Contains(pattern, "*") {
+				return ""
+			}
+
+			return pattern
+		}
+
+		key := indexKey{name: literal(e.Name)}
+		if e.Namespace != nil {
+			key.namespace = literal(*e.Namespace)
+		}
+
+		if e.Exact {
+			key.path = e.Path
+		}
+
+		x[key] = append(x[key], i)
+	}
+
+	return x
+}
+
+// candidates are the exemptions that may match, in their order.
+func (x index) candidates(f report.Finding) (found []int) {
+	for _, namespace := range []string{"", f.Object.Namespace} {
+		for _, name := range []string{"", f.Object.Name} {
+			found = append(append(found, x[indexKey{namespace, name, ""}]...), x[indexKey{namespace, name, f.Path}]...)
+		}
+	}
+
+	slices.Sort(found)
+
+	return slices.Compact(found)
 }
 
 // Apply turns exempted findings into notes, and reports required exemptions that matched nothing.
@@ -64,7 +110,7 @@ func (c *Config) Apply(r *result.Result, now time.Time) {
 
 	r.Findings = slices.DeleteFunc(r.Findings, func(f report.Finding) bool {
 		var inForce, lapsed *Exemption
-		for i := range c.Exemptions {
+		for _, i := range c.index.candidates(f) {
 			e := &c.Exemptions[i]
 			if !e.matches(f) {
 				continue

@@ -10,6 +10,11 @@ import (
 // Line escapes what could end a line, move a terminal's cursor or reorder its text. It also breaks
 // up "::", which starts both a hosting line and a workflow command in a CI log.
 func Line(s string) string {
+	isOdd := func(r rune) bool { return r < ' ' || r > '~' }
+	if !strings.ContainsFunc(s, isOdd) && !strings.Contains(s, "::") {
+		return s
+	}
+
 	var b strings.Builder
 
 	var last rune

@@ -26,7 +26,11 @@ func Join(blocks []*Result) *Result {
 }
 
 func (r *Result) absorb(part *Result) {
-	r.Targets, r.Refusals = append(r.Targets, part.Targets...), append(r.Refusals, part.Refusals...)
+	for _, t := range part.Targets {
+		r.addTarget(t)
+	}
+
+	r.Refusals = append(r.Refusals, part.Refusals...)
 	r.Findings, r.Notes = append(r.Findings, part.Findings...), append(r.Notes, part.Notes...)
 	r.Truncated = r.Truncated || part.Truncated
 	maps.Copy(r.Details, part.Details)
@@ -47,7 +51,7 @@ func Merge(runs []*Result) *Result {
 		label := run.Labels["cluster"]
 
 		cluster := label
-		for n := 2; slices.ContainsFunc(run.targetsIn(cluster), func(t report.Target) bool { return merged.Target(t.ID()) != nil }); n++ {
+		for n := 2; slices.ContainsFunc(run.targetsIn(cluster), func(t report.Target) bool { return merged.lists(t.ID()) }); n++ {
 			cluster = fmt.Sprintf("%s#%d", label, n)
 		}
 		merged.absorb(run.renamed(run.targetsIn(cluster)))
@@ -127,12 +131,14 @@ func (r *Result) renamed(targets []report.Target) *Result {
 	moved.Findings, moved.Notes = move(r.Findings), move(r.Notes)
 	// What refused a whole run must not refuse the other runs.
 	for _, refused := range r.Refusals {
+		if refused.Target = ids[refused.Target]; refused.Target != "" {
+			moved.Refusals = append(moved.Refusals, refused)
+			continue
+		}
+
 		for _, t := range moved.Targets {
-			if id := t.ID(); ids[refused.Target] == id || ids[refused.Target] == "" {
-				own := refused
-				own.Target = id
-				moved.Refusals = append(moved.Refusals, own)
-			}
+			refused.Target = t.ID()
+			moved.Refusals = append(moved.Refusals, refused)
 		}
 	}
 

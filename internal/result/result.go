@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/driftaudit/driftaudit/internal/finding"
@@ -39,6 +38,8 @@ type Result struct {
 	// Remedies are those of each release, if they were asked for. States are those of the unmanaged objects.
 	Remedies []finding.Remedies
 	States   map[object.Ref]*object.State
+
+	listed map[string]bool
 }
 
 // New starts the result of a command.
@@ -53,8 +54,8 @@ func New(command string, now time.Time) *Result {
 // File adds findings and notes under a target, and the target itself if it is new.
 func (r *Result) File(target report.Target, drafts []finding.Draft) {
 	id := target.ID()
-	if r.Target(id) == nil {
-		r.Targets = append(r.Targets, target)
+	if !r.lists(id) {
+		r.addTarget(target)
 	}
 
 	for _, d := range drafts {
@@ -70,15 +71,34 @@ func (r *Result) File(target report.Target, drafts []finding.Draft) {
 	}
 }
 
-// Target is the target with that id, or nil.
-func (r *Result) Target(id string) *report.Target {
+// TargetsByID indexes the targets as they are now.
+func (r *Result) TargetsByID() map[string]*report.Target {
+	index := make(map[string]*report.Target, len(r.Targets))
 	for i := range r.Targets {
-		if t := &r.Targets[i]; strings.HasPrefix(id, string(t.Type)) && strings.Contains(id, t.Name) && t.ID() == id {
-			return t
+		index[r.Targets[i].ID()] = &r.Targets[i]
+	}
+
+	return index
+}
+
+// lists reports whether there is a target of that id. Targets are only ever added.
+func (r *Result) lists(id string) bool {
+	if len(r.listed) != len(r.Targets) {
+		r.listed = map[string]bool{}
+		for _, t := range r.Targets {
+			r.listed[t.ID()] = true
 		}
 	}
 
-	return nil
+	return r.listed[id]
+}
+
+func (r *Result) addTarget(t report.Target) {
+	if r.listed == nil {
+		r.listed = map[string]bool{}
+	}
+
+	r.Targets, r.listed[t.ID()] = append(r.Targets, t), true
 }
 
 // Refuse records what could not be measured. An empty target means all of them.
@@ -196,13 +216,20 @@ func rank(f report.Finding) int {
 func tidyFindings(findings []report.Finding) []report.Finding {
 	for i := range findings {
 		f := &findings[i]
-		f.ID = cmp.Or(f.ID, ID(*f))
+		if f.ID == "" {
+			f.ID = ID(*f)
+		}
+
 		f.Managers = sorted(f.Managers, func(a, b report.Manager) int {
 			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Operation, b.Operation), cmp.Compare(a.Subresource, b.Subresource))
 		})
 	}
 	findings = sorted(findings, func(a, b report.Finding) int {
-		return cmp.Or(cmp.Compare(a.Target, b.Target), rank(a)-rank(b), compareObjects(a.Object, b.Object),
+		if a.Target != b.Target {
+			return cmp.Compare(a.Target, b.Target)
+		}
+
+		return cmp.Or(rank(a)-rank(b), compareObjects(a.Object, b.Object),
 			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Advice, b.Advice))
 	})
 

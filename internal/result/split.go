@@ -1,8 +1,6 @@
 package result
 
 import (
-	"slices"
-
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -19,13 +17,18 @@ func (r *Result) Blocks() []Block {
 	}
 	findings, notes := byTarget(r.Findings), byTarget(r.Notes)
 
+	refusals := map[string][]report.Refusal{}
+	for _, refused := range r.Refusals {
+		refusals[refused.Target] = append(refusals[refused.Target], refused)
+	}
+
 	blocks := make([]Block, len(r.Targets))
 	for i, t := range r.Targets {
 		id, part := t.ID(), r.Report
 		part.Targets, part.Verdict = []report.Target{t}, t.Verdict
 		part.Findings, part.Notes = append([]report.Finding{}, findings[id]...), append([]report.Finding{}, notes[id]...)
 		part.FindingCount = len(part.Findings) + r.Omitted[id]
-		part.Refusals = slices.DeleteFunc(slices.Clone(r.Refusals), func(f report.Refusal) bool { return f.Target != "" && f.Target != id })
+		part.Refusals = append(append([]report.Refusal{}, refusals[""]...), refusals[id]...)
 		blocks[i] = Block{Report: part, Details: r.Details[id]}
 	}
 

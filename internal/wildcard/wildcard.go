@@ -9,6 +9,10 @@ import (
 
 // Match reports whether the whole of s matches the pattern.
 func Match(pattern, s string) bool {
+	if pattern != "" && s != "" && pattern[0] != s[0] && pattern[0] != '*' {
+		return false
+	}
+
 	head, rest, wild := strings.Cut(pattern, "*")
 	if !wild {
 		return pattern == s

@@ -12,13 +12,13 @@ import (
 
 // judgeUndeclared judges each listed object that no target declares.
 func (a *estateAudit) judgeUndeclared() {
-	var notes []ownedNote
+	var notes []*ownedNote
 
 	for _, m := range a.undeclared() {
 		for _, v := range a.judgeObject(m) {
 			switch owner := a.ownerOf(m); {
 			case v.Type.Info().Note:
-				notes = append(notes, ownedNote{v, owner})
+				notes = append(notes, &ownedNote{v, owner})
 			case owner != nil:
 				a.add(owner.Target, v.Draft)
 			default:
@@ -134,7 +134,7 @@ type ownedNote struct {
 	owner *TargetResult
 }
 
-func (a *estateAudit) homeOf(n ownedNote) (report.Target, bool) {
+func (a *estateAudit) homeOf(n *ownedNote) (report.Target, bool) {
 	if n.owner != nil {
 		return n.owner.Target, true
 	}
@@ -153,30 +153,31 @@ func (a *estateAudit) homeOf(n ownedNote) (report.Target, bool) {
 }
 
 // foldCrowds leaves one note for each crowd: the objects of one kind and maker in one place.
-func foldCrowds(notes []ownedNote) []ownedNote {
+func foldCrowds(notes []*ownedNote) []*ownedNote {
 	type crowd struct {
 		owner *TargetResult
 		place object.Ref
 		maker string
 	}
 
-	var folded []ownedNote
+	var folded []*ownedNote
 
 	first, size := map[crowd]int{}, map[crowd]int{}
 	for _, n := range notes {
-		key := crowd{n.owner, object.NewRef(object.RefOf(n.Object).GroupKind(), n.Object.Namespace, ""), n.crowdOf}
-		if n.crowdOf != "" {
-			size[key]++
+		if n.crowdOf == "" {
+			folded = append(folded, n)
+			continue
 		}
 
-		if size[key] <= 1 {
+		key := crowd{n.owner, object.NewRef(object.RefOf(n.Object).GroupKind(), n.Object.Namespace, ""), n.crowdOf}
+		if size[key]++; size[key] == 1 {
 			first[key] = len(folded)
 			folded = append(folded, n)
 		}
 	}
 
 	for key, count := range size {
-		if n := &folded[first[key]]; count > 1 {
+		if n := folded[first[key]]; count > 1 {
 			n.Draft = finding.Draft{
 				Type:   n.Type,
 				Object: object.NewRef(key.place.GroupKind(), key.place.Namespace, "*").Report(),

@@ -2,8 +2,10 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 
@@ -14,24 +16,86 @@ import (
 )
 
 // writeYAML writes the JSON report as YAML, in the same order.
-func writeYAML(w io.Writer, r *result.Result, _ Options) error {
+func writeYAML(out io.Writer, r *result.Result, _ Options) error {
+	w := withoutMarkers{out}
+
 	data, err := json.Marshal(r.Report)
 	if err != nil {
 		return err
 	}
 
-	root, err := yamlNode(json.NewDecoder(bytes.NewReader(data)))
-	if err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if _, err := decoder.Token(); err != nil {
 		return err
 	}
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
+
+	for decoder.More() && err == nil {
+		var key *yaml.Node
+		var value json.RawMessage
+
+		if key, err = yamlNode(decoder); err == nil {
+			err = decoder.Decode(&value)
+		}
+
+		if err == nil {
+			err = writeYAMLField(w, key, value)
+		}
+	}
+
+	return err
+}
+
+// withoutMarkers respells "::", which can stand only in a quoted string. Each write to it must be whole lines.
+type withoutMarkers struct{ io.Writer }
+
+func (w withoutMarkers) Write(lines []byte) (int, error) {
+	_, err := w.Writer.Write(printable.JSON(lines))
+	return len(lines), err
+}
+
+// writeYAMLField writes a list one item at a time, since the encoder holds a hundred times what it is given.
+func writeYAMLField(w io.Writer, key *yaml.Node, value json.RawMessage) error {
+	decoder := json.NewDecoder(bytes.NewReader(value))
+
+	if isLong := len(value) > len("[]") && value[0] == '['; !isLong {
+		node, err := yamlNode(decoder)
+		if err != nil {
+			return err
+		}
+
+		return WriteYAML(w, "", &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, node}})
+	}
+
+	_, errOpening := decoder.Token()
+	_, err := fmt.Fprintln(w, key.Value+":")
+
+	for err = cmp.Or(errOpening, err); decoder.More() && err == nil; {
+		var item *yaml.Node
+		if item, err = yamlNode(decoder); err == nil {
+			err = WriteYAML(w, "  ", []*yaml.Node{item})
+		}
+	}
+
+	return err
+}
+
+// WriteYAML writes a value as part of a document, with each line indented.
+func WriteYAML[T any](w io.Writer, indent string, value T) error {
+	var text, indented bytes.Buffer
+
+	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 
-	if err := errors.Join(encoder.Encode(root), encoder.Close()); err != nil {
+	if err := errors.Join(encoder.Encode(value), encoder.Close()); err != nil {
 		return err
 	}
-	_, err = w.Write(printable.JSON(out.Bytes()))
+
+	for line := range bytes.Lines(text.Bytes()) {
+		indented.WriteString(indent)
+		indented.Write(line)
+	}
+
+	_, err := indented.WriteTo(w)
 
 	return err
 }

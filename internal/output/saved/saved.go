@@ -2,7 +2,6 @@
 package saved
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -51,29 +50,55 @@ func Parse(data []byte) ([]*result.Result, error) {
 		return parseLog(data)
 	}
 
-	if !kyaml.IsJSONBuffer(data) && document.ExpandsPast(data, MaxFile) {
-		return nil, refusal.New(report.ReasonLimit, "limit: YAML aliases expand the document too far")
+	var results []*result.Result
+	var invalid error
+
+	add := func(raw json.RawMessage) error {
+		if len(raw) == 0 || string(raw) == "null" {
+			return nil
+		}
+
+		var r *result.Result
+		r, invalid = Report(raw)
+		results = append(results, r)
+
+		return invalid
 	}
 
-	var results []*result.Result
-	for decoder := kyaml.NewYAMLOrJSONDecoder(bufio.NewReader(bytes.NewReader(data)), 4096); ; {
+	each := eachJSON
+	if json.Valid(data) {
+		// The usual file has one report, of which a decoder would make two more copies.
+		each = func(string, io.Reader, func(json.RawMessage) error) error { return add(data) }
+	} else if !kyaml.IsJSONBuffer(data) {
+		each = document.EachAsJSON
+	}
+
+	switch err := each("the report", bytes.NewReader(data), add); {
+	case invalid != nil, refusal.Is(err, report.ReasonLimit):
+		return nil, err
+	case err != nil, len(results) == 0:
+		return nil, errNoReport
+	}
+
+	return results, nil
+}
+
+func eachJSON(_ string, text io.Reader, visit func(json.RawMessage) error) error {
+	for decoder := json.NewDecoder(text); ; {
 		var raw json.RawMessage
 
 		err := decoder.Decode(&raw)
-		switch {
-		case errors.Is(err, io.EOF) && len(results) > 0:
-			return results, nil
-		case err != nil:
-			return nil, errNoReport
-		case len(raw) == 0 || string(raw) == "null":
-			continue
+		if errors.Is(err, io.EOF) {
+			return nil
 		}
 
-		r, err := Report(raw)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		results = append(results, r)
+
+		if err := visit(raw); err != nil {
+			return err
+		}
 	}
 }
 
@@ -121,8 +146,10 @@ func checked(stored report.Report) (*result.Result, error) {
 		return nil, errors.New("the report lists fewer findings than it counts")
 	}
 
+	targets := r.TargetsByID()
+
 	for _, f := range stored.Findings {
-		if r.Target(f.Target) == nil {
+		if targets[f.Target] == nil {
 			return nil, errors.New("the report has a finding for a target that it does not list")
 		}
 	}

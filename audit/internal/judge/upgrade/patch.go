@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 
@@ -18,22 +19,37 @@ import (
 )
 
 // afterPatch makes the patch that the deployer would send, applies it to a copy, and compares again.
-func (deploy Deploy) afterPatch() predictor {
-	patched, err := deploy.patched()
-	if err != nil {
+func (deploy Deploy) afterPatch(diffs []diff.Difference) predictor {
+	var previous object.Tree
+
+	// Client-side apply removes what the last one declared, whoever made that.
+	if last := deploy.Live.Annotations[object.LastApplied]; deploy.Method == source.ClientApply {
+		_ = kjson.Unmarshal([]byte(last), &previous)
+	}
+
+	after, live := deploy.Input, *deploy.Live
+	after.Live = &live
+
+	if orderMatters := slices.ContainsFunc(diffs, func(d diff.Difference) bool { return d.Reordered }); !orderMatters {
+		previous, after.Desired, live.Tree = withoutSettled(previous, deploy.Desired, live.Tree)
+	}
+
+	var err error
+	if live.Tree, err = deploy.patched(previous, after.Desired, live.Tree); err != nil {
 		// The error quotes values. That the outcome is not known is all that can be said.
 		return always("")
 	}
 
-	after := deploy.Input
-	after.Live = &object.Object{Meta: deploy.Live.Meta, Version: deploy.Live.Version, Tree: patched}
-	left := diff.Compare(after)
+	left := map[string][]diff.Difference{}
+	for _, d := range diff.Compare(after) {
+		left[d.Path.String()] = append(left[d.Path.String()], d)
+	}
 
 	return func(d diff.Difference) report.OnUpgrade {
 		isSame := func(other diff.Difference) bool {
 			return other.IsDrift() && other.Member == d.Member && other.Path.Equal(d.Path)
 		}
-		if slices.ContainsFunc(left, isSame) {
+		if slices.ContainsFunc(left[d.Path.String()], isSame) {
 			return report.Survives
 		}
 
@@ -41,28 +57,24 @@ func (deploy Deploy) afterPatch() predictor {
 	}
 }
 
-func (deploy Deploy) patched() (object.Tree, error) {
+// patched takes the manifest for the last one too, where last is nil.
+func (deploy Deploy) patched(last, desired, current object.Tree) (object.Tree, error) {
 	goType, builtin := shape.GoType(deploy.Live.GVK())
-
-	desired := deploy.Desired
 	if !builtin && deploy.Method == source.BuiltinPatch {
 		desired = pick(desired, deploy.Applier.Rewrites)
 	}
 
-	manifest, err := json.Marshal(desired)
-	if err != nil {
-		return nil, err
+	if last == nil {
+		last = desired
 	}
 
-	live, err := json.Marshal(deploy.Live.Tree)
+	previous, errPrevious := json.Marshal(last)
+	manifest, errManifest := json.Marshal(desired)
+	live, errLive := json.Marshal(current)
+
+	err := errors.Join(errPrevious, errManifest, errLive)
 	if err != nil {
 		return nil, err
-	}
-
-	// Client-side apply removes what the last one declared, whoever made that.
-	previous := manifest
-	if last := []byte(deploy.Live.Annotations[object.LastApplied]); deploy.Method == source.ClientApply && json.Valid(last) {
-		previous = last
 	}
 
 	var patched []byte

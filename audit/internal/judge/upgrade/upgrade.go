@@ -70,7 +70,7 @@ func (deploy Deploy) Predict(diffs []diff.Difference) []Outcome {
 // eachAlone gives the outcomes as if none made the deploy fail for the others.
 func (deploy Deploy) eachAlone(diffs []diff.Difference) []Outcome {
 	outcomes := make([]Outcome, len(diffs))
-	predict := deploy.predictor()
+	predict := deploy.predictor(diffs)
 
 	for i, d := range diffs {
 		if !d.IsDrift() {
@@ -112,10 +112,10 @@ func always(outcome report.OnUpgrade) predictor {
 	return func(diff.Difference) report.OnUpgrade { return outcome }
 }
 
-func (deploy Deploy) predictor() predictor {
+func (deploy Deploy) predictor(diffs []diff.Difference) predictor {
 	switch deploy.Method {
 	case source.BuiltinPatch, source.ClientApply:
-		return deploy.afterPatch()
+		return deploy.afterPatch(diffs)
 	case source.Apply, source.ForceApply, source.Takeover:
 		return deploy.afterApply
 	case source.Replace:
