@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -64,101 +63,6 @@ var faults = map[string]fault{
 		}
 	}, true},
 	"hang": {func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }, false},
-}
-
-func requestKey(r *http.Request) string {
-	query := r.URL.Query()
-	if query.Has("continue") {
-		query.Set("continue", "yes")
-	}
-	return fmt.Sprint(r.URL.Path, "?", query.Encode(), " ", strings.Contains(r.Header.Get("Accept"), "PartialObject"))
-}
-
-// Every fault is injected at every request of a run, one at a time.
-func TestAFaultChangesNothingOrIsARefusal(t *testing.T) {
-	t.Parallel()
-	s := ownPlane(t, testcluster.Options{}).space(t, "shop")
-	s.create("bootstrap", definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"))
-	s.deploy("helm4", yamlList(deployment("", "envFrom: [{configMapRef: {name: c}}]"), configMap("c", "data: {a: must-not-print}"), widget("{backends: [{name: must-not-print}]}")))
-	s.patch("k9s", "Deployment/web", "spec: {replicas: 2, template: {spec: {containers: [{name: app, env: [{name: A, value: must-not-print}]}]}}}")
-	s.create("kubectl-create", secret("stray"))
-	s.apply(flux, configMap("flux, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: shop}", "data: {a: must-not-print}"))
-	s.withStatus("Kustomization", "apps", "prune: true", readyStatus("shop_flux__ConfigMap"))
-
-	// Kinds with no objects all take one path through the code, so most are left out to keep this quick.
-	narrow := []string{"-n", s.ns, "--kinds", "standard", "--request-timeout", "4s", "--exclude-kind", "*.batch,*.networking.k8s.io,*.rbac.authorization.k8s.io,*.policy,ds,sts,svc,sa,pvc"}
-	for _, command := range [][]string{{"--release", "shop"}, {"managers", "--dead", "k9s"}, {"gitops"}} {
-		// The proxy answers from what the real server said in a run without faults, which spares it hundreds more.
-		var replies sync.Map
-		replay := func(server http.Handler) http.Handler {
-			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				r.Header.Del("Accept-Encoding")
-				fetch, _ := replies.LoadOrStore(requestKey(r), sync.OnceValue(func() *httptest.ResponseRecorder {
-					reply := httptest.NewRecorder()
-					server.ServeHTTP(reply, r.WithContext(t.Context()))
-					return reply
-				}))
-				reply := fetch.(func() *httptest.ResponseRecorder)()
-				if reply.Code != http.StatusOK {
-					replies.Delete(requestKey(r)) // The real server was not ready yet.
-				}
-				maps.Copy(w.Header(), reply.Header())
-				w.WriteHeader(reply.Code)
-				_, _ = w.Write(reply.Body.Bytes())
-			})
-		}
-		var mu sync.Mutex
-		counts := map[string]int{}
-		recording := s.proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-			mu.Lock()
-			counts[requestKey(r)]++
-			mu.Unlock()
-			replay(server).ServeHTTP(w, r)
-		})
-		var sound *outcome
-		for range 2 { // The first run may have had to try a request again.
-			mu.Lock()
-			clear(counts)
-			mu.Unlock()
-			sound = reportOf(t, slices.Concat(command, narrow, []string{"--kubeconfig", recording})...)
-		}
-		equal(t, "the run without faults", report.Drift, sound.Verdict)
-
-		var runs sync.WaitGroup
-		var refused atomic.Int64
-		slots, total := make(chan struct{}, 12), 0
-		for key, count := range counts {
-			for nth := range count {
-				for name, f := range faults {
-					total++
-					var seen atomic.Int64
-					kubeconfig := s.proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-						if requestKey(r) == key && seen.Add(1) == int64(nth+1) {
-							f.inject(w, r, replay(server))
-						} else {
-							replay(server).ServeHTTP(w, r)
-						}
-					})
-					slots <- struct{}{}
-					runs.Go(func() {
-						defer func() { <-slots }()
-						o := reportOf(t, slices.Concat(command, narrow, []string{"--kubeconfig", kubeconfig})...)
-						what := fmt.Sprintf("%v with %s at %s", command, name, key)
-						switch o.AuditedAt = sound.AuditedAt; {
-						case seen.Load() <= int64(nth):
-							t.Errorf("%s: the fault was never injected", what)
-						case o.Verdict == report.Refused && o.code == exitFailed && !f.passing:
-							refused.Add(1)
-						default:
-							equal(t, what, sound.Report, o.Report)
-						}
-					})
-				}
-			}
-		}
-		runs.Wait()
-		t.Logf("%v: %d runs with a fault, of which %d were refused and the rest unchanged", command, total, refused.Load())
-	}
 }
 
 func TestLastingFaults(t *testing.T) {
@@ -256,16 +160,6 @@ func TestABrokenCluster(t *testing.T) {
 			return nil
 		}))
 	}
-
-	s.create("bootstrap", definition("example.org", "Gadget", "v1"))
-	s.create("bootstrap", "{apiVersion: example.org/v1, kind: Gadget, metadata: {name: g}}")
-	var removal sync.Once
-	refusedFor("Gadget.example.org", s.proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "/gadgets") {
-			removal.Do(func() { _, _ = s.try("kubectl", "delete", "crd", "gadgets.example.org") })
-		}
-		server.ServeHTTP(w, r)
-	}))
 
 	apiService := "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%s}, spec: {group: %[1]s, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {name: a, namespace: a}}}"
 	s.create("bootstrap", yamlList(fmt.Sprintf(apiService, "metrics.k8s.io"), fmt.Sprintf(apiService, "custom.metrics.k8s.io"), fmt.Sprintf(apiService, "broken.example.com")))

@@ -156,7 +156,7 @@ func TestManagersAfterAMigration(t *testing.T) {
 	text := readFile(t, script)
 	prelude, _, _ := strings.Cut(text, "\n\n# ClusterRole")
 	checkNoLeak(t, text)
-	contains(t, text, `#patch_object 'Widget.v1.example.com' 'shop' 'w'`, `#strip_entry 'Widget.v1.example.com'`, "no removal is offered")
+	contains(t, text, `#patch_object 'shop Widget/w' 'Widget.v1.example.com' 'shop' 'w'`, `#strip_entry 'shop Widget/w'`, "no removal is offered")
 	if strings.Contains(text, "/data/key") || strings.Contains(text, "co-owned") {
 		t.Errorf("the plan touches a replication source's data or a co-owned entry:\n%s", text)
 	}
@@ -172,10 +172,10 @@ func TestManagersAfterAMigration(t *testing.T) {
 	// A kubectl whose answer is out of date by the time that the patch is sent.
 	stale := writeTemp(t, "kubectl", "#!/bin/sh\nif [ \"$1\" = get ]; then printf 0; else exec "+testcluster.Tool("kubectl")+" \"$@\"; fi\n")
 	must(t, os.Chmod(stale, 0o755))
-	oneStrip := regexp.MustCompile(`(?m)^strip_entry 'Deployment.*\n`).FindString(text)
+	oneStrip := regexp.MustCompile(`(?m)^strip_entry 'shop Deployment.*\n`).FindString(text)
 	o := sh(filepath.Dir(stale)+":", writeTemp(t, "one.sh", prelude+"\n"+oneStrip+`[ "$failures" = 0 ]`), "--apply")
 	equal(t, "a stale strip's exit code", 1, o.code)
-	contains(t, o.stderr, "FAILED Deployment")
+	contains(t, o.stderr, "FAILED shop Deployment/web")
 	unchanged("the cluster after a stale strip")
 
 	if o := sh("", script, "--apply"); o.code != 0 {
@@ -200,7 +200,7 @@ func TestManagersAfterAMigration(t *testing.T) {
 	equal(t, "the predicted residue", sortedCopy(lines), sortedCopy(left))
 
 	// Each removal that was left to a person works when they enable it.
-	enabled := regexp.MustCompile(`(?m)^#(patch_object '(Widget|Deployment|ConfigMap).*\n)`).FindAllStringSubmatch(text, -1)
+	enabled := regexp.MustCompile(`(?m)^#(patch_object 'shop (Widget|Deployment|ConfigMap).*\n)`).FindAllStringSubmatch(text, -1)
 	decided := prelude + "\n"
 	for _, m := range enabled {
 		decided += m[1]

@@ -105,7 +105,12 @@ func (s *shower) read(ctx context.Context, files []string) (*result.Result, erro
 		return saved.Load(files, s.Stdin)
 	}
 
-	recorder, err := s.newRecorder(s.recordNamespace, 0)
+	timeout, err := s.timeoutPerRequest()
+	if err != nil {
+		return nil, err
+	}
+
+	recorder, err := s.newRecorder(s.recordNamespace, timeout)
 	if err = cmp.Or(object.CheckNamespace(s.namespace()), err); err != nil {
 		return nil, err
 	}
