@@ -34,7 +34,8 @@ test-image: tools ## Build the image with buildah, and run the CronJob's command
 
 bench: tools build ## Time driftaudit beside its baselines on a large cluster
 	scripts/tools.sh flux
-	go run ./bench
+	CGO_ENABLED=0 go build -o bin/floor ./bench/floor
+	go run ./bench $(SUITES)
 
 lint: ## Run go vet and golangci-lint, and check the workflows and the release's settings
 	scripts/tools.sh lint

@@ -44,10 +44,23 @@ func estate(b *timer) error {
 		[]string{testcluster.Tool("kubectl"), "get", strings.Join(strings.Fields(kinds), ","), "-A", "--show-managed-fields", "-o", "json"})
 	b.compare("`-A`", "the shell way in a loop", 1, []string{ours, "-A"}, sh(fmt.Sprintf("%sfor i in $(seq 0 %d); do audit app team-$i; done", shellWay, releases-1)))
 
-	fmt.Println("\n| Objects in the dump | Its size | Findings | Time | Memory |\n|---|---|---|---|---|")
-	for _, objects := range []int{12500, 125000} {
-		b.sweepDump(ours, objects)
-	}
+	fmt.Println(floorHeader)
+	b.overFloor("One release", 31, "team-0", one[1:]...)
+	b.overFloor("`managers`", 9, "", "managers", "--dead", "kustomize-controller")
+	b.overFloor(fmt.Sprintf("`-A`, %d releases", releases), 9, "", "-A")
 
-	return nil
+	b.output("kubectl create configmap stray -n team-0")
+	b.overFloor("The same, with a finding to confirm", 9, "", "-A")
+	b.output("kubectl delete configmap stray -n team-0")
+
+	const few = 10
+
+	err = parallel(releases-few, func(i int) error {
+		_, err := b.cluster.Run("helm3", "uninstall", "app", "-n", fmt.Sprint("team-", few+i), "--no-hooks")
+		return err
+	})
+
+	b.overFloor(fmt.Sprintf("`-A`, %d releases", few), 9, "", "-A")
+
+	return err
 }

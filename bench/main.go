@@ -19,9 +19,16 @@ import (
 var suites = []struct {
 	name string
 	run  func(*timer) error
-}{{"estate", estate}, {"checkout", checkout}, {"auditlog", auditLog}}
+}{
+	{"estate", estate}, {"checkout", checkout}, {"latency", latency}, {"applications", applications},
+	{"dumps", largeDumps}, {"auditlog", auditLog}, {"growth", growth},
+}
 
-var hold = flag.Bool("hold", false, "time nothing, and keep the cluster running until standard input closes, for profiling")
+// These are for profiling.
+var (
+	hold   = flag.Bool("hold", false, "time nothing, and keep the cluster running until standard input closes")
+	inputs = flag.String("inputs", "", "keep the generated inputs in this folder")
+)
 
 // main runs the suites that the arguments name, or all.
 func main() {
@@ -47,7 +54,10 @@ func main() {
 	}
 }
 
-var ours = filepath.Join(testcluster.Root(), "bin", "driftaudit")
+var (
+	ours  = filepath.Join(testcluster.Root(), "bin", "driftaudit")
+	floor = filepath.Join(testcluster.Root(), "bin", "floor")
+)
 
 func sh(script string) []string { return []string{"sh", "-ec", script} }
 
@@ -60,5 +70,3 @@ func (b *timer) held() bool {
 
 	return *hold
 }
-
-const comparisonHeader = "\n| Job | Baseline | Baseline's time | Our time | Faster | Our memory | Requests | Bytes read |\n|---|---|---|---|---|---|---|---|"

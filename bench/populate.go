@@ -44,6 +44,10 @@ func apply(c *testcluster.Cluster, manager, format string, args ...any) error {
 	return err
 }
 
+// definition is a CRD that keeps any content, given its plural, group, kind and version.
+const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.%s}, spec: {group: %[2]s, scope: Namespaced,
+	names: {kind: %s, plural: %[1]s}, versions: [{name: %[4]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+
 // kindOf names a custom kind. Two are the standard kinds that are not built in.
 func kindOf(i int) (group, kind, plural string) {
 	switch i {
@@ -55,25 +59,33 @@ func kindOf(i int) (group, kind, plural string) {
 	return fmt.Sprintf("g%d.example.com", i/10), fmt.Sprint("Thing", i), fmt.Sprintf("thing%ds", i)
 }
 
-func populate(c *testcluster.Cluster) error {
-	if _, err := c.Run("kubectl", "create", "-f", filepath.Join(shopChart, "crds")); err != nil {
+// install puts a release of the fixture chart into each of so many namespaces.
+func install(c *testcluster.Cluster, releases int) error {
+	if _, err := c.Run("kubectl", "create", "--field-manager=bench", "-f", filepath.Join(shopChart, "crds")); err != nil {
 		return err
 	}
-	// The releases go first, since Helm is slow once there are many kinds.
-	if err := parallel(releases, func(i int) error {
+
+	return parallel(releases, func(i int) error {
 		namespace := fmt.Sprint("team-", i)
+
 		_, err := c.Run("helm3", "install", "app", shopChart, "-n", namespace, "--create-namespace", "--skip-crds", "--disable-openapi-validation")
 		if err != nil {
 			return err
 		}
+
 		return addRevisions(c, namespace)
-	}); err != nil {
+	})
+}
+
+func populate(c *testcluster.Cluster) error {
+	// The releases go first, since Helm is slow once there are many kinds.
+	if err := install(c, releases); err != nil {
 		return err
 	}
+
 	if err := parallel(definitions-1, func(i int) error {
 		group, kind, plural := kindOf(i)
-		return apply(c, "bench", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.%s}, spec: {group: %[2]s, scope: Namespaced,
-			names: {kind: %s, plural: %[1]s}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`, plural, group, kind)
+		return apply(c, "bench", definition, plural, group, kind, "v1")
 	}); err != nil {
 		return err
 	}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/driftaudit/driftaudit/internal/testcluster"
+)
+
+// configMap is one as a server gives it, in JSON. metadata are further fields, each with a comma after it.
+func configMap(manager, namespace, name, metadata string, size int) string {
+	return fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","data":{"a":"%0*d"},"metadata":{%s"name":%q,"namespace":%q,"uid":"%036s",`+
+		`"creationTimestamp":"2026-01-01T00:00:00Z","resourceVersion":"1","managedFields":[{"manager":%q,"operation":"Update","apiVersion":"v1",`+
+		`"time":"2026-01-01T00:00:00Z","fieldsType":"FieldsV1","fieldsV1":{"f:data":{".":{},"f:a":{}}}}]}}`, size, 0, metadata, name, namespace, name, manager)
+}
+
+// jsonDump writes a List of so many objects.
+func (b *timer) jsonDump(name string, objects int, item func(int) string) string {
+	return b.generate(name, func(w io.Writer) {
+		separator := `{"apiVersion":"v1","items":[`
+
+		for i := range objects {
+			_, _ = fmt.Fprintln(w, separator, item(i))
+			separator = ","
+		}
+
+		_, _ = fmt.Fprint(w, `],"kind":"List"}`)
+	})
+}
+
+func (b *timer) yamlDump(name string, objects int, item func(int) string) string {
+	return b.generate(name, func(w io.Writer) {
+		_, _ = fmt.Fprintln(w, "apiVersion: v1\nitems:")
+
+		for i := range objects {
+			text, _ := yaml.JSONToYAML([]byte("[" + item(i) + "]"))
+			_, _ = w.Write(text)
+		}
+
+		_, _ = fmt.Fprintln(w, "kind: List")
+	})
+}
+
+// ownerless is the costly sort of object, since a search for unmanaged ones must remember it. Few have the same labels.
+func ownerless(i int) string { return labelled(i, "") }
+
+// mixed gives every other object an owner, as pods and replica sets have.
+func mixed(i int) string {
+	if i%4 < 2 {
+		return ownerless(i)
+	}
+
+	return labelled(i, `"ownerReferences":[{"apiVersion":"apps/v1","kind":"Deployment","name":"web","uid":"1","controller":true}],`)
+}
+
+func labelled(i int, metadata string) string {
+	labels := fmt.Sprintf(`"labels":{"app.kubernetes.io/name":"app-%d","app.kubernetes.io/component":"worker","team":"team-%d"},`, i/20, i%500)
+	manager := []string{"some-operator", "argocd-controller"}[i%2]
+
+	return configMap(manager, fmt.Sprint("team-", i%500), fmt.Sprint("c-", i), metadata+labels, 2100)
+}
+
+// largeDumps sizes audits of the demo's releases among very many other objects.
+func largeDumps(b *timer) error {
+	estate := filepath.Join(testcluster.Root(), "fixtures", "dumps", "estate.json")
+
+	row := func(command, dump, path string, args ...string) {
+		if info, err := os.Stat(path); err == nil {
+			b.size(fmt.Sprintf("`%s` on %s, %d MiB", command, dump, info.Size()>>20), append([]string{ours, command, "--from", estate, "--from", path}, args...))
+		}
+	}
+
+	fmt.Println(sizeHeader)
+	row("-A", "a YAML dump of 15,000 objects", b.yamlDump("small.yaml", 15_000, mixed))
+	row("-A", "a JSON dump of 15,000 objects", b.jsonDump("small.json", 15_000, mixed))
+	row("-A", "a JSON dump of 150,000 objects", b.jsonDump("large.json", 150_000, mixed))
+	row("managers", "the same", b.path("large.json"), "--dead", "kubectl-patch")
+	row("-A", "as many, of which none has an owner", b.jsonDump("ownerless.json", 150_000, ownerless))
+
+	return nil
+}
