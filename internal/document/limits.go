@@ -12,7 +12,7 @@ import (
 const (
 	// MaxManifest bounds one document of a manifest, with its aliases expanded.
 	MaxManifest = 16 << 20
-	// MaxDump bounds one YAML document of a dump, or one object of a JSON dump.
+	// MaxDump bounds one object of a dump, or a YAML document that is not a List in block style.
 	MaxDump = 64 << 20
 	// MaxDepth bounds the nesting of any document.
 	MaxDepth = 200

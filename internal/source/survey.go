@@ -56,9 +56,9 @@ type Audited struct {
 
 // Inventory is what a deployer's targets say that they deliver to this cluster.
 type Inventory struct {
-	// Deliverers are by their own identity. Listing, which is nil without them, finds those that deliver an object.
+	// Deliverers are by their own identity.
 	Deliverers map[object.Ref]*Deliverer
-	Listing    func(object.Ref) []*Deliverer
+	Listing    Listing
 	// Denied is set if RBAC kept some of them from being read.
 	Denied *refusal.Error
 }

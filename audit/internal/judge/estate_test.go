@@ -38,17 +38,15 @@ func (s *scene) bundle(name string, objects ...string) *source.Deliverer {
 	ref := s.Ref("Bundle/home/" + name)
 	t := NewTargetResult(source.Identity{Target: source.TargetOf(ref), Resource: ref.Report()}, source.Declaration{})
 	deliverer := &source.Deliverer{Target: t.Target, Ref: ref, Ordered: true}
-	listing := map[object.Ref][]*source.Deliverer{}
-	inventory := source.Inventory{
-		Deliverers: map[object.Ref]*source.Deliverer{ref: deliverer},
-		Listing:    func(ref object.Ref) []*source.Deliverer { return listing[ref] },
-	}
+	inventory := source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{ref: deliverer}}
 
 	for _, o := range objects {
 		t.Target.Objects = append(t.Target.Objects, s.Ref(o).Report())
 		deliverer.Objects = append(deliverer.Objects, s.Ref(o))
-		listing[s.Ref(o)] = []*source.Deliverer{deliverer}
+		inventory.Listing = append(inventory.Listing, source.Listed{Object: new(object.Pack(s.Ref(o), "")), By: deliverer})
 	}
+
+	inventory.Listing.Sort()
 
 	s.Extent, s.Targets, s.Inventories = AroundTargets, append(s.Targets, &t), append(s.Inventories, inventory)
 

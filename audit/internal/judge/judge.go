@@ -61,9 +61,7 @@ type Inventories []source.Inventory
 func (all Inventories) Listing(ref object.Ref) []*source.Deliverer {
 	var found []*source.Deliverer
 	for _, inventory := range all {
-		if inventory.Listing != nil {
-			found = append(found, inventory.Listing(ref)...)
-		}
+		found = append(found, inventory.Listing.Of(ref)...)
 	}
 
 	slices.SortFunc(found, func(a, b *source.Deliverer) int { return object.CompareRefs(a.Ref, b.Ref) })

@@ -24,8 +24,7 @@ func inventoryOf(o *object.Object) gitops.Inventory {
 			continue
 		}
 
-		e := gitops.NewEntry(ref, object.String(r, "version"))
-		e.Hook = object.Bool(r, "hook")
+		e := gitops.Entry{PackedRef: object.Pack(ref, object.String(r, "version")), Hook: object.Bool(r, "hook")}
 
 		// A live hook can be marked for pruning too, and is not pruned.
 		status := object.String(r, "status")

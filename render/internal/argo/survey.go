@@ -152,7 +152,7 @@ func (s *survey) Tie(q *evidence.Inquiry, m *object.Meta) source.Tie {
 // deletedOwner finds the Application that an object's marks name to an installation here, and that does not exist.
 // Where there is no such installation, Argo CD may be delivering from another cluster.
 func (s *survey) deletedOwner(q *evidence.Inquiry, m *object.Meta) (owner object.Ref, found bool) {
-	if !s.Complete() || s.tracking(m) != nil || len(s.Inventory().Listing(m.Ref)) > 0 {
+	if !s.Complete() || s.tracking(m) != nil || len(s.Inventory().Listing.Of(m.Ref)) > 0 {
 		return owner, false
 	}
 

@@ -22,7 +22,7 @@ func newResource(o *object.Object) resource {
 
 	for _, e := range object.List(o.Status("inventory", "entries")) {
 		if ref, ok := parseInventoryID(object.String(e, "id")); ok {
-			inventory.Entries = append(inventory.Entries, gitops.NewEntry(ref, object.String(e, "v")))
+			inventory.Entries = append(inventory.Entries, gitops.Entry{PackedRef: object.Pack(ref, object.String(e, "v"))})
 		} else {
 			inventory.Unparsed++
 		}

@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
@@ -12,7 +13,7 @@ import (
 // Index is what could be read of one controller's targets, anywhere in the cluster.
 type Index struct {
 	inventory source.Inventory
-	listing   listing
+	sorted    sync.Once
 	// known means that it could be told whether the API is served, and that its objects could be read.
 	known, served bool
 	// controllerGone means that every workload was seen, and none is the controller.
@@ -28,8 +29,7 @@ type Found struct {
 // ReadIndex looks up the targets of a kind, if it may. controller is part of the name of the
 // workload that reconciles them. The caller adds each target to the index.
 func ReadIndex(q *evidence.Inquiry, reach source.Reach, kind object.Kind, controller string) (*Index, []Found) {
-	x := &Index{known: true}
-	x.inventory = source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}, Listing: x.listing.find}
+	x := &Index{inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}}, known: true}
 
 	if q.Catalog.Serves(kind) && reach.Thorough && reach.Namespace == "" {
 		x.controllerGone = runsNowhere(q, controller)
@@ -125,7 +125,7 @@ func (x *Index) Add(d *source.Deliverer, inv Inventory, remote bool) {
 
 	for i, e := range inv.Entries {
 		if hasLeft := e.Departed && inv.Whole(); !remote && !hasLeft && !e.Skipped {
-			x.listing.rows = append(x.listing.rows, row{&inv.Entries[i], d})
+			x.inventory.Listing = append(x.inventory.Listing, source.Listed{Object: &inv.Entries[i].PackedRef, By: d})
 		}
 	}
 }
@@ -138,8 +138,11 @@ func (x *Index) Reconciled(q *evidence.Inquiry, at time.Time) {
 // Complete reports whether every target could be read, so that one which is not indexed does not exist.
 func (x *Index) Complete() bool { return x.known && x.served }
 
-// Inventory is what the targets deliver to this cluster.
-func (x *Index) Inventory() source.Inventory { return x.inventory }
+// Inventory is what the targets deliver to this cluster, once all have been added.
+func (x *Index) Inventory() source.Inventory {
+	x.sorted.Do(x.inventory.Listing.Sort)
+	return x.inventory
+}
 
 // Named says what is known of the target that an object's marks name.
 type Named int
@@ -156,7 +159,7 @@ const (
 
 // HoldOn judges the controller's entry on an object.
 func (x *Index) HoldOn(ref object.Ref, named Named) source.Hold {
-	hold := source.Hold{Listed: len(x.listing.find(ref)) > 0 || named == Behind}
+	hold := source.Hold{Listed: len(x.Inventory().Listing.Of(ref)) > 0 || named == Behind}
 
 	switch {
 	case !x.known:

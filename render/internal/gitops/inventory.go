@@ -5,9 +5,6 @@ package gitops
 import (
 	"slices"
 	"strings"
-	"unique"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/finding"
@@ -30,12 +27,9 @@ type Inventory struct {
 	Unknown bool
 }
 
-// Entry is one object of an inventory. A hub has hundreds of thousands, so they share what they can.
+// Entry is one object of an inventory.
 type Entry struct {
-	kind      unique.Handle[schema.GroupVersionKind]
-	namespace unique.Handle[string]
-	name      string
-
+	object.PackedRef
 	Hook bool
 	// Departed means that it is still live, and no longer in the source.
 	Departed bool
@@ -43,16 +37,6 @@ type Entry struct {
 	OutOfSync bool
 	// Skipped means that the controller lists it without calling it its own.
 	Skipped bool
-}
-
-// NewEntry is the entry for an object that is applied in that version.
-func NewEntry(ref object.Ref, version string) Entry {
-	return Entry{kind: unique.Make(ref.GroupKind().WithVersion(version)), namespace: unique.Make(ref.Namespace), name: ref.Name}
-}
-
-// Ref is the object's identity.
-func (e *Entry) Ref() object.Ref {
-	return object.NewRef(e.kind.Value().GroupKind(), e.namespace.Value(), e.name)
 }
 
 // Whole reports whether an object's absence from the inventory means anything.
@@ -104,7 +88,7 @@ func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.D
 	inDoubt := inv.Changing || inv.Unknown || ofCheckout && rendered.Superseded
 
 	for _, e := range inv.Entries {
-		o := source.Object{Ref: q.Catalog.Place(e.Ref(), d.Namespace), Version: e.kind.Value().Version, Hook: e.Hook}
+		o := source.Object{Ref: q.Catalog.Place(e.Ref(), d.Namespace), Version: e.Version(), Hook: e.Hook}
 		o.MayBeAbsent, o.OutOfSync = e.Hook || inDoubt, e.OutOfSync && !inDoubt
 
 		i, isRendered := inManifests[o.Ref]
