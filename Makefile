@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build image test test-slow test-engines test-image bench lint generate fixtures tools
+.PHONY: help demo build image test test-race test-slow test-engines test-image bench lint generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -19,7 +19,13 @@ image: ## Build the image IMAGE with docker, podman or buildah
 	$(BUILDER) build --tag $(IMAGE) --build-arg VERSION=$(VERSION) $(IMAGE_FLAGS) .
 
 test: tools ## Run the tests, on a real control plane with Helm 3 and 4
-	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m ./...
+	.tools/bin/gotestsum --format pkgname-and-test-fails -- -vet=off -parallel 4 -timeout 20m ./...
+
+CONCURRENT = During|InBulk|AllNamespaces|GitOps|Fault|Records|Receivers|Nightly|Hub
+
+test-race: tools ## Run the short tests, and those of what runs side by side, with the race detector
+	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -short ./...
+	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m -run '$(CONCURRENT)' ./e2e
 
 test-slow: tools ## Run the long property tests in full
 	DRIFTAUDIT_TEST_FULL=true .tools/bin/gotestsum --format pkgname-and-test-fails -- -vet=off -parallel 4 -timeout 60m -run '^TestLong' ./e2e

@@ -29,7 +29,17 @@ func TestManyReleasesAreReadInBulk(t *testing.T) {
 
 	kubeconfig, take := s.watch()
 	reportOf(t, "-n", s.ns, "--kubeconfig", kubeconfig).wantFindings(want...)
-	equal(t, "an untouched object was read by name", false, slices.ContainsFunc(take(), readOf("r5")))
+
+	// The first release to ask is alone in that.
+	requests, byName := take(), 0
+
+	for i := range releases {
+		if slices.ContainsFunc(requests, readOf(fmt.Sprint("r", i))) {
+			byName++
+		}
+	}
+
+	equal(t, "releases whose ConfigMap was read by name", 1, byName)
 
 	// A list that fails only costs requests.
 	noBulk := s.proxy(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
