@@ -37,6 +37,7 @@ type finalErrors struct {
 	last error
 	// groups is the reply for /apis, which client-go would ask for only once it has that for /api.
 	groups func() (*http.Response, error)
+	early  sync.WaitGroup
 }
 
 func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -65,7 +66,7 @@ func (f *finalErrors) send(req *http.Request) (*http.Response, error) {
 		groups := sync.OnceValues(func() (*http.Response, error) { return f.next.RoundTrip(early) })
 		f.groups = groups
 
-		go func() { _, _ = groups() }() //nolint:bodyclose // The transport has read and closed it.
+		f.early.Go(func() { _, _ = groups() }) //nolint:bodyclose // The transport has read and closed it.
 	case "apis":
 		return f.groups()
 	}
@@ -109,7 +110,13 @@ func (a *API) Vanished() (kinds []object.Kind) {
 func (a *API) Discover(ctx context.Context) (*catalog.Catalog, error) {
 	config := rest.CopyConfig(a.config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
-	through := &finalErrors{ctx: ctx, next: a.transport}
+
+	// Where /api fails, nobody waits for /apis.
+	asking, giveUp := context.WithCancel(ctx)
+	through := &finalErrors{ctx: asking, next: a.transport}
+
+	defer through.early.Wait()
+	defer giveUp()
 
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: through})
 	if err != nil {
