@@ -71,9 +71,9 @@ func valuesKeys(o *outcome) []string {
 }
 
 // styledChart is a chart of the usual values, whose env and template get more lines.
-func styledChart(name, values, env string) map[string]string {
+func styledChart(values, env string) map[string]string {
 	return map[string]string{
-		"Chart.yaml": "{apiVersion: v2, name: " + name + ", version: 0.1.0, appVersion: '1'}",
+		"Chart.yaml": "{apiVersion: v2, name: web, version: 0.1.0, appVersion: '1'}",
 		"values.yaml": "server:\n  replicas: 1\n  image: {repository: 'example.com:5000/web', tag: ''}\n  resources: {requests: {cpu: 10m}}\n" +
 			"  podAnnotations: {}\n  nodeSelector: {os: linux}\n  tolerations: [{key: first, operator: Exists}]\n" + values,
 		"templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: {{ .Chart.Name }}}, stringData: {salt: {{ randAlpha 8 }}, password: must-not-print}}",
@@ -122,7 +122,7 @@ func TestAdoptingTheUsualEdits(t *testing.T) {
 		"Chart.yaml":  "{apiVersion: v2, name: all, version: 0.1.0, dependencies: [{name: web, version: 0.1.0, alias: front}, {name: web, version: 0.1.0, alias: back}]}",
 		"values.yaml": "back: {server: {extraEnv: [{name: KEPT, value: must-not-print}]}}",
 	}
-	for name, content := range styledChart("web", "", envAsList) {
+	for name, content := range styledChart("", envAsList) {
 		umbrella["charts/web/"+name] = content
 	}
 
@@ -132,8 +132,8 @@ func TestAdoptingTheUsualEdits(t *testing.T) {
 		keys     []string
 	}{
 		"helm create":   {nil, "shop-web", slices.Delete(usual("", "", "replicaCount"), 0, 1)},
-		"env as a list": {styledChart("web", "  extraEnv: [{name: KEPT, value: must-not-print}]", envAsList), "web", usual("server.", "extraEnv", "replicas")},
-		"env as a map":  {styledChart("web", "  env: {KEPT: must-not-print}", envAsMap), "web", usual("server.", "env", "replicas")},
+		"env as a list": {styledChart("  extraEnv: [{name: KEPT, value: must-not-print}]", envAsList), "web", usual("server.", "extraEnv", "replicas")},
+		"env as a map":  {styledChart("  env: {KEPT: must-not-print}", envAsMap), "web", usual("server.", "env", "replicas")},
 		"an umbrella":   {umbrella, "back", usual("back.server.", "extraEnv", "replicas")},
 	} {
 		for _, helm := range helms {
@@ -181,7 +181,7 @@ func TestAdoptingTheUsualEdits(t *testing.T) {
 func TestWhatIsNotAdopted(t *testing.T) {
 	s := newSpace(t)
 
-	files := styledChart("web", "  extraEnv: {}\n  password: must-not-print\n", envAsList)
+	files := styledChart("  extraEnv: {}\n  password: must-not-print\n", envAsList)
 	files["templates/secret.yaml"] = "{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: {{ .Values.server.password }}}}"
 	files["templates/also.yaml"] = configMap("also", "data: {replicas: '{{ .Values.server.replicas }}'}")
 	files["values.schema.json"] = `{"properties": {"server": {"properties": {"nodeSelector": {"maxProperties": 1}}}}}`
@@ -266,7 +266,7 @@ func TestRecordedTemplatesRunWithinLimits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSpace(t)
 
-			files := styledChart("web", "", "")
+			files := styledChart("", "")
 			files["templates/trap.yaml"] = "{{ if .Release.IsUpgrade }}" + template + "{{ end }}"
 
 			s.do("helm3", "install", "shop", writeTree(t, files))
@@ -280,7 +280,7 @@ func TestRecordedTemplatesRunWithinLimits(t *testing.T) {
 	t.Run("network", func(t *testing.T) {
 		s := newSpace(t)
 
-		files := styledChart("web", "", "")
+		files := styledChart("", "")
 		files["values.schema.json"] = fmt.Sprintf(`{"$ref": %q}`, server.URL)
 
 		s.do("helm3", "install", "shop", writeTree(t, files))

@@ -185,7 +185,7 @@ func (q *Inquiry) Labelled(kind object.Kind, namespace, label string) ([]*object
 	answer, err := q.ask(Need{Read: Metadata, Ref: object.NewRef(kind, namespace, ""), Labels: label, Optional: true})
 	if refusal.Denied(err) != nil {
 		q.Skip(kind, report.SkipNotPermitted)
-		return nil, nil
+		return nil, nil //nolint:nilerr // The skip says so.
 	}
 
 	return answer.Metadata, err

@@ -26,7 +26,7 @@ func (v values) with(assignments []finding.Assignment, live object.Tree) values 
 		case a.Action == finding.Drop:
 			value = slices.Delete(list, a.Index, a.Index+1)
 		case a.Action == finding.Put && a.Index == len(list):
-			value = append(list, value)
+			value = slices.Insert(list, a.Index, value)
 		case a.Action == finding.Put:
 			list[a.Index] = value
 			value = list
