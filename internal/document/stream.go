@@ -114,6 +114,11 @@ func (s *stream) eachJSON(doc []byte, line int, visit func(json.RawMessage) erro
 		return aliased
 	}
 
+	// The parser would stop at that separator, and drop the documents after it.
+	if bytes.Contains(doc, []byte("\r---\r")) {
+		return s.broken(line, "its lines end in a carriage return alone; save it with Unix or Windows line ends")
+	}
+
 	for decoder := kyaml.NewYAMLOrJSONDecoder(bytes.NewReader(doc), 4096); ; {
 		var data json.RawMessage
 		err := decoder.Decode(&data)

@@ -32,3 +32,12 @@ func FuzzEach(f *testing.F) {
 		}
 	})
 }
+
+func TestNoDocumentIsLostBehindACarriageReturn(t *testing.T) {
+	for _, each := range []func(string, io.Reader, func(Document) error) error{Each, EachOfDump} {
+		err := each("file", strings.NewReader("a: 1\r---\rb: 2\r"), func(Document) error { return nil })
+		if err == nil || !strings.Contains(err.Error(), "carriage return") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
