@@ -111,12 +111,9 @@ func (a *API) Discover(ctx context.Context) (*catalog.Catalog, error) {
 	config := rest.CopyConfig(a.config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 
-	// Where /api fails, nobody waits for /apis.
-	asking, giveUp := context.WithCancel(ctx)
-	through := &finalErrors{ctx: asking, next: a.transport}
-
+	// Where /api fails, client-go never asks for /apis, and so does not wait for it.
+	through := &finalErrors{ctx: ctx, next: a.transport}
 	defer through.early.Wait()
-	defer giveUp()
 
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: through})
 	if err != nil {
