@@ -138,7 +138,11 @@ func (c churn) auditOften(runs int, edited bool) {
 				want = command.edits
 			}
 
-			found := briefs(o.Findings)
+			// A preview that meets a deploy is right to say that Helm would not start another.
+			found := briefs(slices.DeleteFunc(o.Findings, func(f report.Finding) bool {
+				return f.Type == report.UpgradeFails && f.Object.Kind == "Release" && strings.Contains(f.Advice, "pending")
+			}))
+
 			if o.Verdict == report.Refused {
 				want = slices.DeleteFunc(slices.Clone(want), func(edit string) bool { return !slices.Contains(found, edit) })
 			}
