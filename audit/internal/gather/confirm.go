@@ -28,13 +28,16 @@ type lineup struct {
 
 func auditAll(ctx context.Context, r *run, targets []*target) { r.auditAll(ctx, targets) }
 
-// afresh is the same run, but for all that it has read.
-func (r *run) afresh() *run {
-	later := new(*r)
-	later.fetcher = r.fetcher.afresh()
+// readingBy is the same run, with another fetcher.
+func (r *run) readingBy(f *fetcher) *run {
+	other := new(*r)
+	other.fetcher = f
 
-	return later
+	return other
 }
+
+// afresh is the same run, but for all that it has read.
+func (r *run) afresh() *run { return r.readingBy(r.fetcher.afresh()) }
 
 // conclude judges what lies around the targets, confirms all that was found, and files it.
 func (r *run) conclude(ctx context.Context, l *lineup, sweep *sweep, extent judge.Extent) {
@@ -172,11 +175,10 @@ func (r *run) discoverAgain(ctx context.Context) *run {
 		return r
 	}
 
-	later := new(*r)
-	later.fetcher = new(*r.fetcher)
-	later.fetcher.blank.Catalog = kinds
+	f := new(*r.fetcher)
+	f.blank.Catalog = kinds
 
-	return later
+	return r.readingBy(f)
 }
 
 // standing gives, by id, those of the audited targets that are as they were: of the same version, and missing the same objects.
@@ -203,13 +205,15 @@ func (r *run) standing(ctx context.Context, audited, now []*target) map[string]*
 
 // isStill takes what cannot be read for unchanged, and refuses the target for that.
 func (t *target) isStill(q *evidence.Inquiry, now *target) bool {
-	version, err := now.Version(q)
+	var isSame bool
 
-	isSame := err == nil && t.versionKnown && version == t.version
-	if err != nil && !refusal.Is(err, report.ReasonNoRelease) {
-		isSame = !t.versionKnown || q.RefuseFor(t.id(), err)
-	} else if err != nil {
-		isSame = !t.versionKnown
+	switch version, err := now.Version(q); {
+	case err == nil:
+		isSame = t.versionKnown && version == t.version
+	case !t.versionKnown:
+		isSame = true // It could not be read then either, and is refused for that.
+	case !refusal.Is(err, report.ReasonNoRelease):
+		isSame = q.RefuseFor(t.id(), err)
 	}
 
 	for _, ref := range t.missing() {

@@ -19,13 +19,12 @@ import (
 // surroundings is the judgement on a sweep's objects, and the evidence that it rests on.
 type surroundings struct {
 	*surveyor
-	sweep  *sweep
 	estate judge.Estate
 	result judge.EstateResult
 }
 
 func (r *run) newSurroundings(sweep *sweep, extent judge.Extent) *surroundings {
-	s := &surroundings{surveyor: r.newSurveyor(source.Reach{Swept: sweep.listing.Swept, Records: sweep.records}), sweep: sweep}
+	s := &surroundings{surveyor: r.newSurveyor(source.Reach{Swept: sweep.listing.Swept, Records: sweep.records})}
 	s.estate = judge.Estate{
 		Evidence: s.newEvidence(), Listing: sweep.listing, Extent: extent, Namespace: r.Namespace, Unmanaged: r.Unmanaged, ByName: r.Name != "",
 	}
@@ -68,7 +67,7 @@ func (s *surroundings) accuses() bool {
 // recordLists are the reads that give the deployers' records wherever the sweep has seen them.
 func (s *surroundings) recordLists() (needs []evidence.Need) {
 	for _, p := range s.Rules.Profiles {
-		for swept := range s.sweep.listing.Swept {
+		for swept := range s.reach.Swept {
 			if p.Records.Label != "" && swept.GroupKind() == p.Records.Kind {
 				needs = append(needs, evidence.Need{Read: evidence.Metadata, Ref: swept, Labels: p.Records.Label + "=" + p.Records.Value})
 			}
@@ -86,9 +85,10 @@ func (s *surroundings) evidenceRead() []evidence.Need {
 
 // confirm judges by fresh records, and then takes back what it says of objects that have since gone, come or been replaced.
 func (s *surroundings) confirm(ctx context.Context, targets []*target) {
-	s.fetcher.fill(ctx, s.estate.Facts, s.recordLists())
+	records := s.recordLists()
+	s.fetcher.fill(ctx, s.estate.Facts, records)
 
-	for _, need := range s.recordLists() {
+	for _, need := range records {
 		if answer := s.estate.Answers[need]; answer.Refusal != nil {
 			s.ledger.refuse("", answer.Refusal)
 		} else {

@@ -72,11 +72,10 @@ func (r *run) inBulk(targets int) *run {
 		namespace = ""
 	}
 
-	bulk := new(*r)
-	bulk.fetcher = new(*r.fetcher)
-	bulk.fetcher.reader = api.InBulk(namespace, targets)
+	f := new(*r.fetcher)
+	f.reader = api.InBulk(namespace, targets)
 
-	return bulk
+	return r.readingBy(f)
 }
 
 // declare starts a target's snapshot with what it says should exist.
