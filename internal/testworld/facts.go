@@ -1,6 +1,8 @@
 package testworld
 
 import (
+	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,26 +73,39 @@ func (w *World) Fill(facts evidence.Facts, needs []evidence.Need) {
 	}
 }
 
-func (w *World) answer(need evidence.Need) (answer evidence.Answer) {
-	if slices.Contains(w.Denied, need.GroupKind()) {
-		answer.Refusal = refusal.New(report.ReasonForbidden, "Cannot list %s.", need.GroupKind())
-		answer.Refusal.Rule = &report.Rule{Group: need.Group}
+func (w *World) answer(need evidence.Need) evidence.Answer {
+	objects, err := w.List(need.Ref, need.Labels)
+	answer := evidence.Answer{Objects: objects, Refusal: refusal.From(err)}
 
-		return answer
-	}
-
-	selector, err := labels.Parse(need.Labels)
-	w.must(err)
-
-	for _, o := range w.All() {
-		inScope := o.GroupKind() == need.GroupKind() && (need.Namespace == "" || need.Namespace == o.Namespace)
-		if inScope && (need.Name == "" || need.Name == o.Name) && selector.Matches(labels.Set(o.Labels)) {
-			answer.Objects = append(answer.Objects, o)
-			answer.Metadata = append(answer.Metadata, o.Slim())
-		}
+	for _, o := range objects {
+		answer.Metadata = append(answer.Metadata, o.Slim())
 	}
 
 	return answer
+}
+
+// List gives the objects of a kind that match a label selector. An empty namespace or name does not narrow the list.
+func (w *World) List(which object.Ref, labelSelector string) ([]*object.Object, error) {
+	if slices.Contains(w.Denied, which.GroupKind()) {
+		denied := refusal.New(report.ReasonForbidden, "Cannot list %s.", which.GroupKind())
+		denied.Rule = &report.Rule{Group: which.Group}
+
+		return nil, denied
+	}
+
+	selector, err := labels.Parse(labelSelector)
+	w.must(err)
+
+	var found []*object.Object
+
+	for _, ref := range slices.SortedFunc(maps.Keys(w.objects), object.CompareRefs) {
+		wanted := object.NewRef(which.GroupKind(), cmp.Or(which.Namespace, ref.Namespace), cmp.Or(which.Name, ref.Name))
+		if ref == wanted && selector.Matches(labels.Set(w.objects[ref].GetLabels())) {
+			found = append(found, w.decode(ref))
+		}
+	}
+
+	return found, nil
 }
 
 // Ask runs pure code on the world until it lacks nothing, and gives what its last pass could not read.

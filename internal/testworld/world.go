@@ -168,6 +168,7 @@ func (w *World) stamped(u *unstructured.Unstructured) *unstructured.Unstructured
 	}
 
 	u.SetManagedFields(entries)
+	u.SetResourceVersion(fmt.Sprint(w.Now.Unix()))
 
 	if u.GetUID() == "" {
 		u.SetUID(types.UID(fmt.Sprint("uid-", w.Now.Unix())))
