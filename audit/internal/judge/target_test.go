@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	web      = "Deployment/web"
-	webSpec  = `spec: {replicas: 2, selector: {matchLabels: {app: web}}, template: {spec: {containers: [{name: app, image: "web:1", env: [{name: A, value: a}], envFrom: [{configMapRef: {name: settings}}]}]}}}`
+	web     = "Deployment/web"
+	webSpec = `spec: {replicas: 2, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
+		spec: {containers: [{name: app, image: "web:1", env: [{name: A, value: a}], envFrom: [{configMapRef: {name: settings}}]}]}}}`
 	settings = "ConfigMap/settings"
 	inApp    = "containers[name=app]."
 )

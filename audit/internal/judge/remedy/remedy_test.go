@@ -1,0 +1,212 @@
+package remedy
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/testworld"
+)
+
+const web = "Deployment/web"
+
+// edited applies a manifest as the deployer and then the edits by hand. Each difference is an edit of its own.
+func edited(t *testing.T, name, manifest string, edits ...string) *Object {
+	w := testworld.New(t)
+	w.Apply("deployer", name, manifest)
+
+	for _, edit := range edits {
+		w.Write("k9s", name, edit)
+	}
+
+	live := w.Get(name)
+
+	own, err := live.Ownership()
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	declared := source.Object{Ref: live.Ref, Version: live.Version, Tree: w.Manifest(name, manifest), Method: source.Apply}
+	o := &Object{Declared: declared, Input: diff.Input{
+		Desired: declared.Tree, Live: live, Own: own, Shape: shape.Builtin(live.GVK()), Deployer: object.Managers{"deployer"},
+	}}
+
+	for _, d := range diff.Compare(o.Input) {
+		if d.IsDrift() {
+			o.Edits = append(o.Edits, Edit{Finding: finding.Draft{Path: d.Path}, Differences: []diff.Difference{d}})
+		} else {
+			o.Held = append(o.Held, d)
+		}
+	}
+
+	return o
+}
+
+// spell writes a location with dots, and leaves out the way to the pod spec.
+func spell(at object.Location) string {
+	text, _ := json.Marshal(at)
+
+	return strings.TrimPrefix(strings.NewReplacer(`"`, "", "[", "", "]", "", ",", ".").Replace(string(text)), "spec.template.spec.")
+}
+
+func TestUndo(t *testing.T) {
+	inApp, inPod := testworld.InApp, testworld.InPod
+	manifest := inPod(`initContainers: [{name: a}, {name: b}], containers: [{name: app, image: i, env: [{name: A, value: a}, {name: B, value: b}]}]`)
+
+	for name, c := range map[string]struct {
+		edits []string
+		want  []string
+	}{
+		"a changed value is restored, and handed back": {
+			[]string{inApp("image: other")},
+			[]string{"restore containers.0.image from containers.0.image", "hand back containers[name=app].image"},
+		},
+		"an added item is removed where the live list has it": {
+			[]string{inApp("env: [{name: C, value: c}]")}, []string{"restore containers.0.env.0"},
+		},
+		"a removed item is appended, and its list sorted": {
+			[]string{inApp("env: [{name: B, $patch: delete}]")},
+			[]string{"append containers.0.env from containers.0.env.1", "sort containers.0.env from containers.0.env"},
+		},
+		"the blocks that only held an added value go with it": {
+			[]string{inApp("resources: {limits: {cpu: 1}}")},
+			[]string{"restore containers.0.resources.limits.cpu", "tidy containers.0.resources.limits", "tidy containers.0.resources"},
+		},
+		"a new order is sorted back": {
+			[]string{inPod("$setElementOrder/initContainers: [{name: b}, {name: a}]")}, []string{"sort initContainers from initContainers"},
+		},
+		"the old name of the service account's field follows the new one": {
+			[]string{inPod("serviceAccountName: admin")}, []string{"restore serviceAccountName", "restore serviceAccount from serviceAccount"},
+		},
+		"an edit that was undone by hand is only handed back": {
+			[]string{inApp("image: other"), inApp("image: i")}, []string{"hand back containers[name=app].image"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			undo := Undo(edited(t, web, manifest, c.edits...))
+
+			var got []string
+
+			for _, edit := range undo.Edits {
+				for _, change := range edit.Changes {
+					got = append(got, strings.TrimSuffix(fmt.Sprint(change.Action, " ", spell(change.At), " from ", spell(change.From)), " from null"))
+				}
+			}
+
+			for _, field := range undo.Held {
+				got = append(got, "hand back "+strings.TrimPrefix(field.Path.String(), "spec.template.spec."))
+			}
+
+			testworld.New(t).Expect(c.want, got)
+
+			if undo.Keeper.Name != "deployer" || undo.Keeper.Operation != "Apply" || undo.State == nil {
+				t.Errorf("ownership goes to %v, in the state %v", undo.Keeper, undo.State)
+			}
+		})
+	}
+}
+
+const chartValues = "{replicaCount: 2, image: {repository: web, tag: v1}, extraEnv: [], port: 80}"
+
+// chart stands for templates. It gives the fields of the Deployment, and uses the key port twice.
+func chart(values object.Tree) string {
+	env, _ := json.Marshal(append([]any{object.Tree{"name": "PORT", "value": fmt.Sprint(values["port"])}}, object.List(values, "extraEnv")...))
+
+	return fmt.Sprintf(`metadata: {labels: {port: '%v'}}, spec: {replicas: %v, template: {spec: {containers: [{name: app, image: '%v:%v', env: %s}]}}}`,
+		values["port"], values["replicaCount"], object.Get(values, "image", "repository"), object.Get(values, "image", "tag"), env)
+}
+
+var chartKeys = [][]string{{"extraEnv"}, {"image"}, {"image", "repository"}, {"image", "tag"}, {"port"}, {"replicaCount"}}
+
+// search tries each trial in turn, as gather does with a real chart.
+func search(t *testing.T, o *Object) *Search {
+	w := testworld.New(t)
+	render := func(values object.Tree) []source.Object {
+		return []source.Object{{Ref: o.Live.Ref, Version: "v1", Tree: w.Manifest(web, chart(values))}}
+	}
+
+	s := NewSearch([]*Object{o}, source.Knobs{Values: w.Tree(chartValues), Keys: chartKeys}, func(finding.Draft) bool { return false })
+	s.Begin(render(w.Tree(chartValues)))
+
+	for _, question := range s.Questions {
+		for _, trial := range s.Trials(question) {
+			if question.Open() {
+				s.Accept(question, trial, render(trial.values.all))
+			}
+		}
+	}
+
+	return s
+}
+
+func TestSearchFindsTheKeyThatDeclaresAnEdit(t *testing.T) {
+	const noKey = "none of those that were tried declares it and changes nothing else"
+
+	inApp := testworld.InApp
+
+	for name, c := range map[string]struct {
+		edit       string
+		credential bool
+		// want is the key, or the reason why there is none.
+		want, values string
+	}{
+		"a number":                {edit: "spec: {replicas: 5}", want: "replicaCount", values: `{"replicaCount":5}`},
+		"an image's tag":          {edit: inApp("image: 'web:v2'"), want: "image.tag", values: `{"image":{"tag":"v2"}}`},
+		"a whole image":           {edit: inApp("image: 'r:1/a:v2'"), want: "image", values: `{"image":{"repository":"r:1/a","tag":"v2"}}`},
+		"an item of a list":       {edit: inApp("env: [{name: B, value: b}]"), want: "extraEnv", values: `{"extraEnv":[{"name":"B","value":"b"}]}`},
+		"a field that has no key": {edit: "spec: {paused: true}", want: noKey, values: "{}"},
+		"a key that changes more": {edit: "metadata: {labels: {port: '81'}}", want: noKey, values: "{}"},
+		"a credential is left out": {
+			edit: inApp("env: [{name: TOKEN, value: b}]"), credential: true,
+			want: "it looks like a credential, which belongs in a Secret", values: "{}",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := testworld.New(t)
+
+			o := edited(t, web, chart(w.Tree(chartValues)), c.edit)
+			if c.credential {
+				o.Credentials = []object.Path{o.Edits[0].Finding.Path}
+			}
+
+			s := search(t, o)
+			values, _ := json.Marshal(s.values.file())
+
+			var got []string
+			for _, adoption := range s.Adoptions() {
+				got = append(got, cmp.Or(adoption.Key.String(), adoption.WhyNot), string(values))
+			}
+
+			w.Expect([]string{c.want, c.values}, got)
+		})
+	}
+}
+
+func TestSearchSaysWhyItFoundNoKey(t *testing.T) {
+	for want, c := range map[string]struct {
+		name    string
+		partial bool
+		err     error
+	}{
+		"never put in a values file": {name: "Secret/s", err: errors.New("failed")},
+		"does not render here":       {name: "ConfigMap/c", err: errors.New("must-not-print")},
+		"limit on time or memory":    {name: "ConfigMap/c", err: source.ErrOverLimit},
+		"lacks its subcharts":        {name: "ConfigMap/c", partial: true, err: errors.New("failed")},
+	} {
+		o := edited(t, c.name, "data: {a: YQ==}", "data: {a: Yg==}")
+		s := NewSearch([]*Object{o}, source.Knobs{Partial: c.partial}, func(finding.Draft) bool { return false })
+		s.Abandon(c.err)
+
+		if got := s.Adoptions(); len(got) != 1 || !strings.Contains(got[0].WhyNot, want) {
+			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}
