@@ -235,6 +235,25 @@ func TestAFolderThatIsNoRepositoryIsRenderedAsItIs(t *testing.T) {
 	contains(t, o.find("not-compared Kustomization/plain").Advice, "the working tree was used")
 }
 
+func TestASourceThatCannotBeSeenIsNotTakenToIgnoreNothing(t *testing.T) {
+	t.Parallel()
+
+	// The source ignores a file that the repository has, so the controller never applied that file.
+	checkout := t.TempDir()
+	must(t, os.CopyFS(checkout, os.DirFS(fixture("repository"))))
+	must(t, os.WriteFile(filepath.Join(checkout, "plain", "ignored.yaml"), []byte(configMap("ignored", "")), 0o600))
+
+	dump := altered(t, "Kustomization", "repository", func(source map[string]any) {
+		must(t, unstructured.SetNestedField(source, "ignored.yaml", "spec", "ignore"))
+	})
+	args := []string{"gitops", "-n", home, "plain", "--checkout", checkout, "--from", dump}
+
+	equal(t, "missing objects", nil, reportOf(t, args...).objectsWith(report.ObjectMissing))
+
+	o := reportOf(t, append(args, "--exclude-kind", "GitRepository")...).wantFindings()
+	contains(t, o.find("not-compared Kustomization/plain").Advice, "audited without manifests", "its source cannot be read")
+}
+
 func TestWhichCheckoutServesATarget(t *testing.T) {
 	t.Parallel()
 
@@ -263,7 +282,7 @@ func TestWhichCheckoutServesATarget(t *testing.T) {
 	contains(t, cli(t, "gitops", "--checkout", "https://bot:must-not-print@example.com/a=absent").stderr, "--checkout number 1")
 }
 
-// altered is a recording in which one target has other fields in its spec.
+// altered is a recording of an engine in which the target, or the source, of that name has other fields.
 func altered(t *testing.T, kind, name string, change func(target map[string]any)) string {
 	var list struct {
 		Items []map[string]any `json:"items"`
@@ -272,7 +291,7 @@ func altered(t *testing.T, kind, name string, change func(target map[string]any)
 	must(t, json.Unmarshal([]byte(readFile(t, recording(kind, "repository"))), &list))
 
 	for _, item := range list.Items {
-		if o := (unstructured.Unstructured{Object: item}); o.GetKind() == kind && o.GetName() == name {
+		if o := (unstructured.Unstructured{Object: item}); o.GetNamespace() == home && o.GetName() == name {
 			change(item)
 		}
 	}

@@ -65,7 +65,7 @@ func (c *Checkouts) Expect(q *evidence.Inquiry, targets []source.Target) {
 		}
 	}
 
-	if !q.Lacks() {
+	if q.Pending() == nil {
 		c.set.Expect(urls)
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/report"
 )
 
 // Read is a way of reading the cluster.
@@ -85,12 +84,6 @@ func (f Facts) Present() time.Time {
 	}
 
 	return f.Catalog.Taken
-}
-
-// Gaps are what could not be read, or was passed over.
-type Gaps struct {
-	Refusals []report.Refusal
-	Skipped  []report.Skipped
 }
 
 // Swept holds the kinds that a sweep listed, each with its namespace or with none for all.

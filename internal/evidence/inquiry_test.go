@@ -10,6 +10,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 func TestALookupIsPendingUntilItsQueryIsAnswered(t *testing.T) {
@@ -102,6 +103,91 @@ func TestALookupInTheHubIsRecordedWithTheAuditedCluster(t *testing.T) {
 	}{{home, []string{"production"}, true}, {home, []string{"staging"}, false}, {home, nil, false}, {q, nil, true}} {
 		if got := c.holder.Reaches(c.destination); got != c.want {
 			t.Errorf("a target for %v, held by the hub: %v, reaches the audited cluster: %v", c.destination, c.holder == home, got)
+		}
+	}
+}
+
+// outcomeOf names the outcome of a lookup, and what a caller that can do without the answer then records.
+func outcomeOf(w *testworld.World, alter func(*evidence.Facts), lookUp func(*evidence.Inquiry) (int, error)) (outcome string) {
+	gaps := w.Ask(func(q *evidence.Inquiry) {
+		alter(&q.Facts)
+
+		found, err := lookUp(q)
+		if outcome = fmt.Sprint(found, " found"); q.DoWithout(err) {
+			outcome = "cannot be seen"
+		}
+	})
+
+	for _, refused := range gaps.Refusals {
+		outcome += ", refused as " + string(refused.Reason)
+	}
+
+	for _, skipped := range gaps.Skipped {
+		outcome += ", skipped as " + skipped.Reason
+	}
+
+	return outcome
+}
+
+func count[T any](objects []T, err error) (int, error) { return len(objects), err }
+
+func TestAKindThatCannotBeSeenIsNeverEmpty(t *testing.T) {
+	const (
+		found, none, unseen = "1 found", "0 found", "cannot be seen"
+		refused             = unseen + ", refused as forbidden"
+		skipped             = unseen + ", skipped as " + report.SkipNotPermitted
+	)
+
+	widgets := object.Kind{Group: "example.com", Kind: "Widget"}
+	all, one := object.NewRef(widgets, "shop", ""), object.NewRef(widgets, "shop", "w")
+
+	lookups := []func(q *evidence.Inquiry) (int, error){
+		func(q *evidence.Inquiry) (int, error) { return count(q.List(all)) },
+		func(q *evidence.Inquiry) (int, error) { return count(q.Optional(all)) },
+		func(q *evidence.Inquiry) (int, error) { return count(q.Optional(one)) },
+		func(q *evidence.Inquiry) (int, error) { return count(q.Digests(all)) },
+		func(q *evidence.Inquiry) (int, error) { return count(q.Metadata(widgets, "shop", "")) },
+		func(q *evidence.Inquiry) (int, error) { return count(q.Labelled(widgets, "shop", "team")) },
+	}
+
+	for name, c := range map[string]struct {
+		unserved, denied, excluded, dump, broken bool
+		// want has one outcome for each lookup, or one outcome for all.
+		want []string
+	}{
+		"readable":                      {want: []string{found}},
+		"not served":                    {unserved: true, want: []string{none}},
+		"not in the dump":               {unserved: true, dump: true, want: []string{unseen}},
+		"of a namespace the dump lacks": {dump: true, want: []string{unseen}},
+		"of a broken API group":         {unserved: true, broken: true, want: []string{unseen}},
+		"forbidden":                     {denied: true, want: []string{refused, skipped, skipped, skipped, refused, skipped}},
+		"excluded":                      {excluded: true, want: []string{unseen, unseen, found, unseen, found, found}},
+	} {
+		for i, lookUp := range lookups {
+			w := testworld.New(t)
+			w.Write("someone", "Widget/w", "metadata: {labels: {team: a}}")
+
+			if c.unserved {
+				w.Unserved = []object.Kind{widgets}
+			}
+
+			if c.denied {
+				w.Denied = []object.Kind{widgets}
+			}
+
+			alter := func(f *evidence.Facts) {
+				if f.Catalog.Dump = c.dump; c.excluded {
+					f.Excluded = []string{"widgets"}
+				}
+
+				if c.broken {
+					f.Catalog.Broken = []string{widgets.Group}
+				}
+			}
+
+			if got, want := outcomeOf(w, alter, lookUp), c.want[i%len(c.want)]; got != want {
+				t.Errorf("lookup %d of a kind that is %s: got %q, want %q", i, name, got, want)
+			}
 		}
 	}
 }

@@ -69,7 +69,7 @@ func (s Selection) Resources(q *evidence.Inquiry, kind object.Kind) []*object.Ob
 	}
 
 	objects, err := q.List(object.NewRef(kind, s.Namespace, s.Name))
-	q.Refuse(err)
+	q.DoWithout(err)
 
 	return objects
 }

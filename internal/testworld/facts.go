@@ -112,16 +112,15 @@ func (w *World) List(which object.Ref, labelSelector string) ([]*object.Object, 
 func (w *World) Ask(pass func(*evidence.Inquiry)) evidence.Gaps {
 	facts := w.Facts()
 
-	for {
+	gaps, err := evidence.Replay(w.t.Context(), func() (evidence.Gaps, evidence.Needs) {
 		q := &evidence.Inquiry{Facts: facts}
 		pass(q)
 
-		if len(q.Needs) == 0 {
-			return q.Gaps
-		}
+		return q.Gaps, q.Needs
+	}, func(needs evidence.Needs) { w.Fill(facts, needs) })
+	w.must(err)
 
-		w.Fill(facts, q.Needs)
-	}
+	return gaps
 }
 
 // Dump saves the world as kubectl get would, and gives the file's path.

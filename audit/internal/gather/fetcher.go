@@ -90,16 +90,17 @@ func (f *fetcher) newFacts() evidence.Facts {
 
 // ask runs pure code until it lacks nothing. Only its last pass counts.
 func (f *fetcher) ask(ctx context.Context, facts evidence.Facts, pass func(*evidence.Inquiry)) evidence.Gaps {
-	for {
+	gaps, err := evidence.Replay(ctx, func() (evidence.Gaps, evidence.Needs) {
 		q := &evidence.Inquiry{Facts: facts}
 		pass(q)
 
-		if len(q.Needs) == 0 {
-			return q.Gaps
-		}
-
-		f.fill(ctx, facts, q.Needs)
+		return q.Gaps, q.Needs
+	}, func(needs evidence.Needs) { f.fill(ctx, facts, needs) })
+	if err != nil {
+		gaps.Refusals = append(gaps.Refusals, refusal.Of(err))
 	}
+
+	return gaps
 }
 
 // fill adds an answer to the facts for each need.

@@ -114,14 +114,15 @@ func (r *run) pruneHere(ctx context.Context, t *target) error {
 		snapshot.Declaration.Departed = withFates(q, t, declared.Departed)
 	}))
 
-	result, steps, needs := judge.Prune(snapshot, r.Rules)
-	for !needs.None() {
-		r.fetcher.fill(ctx, snapshot.Facts, needs.Reads)
-		result, steps, needs = judge.Prune(snapshot, r.Rules)
+	result, err := evidence.Replay(ctx,
+		func() (judge.PruneResult, judge.Needs) { return judge.Prune(snapshot, r.Rules) },
+		func(needs judge.Needs) { r.fetcher.fill(ctx, snapshot.Facts, needs.Reads) })
+	if err != nil {
+		return err
 	}
 
-	r.ledger.fileTarget(&result)
-	r.ledger.result.Steps = steps
+	r.ledger.fileTarget(&result.TargetResult)
+	r.ledger.result.Steps = result.Steps
 
 	return nil
 }

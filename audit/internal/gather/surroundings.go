@@ -47,11 +47,11 @@ func (s *surroundings) judge(ctx context.Context, targets []*target) {
 		}
 	}
 
-	var needs judge.Needs
-
-	for s.result, needs = judge.Surroundings(s.estate, s.Rules); !needs.None(); s.result, needs = judge.Surroundings(s.estate, s.Rules) {
-		s.supply(ctx, &s.estate.Evidence, needs)
-	}
+	result, err := evidence.Replay(ctx,
+		func() (judge.EstateResult, judge.Needs) { return judge.Surroundings(s.estate, s.Rules) },
+		func(needs judge.Needs) { s.supply(ctx, &s.estate.Evidence, needs) })
+	s.ledger.refuse("", err)
+	s.result = result
 }
 
 func (s *surroundings) accuses() bool {

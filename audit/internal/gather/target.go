@@ -141,15 +141,12 @@ func (s *surveyor) judgeTarget(ctx context.Context, t *target, snapshot *judge.S
 
 // settle adds to a snapshot until a judgement of it lacks nothing.
 func (s *surveyor) settle(ctx context.Context, t *target, snapshot *judge.Snapshot, judgement func() (judge.TargetResult, judge.Needs)) {
-	for {
-		result, needs := judgement()
-		if needs.None() {
-			t.result = result
-			return
-		}
-
+	result, err := evidence.Replay(ctx, judgement, func(needs judge.Needs) {
 		s.supply(ctx, &snapshot.Evidence, needs)
 		s.addRevisions(ctx, t, snapshot, needs.Revisions)
+	})
+	if !s.ledger.refuse(t.id(), err) {
+		t.result = result
 	}
 }
 

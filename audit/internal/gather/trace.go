@@ -62,10 +62,11 @@ func (r *run) traceHere(ctx context.Context) error {
 	kind, name, _ := strings.Cut(r.Name, "/")
 	snapshot := judge.TraceSnapshot{Evidence: surveyor.newEvidence(), Kind: kind, Namespace: r.Namespace, Name: name}
 
-	result, needs := judge.Trace(snapshot, r.Rules)
-	for !needs.None() {
-		surveyor.supply(ctx, &snapshot.Evidence, needs)
-		result, needs = judge.Trace(snapshot, r.Rules)
+	result, err := evidence.Replay(ctx,
+		func() (judge.TraceResult, judge.Needs) { return judge.Trace(snapshot, r.Rules) },
+		func(needs judge.Needs) { surveyor.supply(ctx, &snapshot.Evidence, needs) })
+	if err != nil {
+		return err
 	}
 
 	r.ledger.addCoverage("", result.Coverage)

@@ -41,7 +41,7 @@ func (t Tie) Equal(other Tie) bool {
 
 // Needs are what a judgement lacked.
 type Needs struct {
-	Reads []evidence.Need
+	Reads evidence.Needs
 	// Claims are wanted for these objects.
 	Claims      []*object.Meta
 	Inventories bool
@@ -99,34 +99,42 @@ func (q *inquiry) needs() Needs {
 	return needs
 }
 
-// optional looks up what only adds evidence. What a narrow role may not read is simply not there.
+// optional looks up objects that only add evidence. Evidence that cannot be seen excuses nothing, so the finding stands.
 func (q *inquiry) optional(which object.Ref) []*object.Object {
-	objects, _, err := q.Optional(which)
-	q.Refuse(err)
+	objects, err := q.Optional(which)
+	q.DoWithout(err)
 
 	return objects
 }
 
-// claims looks up what the deployers say of an object. ok is false if they have not been asked yet.
-func (q *inquiry) claims(m *object.Meta) (claims Claims, ok bool) {
-	if !slices.ContainsFunc(q.rules.Profiles, func(p source.Profile) bool { return p.Touches(m) }) {
-		return Claims{}, true
+// Pending gives evidence.ErrPending if this pass lacks anything so far.
+func (q *inquiry) Pending() error {
+	if q.needs().None() {
+		return nil
 	}
 
-	if claims, ok = q.gathered.Claims[m.Ref]; !ok {
-		q.lacking.Claims = append(q.lacking.Claims, m)
-	}
-
-	return claims, ok
+	return evidence.ErrPending
 }
 
-// inventories looks up the deployers' inventories. ok is false if they have not been read yet.
-func (q *inquiry) inventories() (all Inventories, ok bool) {
-	if q.gathered.Inventories == nil {
-		q.lacking.Inventories = true
+// claims looks up what the deployers say of an object. Its only error is evidence.ErrPending.
+func (q *inquiry) claims(m *object.Meta) (Claims, error) {
+	claims, asked := q.gathered.Claims[m.Ref]
+	if !asked && slices.ContainsFunc(q.rules.Profiles, func(p source.Profile) bool { return p.Touches(m) }) {
+		q.lacking.Claims = append(q.lacking.Claims, m)
+		return Claims{}, evidence.ErrPending
 	}
 
-	return q.gathered.Inventories, q.gathered.Inventories != nil
+	return claims, nil
+}
+
+// inventories looks up the deployers' inventories. Its only error is evidence.ErrPending.
+func (q *inquiry) inventories() (Inventories, error) {
+	if q.gathered.Inventories == nil {
+		q.lacking.Inventories = true
+		return nil, evidence.ErrPending
+	}
+
+	return q.gathered.Inventories, nil
 }
 
 // Coverage is what a judgement looked at, and what it could not.

@@ -12,8 +12,8 @@ import (
 
 // judgeLeftBehind finds the objects that a target has let go of without deleting them.
 func (a *estateAudit) judgeLeftBehind() {
-	inventories, read := a.inventories()
-	if !read {
+	inventories, err := a.inventories()
+	if err != nil {
 		return
 	}
 

@@ -21,7 +21,7 @@ func Owner(q *evidence.Inquiry, label, scope string, f report.Finding, targetLab
 		}
 
 		labelled, err := q.Labelled(ref.GroupKind(), namespace, label)
-		q.Refuse(err)
+		q.DoWithout(err)
 
 		i, found := slices.BinarySearchFunc(labelled, ref, func(m *object.Meta, ref object.Ref) int { return object.CompareRefs(m.Ref, ref) })
 		if !found {

@@ -45,7 +45,7 @@ func Preview(s Snapshot, proposal source.Proposal, r *rules.Set) (TargetResult, 
 
 	p.lookUpSchemas()
 
-	if p.needs().None() {
+	if p.Pending() == nil {
 		p.findEdits(deployed)
 		p.judgeUpgrade(deployed)
 	}
@@ -259,8 +259,10 @@ func (p *previewAudit) cannotGrow(s *step) []finding.Draft {
 	}
 
 	if name := object.String(s.Live.Spec("storageClassName")); name != "" {
-		classes, denied, err := p.Optional(object.NewRef(storageClass, "", name))
-		if p.Refuse(err) || denied != nil || p.Catalog.Dump && len(classes) == 0 || len(classes) > 0 && classes[0].Tree["allowVolumeExpansion"] == true {
+		classes, err := p.Optional(object.NewRef(storageClass, "", name))
+		isUnknown := p.DoWithout(err) || p.Catalog.Dump && len(classes) == 0
+
+		if isUnknown || len(classes) > 0 && classes[0].Tree["allowVolumeExpansion"] == true {
 			return nil
 		}
 	}

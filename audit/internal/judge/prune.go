@@ -21,10 +21,16 @@ type PruneSnapshot struct {
 	MovesTo map[object.Ref]object.Ref
 }
 
+// PruneResult is what a target would delete. Steps are the safe order for the objects that move, if any do.
+type PruneResult struct {
+	TargetResult
+	Steps []string
+}
+
 // Prune says what a target would delete and, if objects are moving, in what order to move them safely.
-func Prune(s PruneSnapshot, r *rules.Set) (result TargetResult, steps []string, needs Needs) {
+func Prune(s PruneSnapshot, r *rules.Set) (PruneResult, Needs) {
 	q := newInquiry(s.Evidence, r)
-	result = NewTargetResult(s.Identity, s.Declaration)
+	result := PruneResult{TargetResult: NewTargetResult(s.Identity, s.Declaration)}
 	from := object.RefOf(s.Identity.Resource)
 
 	var newOwners []string
@@ -53,12 +59,12 @@ func Prune(s PruneSnapshot, r *rules.Set) (result TargetResult, steps []string, 
 
 	if len(newOwners) > 0 {
 		slices.Sort(newOwners)
-		steps = safeOrder(from, r.KindOf(from.GroupKind()).PruneSwitch, slices.Compact(newOwners))
+		result.Steps = safeOrder(from, r.KindOf(from.GroupKind()).PruneSwitch, slices.Compact(newOwners))
 	}
 
 	result.Coverage.Gaps = q.Gaps
 
-	return result, steps, q.needs()
+	return result, q.needs()
 }
 
 // judgeLeaving judges the objects on the inventory that are no longer in the source.

@@ -37,17 +37,16 @@ func TestPrune(t *testing.T) {
 				s.MovesTo = map[object.Ref]object.Ref{w.Ref(c.object): w.Ref("Bundle/new")}
 			}
 
-			var result TargetResult
-			var steps []string
+			var result PruneResult
 
 			settle(w, &s.Evidence, func() (needs Needs) {
-				result, steps, needs = Prune(s, testRules())
+				result, needs = Prune(s, testRules())
 				return needs
 			})
 
 			w.Expect([]string{c.want}, testworld.Briefs(result.Findings))
 
-			if said := result.Findings[0].Advice + strings.Join(steps, " "); !strings.Contains(said, c.advice) {
+			if said := result.Findings[0].Advice + strings.Join(result.Steps, " "); !strings.Contains(said, c.advice) {
 				t.Errorf("%q is not in %q", c.advice, said)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/workload"
+	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 )
 
@@ -23,8 +24,10 @@ func (a *fieldAudit) lookUpKeys(diffs []diff.Difference) (failed error) {
 				continue
 			}
 
-			found, _, err := a.target.Optional(ref)
-			failed = cmp.Or(failed, err)
+			found, err := a.target.Optional(ref)
+			if !evidence.IsHidden(err) {
+				failed = cmp.Or(failed, err)
+			}
 
 			for _, live := range found {
 				a.keys[ref] = append(a.keys[ref], keysOf(live.Tree)...)

@@ -160,7 +160,7 @@ func (t *targetAudit) compareAll() {
 	t.judgeLeaving()
 
 	// Comparing is the costly part, so it waits until all that it is sure to need is there.
-	if !t.needs().None() {
+	if t.Pending() != nil {
 		return
 	}
 

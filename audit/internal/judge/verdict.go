@@ -9,6 +9,7 @@ import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
+	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/shape"
@@ -55,8 +56,8 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 	}
 
 	// Most objects are another release's or a template's, which takes no more reading to tell.
-	claims, asked := a.claims(m)
-	if _, isMember := claims.tie(source.Member); !asked || isMember {
+	claims, err := a.claims(m)
+	if _, isMember := claims.tie(source.Member); err != nil || isMember {
 		return verdict{auditedElsewhere: true}
 	}
 
@@ -64,8 +65,8 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 		return verdict{}
 	}
 
-	inventories, read := a.inventories()
-	if a.Refuse(a.readIssuers(m.Ref)) || !read {
+	inventories, err := a.inventories()
+	if a.Refuse(a.readIssuers(m.Ref)) || err != nil {
 		return verdict{auditedElsewhere: true}
 	}
 
@@ -216,7 +217,12 @@ func (a *estateAudit) readIssuers(ref object.Ref) (failed error) {
 		here := object.NewRef(kind, ref.Namespace, "")
 
 		if _, tried := a.issuersRead[here]; !tried && !a.estate.Listing.knownEmpty(kind, ref.Namespace) {
-			issuers, _, err := a.Optional(here)
+			issuers, err := a.Optional(here)
+			// An issuer that is hidden explains nothing, so the finding stands.
+			if evidence.IsHidden(err) {
+				err = nil
+			}
+
 			a.issuersRead[here] = err
 
 			for _, o := range issuers {

@@ -27,17 +27,18 @@ type settings struct {
 func (a *application) settings(q *evidence.Inquiry) settings {
 	s := settings{namespace: a.controllerNamespace(), isVersion3: a.Status("resourceHealthSource") == "appTree"}
 
-	found, denied, err := q.Optional(object.NewRef(object.ConfigMap, s.namespace, settingsName))
+	found, err := q.Optional(object.NewRef(object.ConfigMap, s.namespace, settingsName))
+	if q.DoWithout(err) {
+		s.unread = err
+	}
 
 	switch {
-	case q.Refuse(err):
-		s.unread = err
-	case denied != nil:
-		s.unread = denied
 	case len(found) > 0:
 		s.data = object.Map(found[0].Tree, "data")
-	case q.Catalog.Dump:
-		s.unread = refusal.New(report.ReasonUnreadable, "The dump lacks ConfigMap %s/%s, which says how Argo CD tracks objects; dump that too.", s.namespace, settingsName)
+	case q.Catalog.Dump && (err == nil || evidence.IsHidden(err)):
+		const advice = "The dump lacks ConfigMap %s/%s, which says how Argo CD tracks objects; dump that too."
+
+		s.unread = refusal.New(report.ReasonUnreadable, advice, s.namespace, settingsName)
 	}
 
 	return s

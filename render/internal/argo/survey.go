@@ -160,10 +160,10 @@ func (s *survey) deletedOwner(q *evidence.Inquiry, m *object.Meta) (owner object
 	var installed []*object.Object
 
 	for _, home := range q.Homes() {
-		found, _, err := home.Optional(object.NewRef(object.ConfigMap, "", settingsName))
+		found, err := home.Optional(object.NewRef(object.ConfigMap, "", settingsName))
 		installed = append(installed, found...)
 
-		q.Refuse(err)
+		q.DoWithout(err)
 	}
 
 	for _, o := range installed {

@@ -25,8 +25,8 @@ func (a *application) closedWindow(q *evidence.Inquiry) string {
 		return ""
 	}
 
-	found, _, err := q.Optional(project)
-	if q.Refuse(err) || len(found) == 0 {
+	found, err := q.Optional(project)
+	if q.DoWithout(err) || len(found) == 0 {
 		return ""
 	}
 

@@ -21,24 +21,27 @@ import (
 
 // Repositories gives the URL of its source or, where that cannot be read, a text that stands for the source.
 func (k *kustomization) Repositories(q *evidence.Inquiry) []string {
-	url, _ := k.repository(q)
+	url, _, _ := k.repository(q)
 	return []string{url}
 }
 
-func (k *kustomization) repository(q *evidence.Inquiry) (url string, spec object.Tree) {
+// repository gives the URL and the spec of the Kustomization's source. With an error, the URL only stands for the source.
+func (k *kustomization) repository(q *evidence.Inquiry) (url string, spec object.Tree, err error) {
 	ref, _ := sourceRef(k.Spec("sourceRef"), k.Namespace)
-	if o, _ := q.Home().Related(ref); o != nil {
+
+	o, err := q.Home().Related(ref)
+	if o != nil {
 		spec = object.Map(o.Tree, "spec")
 	}
 
-	return cmp.Or(object.String(spec, "url"), "source://"+ref.Namespace+"/"+ref.String()), spec
+	return cmp.Or(object.String(spec, "url"), "source://"+ref.Namespace+"/"+ref.String()), spec, err
 }
 
 // RenderFolder builds a folder as if it were the Kustomization's path.
 func (k *kustomization) RenderFolder(q *evidence.Inquiry, dir string) (*source.Manifests, error) {
 	variables := k.allVariables(q.Home())
-	if q.Lacks() {
-		return nil, evidence.ErrPending
+	if err := q.Pending(); err != nil {
+		return nil, err
 	}
 
 	return k.build(kustomize.Folder{Dir: dir}, variables)
@@ -46,9 +49,13 @@ func (k *kustomization) RenderFolder(q *evidence.Inquiry, dir string) (*source.M
 
 // RenderCheckout builds the revision that the Kustomization has applied.
 func (k *kustomization) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Set) (*source.Manifests, error) {
-	url, repository := k.repository(q)
-	if q.Lacks() {
-		return nil, evidence.ErrPending
+	url, repository, err := k.repository(q)
+	if evidence.IsHidden(err) {
+		return nil, source.Unrenderable("its source cannot be read, so the files that the source ignores are not known")
+	}
+
+	if err != nil {
+		return nil, err
 	}
 
 	revision, overwritten := k.onCluster()
@@ -62,7 +69,7 @@ func (k *kustomization) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.
 	observed, _ := k.Status("observedGeneration").(int64)
 
 	switch {
-	case q.Lacks():
+	case q.Pending() != nil:
 		return nil, evidence.ErrPending
 	case revision == "":
 		return nil, source.Unrenderable("it has not applied any revision")

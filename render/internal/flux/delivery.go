@@ -82,8 +82,8 @@ func (d diagnosis) isLateAttempt(r resource) bool {
 		return false
 	}
 
-	from, _ := d.q.Related(r.sources()[0])
-	if from == nil || !r.isBehind(from) && r.Status("lastAppliedRevision") != nil {
+	from, err := d.q.Related(r.sources()[0])
+	if d.q.DoWithout(err) || from == nil || !r.isBehind(from) && r.Status("lastAppliedRevision") != nil {
 		return false
 	}
 
@@ -149,8 +149,8 @@ func (d diagnosis) dependencies(r resource, since time.Time) source.Delivery {
 			continue
 		}
 
-		o, known := d.q.Related(ref)
-		if !known {
+		o, err := d.q.Related(ref)
+		if d.q.DoWithout(err) {
 			return gitops.BlockedAt(r.Report(), report.CauseUnknown, "it waits for "+ref.String()+", which could not be read")
 		}
 
@@ -186,11 +186,15 @@ func (d diagnosis) sources(refs []object.Ref, depth int) source.Delivery {
 	var pending source.Delivery
 
 	for _, ref := range refs {
-		o, known := d.q.Related(ref)
+		o, err := d.q.Related(ref)
+		// Where the source's kind is not served at all, the target's own condition says what is wrong.
+		if d.q.DoWithout(err) || !d.q.Catalog.Serves(ref.GroupKind()) {
+			continue
+		}
 
 		// A HelmChart that the controller generates comes and goes; its repository says why.
 		generated := ref.Kind == "HelmChart" && len(refs) > 1
-		if known && o == nil && !generated {
+		if o == nil && !generated {
 			return gitops.BlockedAt(ref.Report(), report.CauseAccess, "its source "+ref.String()+" does not exist")
 		}
 

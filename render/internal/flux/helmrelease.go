@@ -163,8 +163,8 @@ func (h *helmRelease) chartRevisions(q *evidence.Inquiry) gitops.Revisions {
 	var revisions gitops.Revisions
 
 	for _, ref := range h.sources() {
-		switch o, _ := q.Home().Related(ref); {
-		case o == nil:
+		switch o, err := q.Home().Related(ref); {
+		case q.DoWithout(err), o == nil:
 		case o.Kind == "HelmChart" && o.Spec("sourceRef", "kind") == "GitRepository":
 			revisions = append(revisions, object.String(o.Status("observedSourceArtifactRevision")))
 		case o.Kind == "OCIRepository", o.Kind == "ExternalArtifact":

@@ -21,8 +21,8 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 	var offered time.Time
 
 	for _, ref := range r.sources() {
-		switch o, _ := d.q.Related(ref); {
-		case o == nil:
+		switch o, err := d.q.Related(ref); {
+		case d.q.DoWithout(err), o == nil:
 		case r.isBehind(o):
 			behind, offered = "behind its source "+ref.String(), offeredAt(o)
 		case o.Spec("suspend") == true:

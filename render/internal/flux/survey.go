@@ -37,8 +37,8 @@ func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey 
 	}
 
 	for _, kind := range operatorKinds {
-		objects, _, err := q.Optional(object.NewRef(kind, "", ""))
-		q.Refuse(err)
+		objects, err := q.Optional(object.NewRef(kind, "", ""))
+		q.DoWithout(err)
 
 		for _, o := range objects {
 			index.Add(&source.Deliverer{Ref: o.Ref}, newResource(o).inventory, false)

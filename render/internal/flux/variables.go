@@ -72,10 +72,10 @@ func (k *kustomization) allVariables(q *evidence.Inquiry) variables {
 
 	for _, from := range object.List(k.Spec("postBuild", "substituteFrom")) {
 		ref := object.Ref{Kind: object.String(from, "kind"), Namespace: k.Namespace, Name: object.String(from, "name")}
-		found, denied, err := q.Optional(ref)
+		found, err := q.Optional(ref)
 
-		mayLack := object.Bool(from, "optional") && q.Catalog.Serves(ref.GroupKind())
-		if q.Refuse(err) || denied != nil || len(found) == 0 && !mayLack {
+		mayLack := object.Bool(from, "optional")
+		if q.DoWithout(err) || len(found) == 0 && !mayLack {
 			all.doubt()
 		}
 

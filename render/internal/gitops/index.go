@@ -7,6 +7,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
 )
 
@@ -53,15 +54,18 @@ func (x *Index) read(q *evidence.Inquiry, namespace string, kind object.Kind) []
 		return nil
 	}
 
-	targets, denied, err := q.Digests(object.NewRef(kind, "", ""))
 	x.served = true
-	x.known = !q.Refuse(err) && denied == nil && !q.Excludes(kind) && x.known
 
-	// Those beside the audit still say what they deliver, though not that nobody does.
-	if denied != nil {
+	targets, err := q.Digests(object.NewRef(kind, "", ""))
+	if q.DoWithout(err) {
+		x.known = false
+	}
+
+	// The targets of one namespace can show that an object is delivered. They cannot show that it is unmanaged.
+	if denied := refusal.Denied(err); denied != nil {
 		x.inventory.Denied = denied
-		targets, _, err = q.Digests(object.NewRef(kind, namespace, ""))
-		q.Refuse(err)
+		targets, err = q.Digests(object.NewRef(kind, namespace, ""))
+		q.DoWithout(err)
 	}
 
 	return targets

@@ -34,8 +34,8 @@ func Workloads(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
 			continue
 		}
 
-		workload, _ := q.Related(ref)
-		if workload == nil {
+		workload, err := q.Related(ref)
+		if q.DoWithout(err) || workload == nil {
 			continue
 		}
 
@@ -82,7 +82,7 @@ func whyUnhealthy(q *evidence.Inquiry, workload *object.Object) source.Delivery 
 // children lists the objects of a kind that one of the owners has made, and that are not being deleted.
 func children(q *evidence.Inquiry, kind object.Kind, owners []*object.Object) []*object.Object {
 	all, err := q.List(object.NewRef(kind, owners[0].Namespace, ""))
-	q.Refuse(err)
+	q.DoWithout(err)
 
 	isOwner := func(ref metav1.OwnerReference) bool {
 		return slices.ContainsFunc(owners, func(owner *object.Object) bool { return owner.UID == string(ref.UID) })

@@ -76,8 +76,9 @@ func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]sou
 		return nil, nil
 	}
 
+	// A dump that holds nothing from the namespace is refused below, for having no release.
 	all, err := d.histories(q, selected.Namespace, selected.Name)
-	if err != nil {
+	if err != nil && !evidence.IsHidden(err) {
 		return nil, err
 	}
 
@@ -121,7 +122,7 @@ func (d Deployer) Managed(q *evidence.Inquiry, id source.ReleaseID, storage stri
 	}
 
 	all, err := d.histories(q, storage, id.Name)
-	if err != nil {
+	if err != nil && !evidence.IsHidden(err) {
 		return nil, err
 	}
 
@@ -148,7 +149,7 @@ func (d Deployer) Deployed(q *evidence.Inquiry, id source.ReleaseID) (int, []sou
 		}
 	}
 
-	if isDenied := refusal.Denied(err) != nil; isDenied {
+	if evidence.IsHidden(err) || refusal.Denied(err) != nil {
 		err = nil
 	}
 

@@ -106,6 +106,7 @@ func (d Deployer) histories(q *evidence.Inquiry, namespace, name string) (map[so
 	}
 
 	metadata, err := q.Metadata(d.ReleaseStorage, namespace, selector)
+
 	if denied := refusal.Denied(err); denied != nil {
 		explained := *denied
 		explained.Advice = "Helm keeps its releases in " + storage.Plural + ". " + denied.Advice

@@ -49,7 +49,7 @@ func (l lookup) Namespace(name string) dynamic.ResourceInterface {
 
 func (l lookup) find(name string) []unstructured.Unstructured {
 	found, err := l.q.ListIn(object.NewRef(l.kind.GroupKind(), l.namespace, name), l.kind.Version)
-	l.q.Refuse(err)
+	l.q.DoWithout(err)
 
 	items := make([]unstructured.Unstructured, len(found))
 	for i, o := range found {

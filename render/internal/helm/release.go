@@ -1,7 +1,6 @@
 package helm
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -50,12 +49,8 @@ func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Decl
 	newest, baseline := r.history[0], r.history.baseline()
 	d := source.Declaration{Revision: strconv.Itoa(baseline.number), Evidence: source.FromRecord, Release: r.id}
 
-	// Both are asked for before either is decoded, so that neither is decoded twice.
-	_, newestErr := fetch(q, newest)
-
-	_, baselineErr := fetch(q, baseline)
-	if errors.Is(newestErr, evidence.ErrPending) || errors.Is(baselineErr, evidence.ErrPending) {
-		return d, evidence.ErrPending
+	if err := fetchAll(q, newest, baseline); err != nil {
+		return d, err
 	}
 
 	rev, err := load(q, newest)

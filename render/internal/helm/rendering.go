@@ -63,7 +63,7 @@ func (r rendering) files() (map[string]string, error) {
 	files, err := r.templates()
 
 	switch {
-	case r.cluster != nil && r.cluster.Lacks():
+	case r.cluster != nil && r.cluster.Pending() != nil:
 		return nil, evidence.ErrPending
 	case errors.Is(err, errSchema):
 		return nil, err

@@ -93,6 +93,18 @@ func fetch(q *evidence.Inquiry, r record) (*object.Object, error) {
 	return o, err
 }
 
+// fetchAll asks for several records in one batch, and gives evidence.ErrPending until all have been read.
+// Decoding is costly, so a caller waits for that before it loads any. A record that cannot be read fails when it is loaded.
+func fetchAll(q *evidence.Inquiry, records ...record) (pending error) {
+	for _, r := range records {
+		if _, err := fetch(q, r); errors.Is(err, evidence.ErrPending) {
+			pending = err
+		}
+	}
+
+	return pending
+}
+
 // load looks up and decodes one revision.
 func load(q *evidence.Inquiry, r record) (*revision, error) {
 	o, err := fetch(q, r)

@@ -45,7 +45,7 @@ func (d Deployer) existingReleases(q *evidence.Inquiry, namespace string) map[so
 		}
 
 		records, err := q.Metadata(storage, namespace, recordSelector)
-		if q.Refuse(err) {
+		if q.DoWithout(err) {
 			whole = false
 		}
 
