@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
 	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
@@ -30,15 +30,20 @@ func (r *run) addOwners(ctx context.Context) {
 	}))
 }
 
-// exempts is for a finding that is not in the result yet, and so has no owner.
-func (r *run) exempts(ctx context.Context, t *target, draft finding.Draft) bool {
-	f := draft.Written(t.id())
+// markExempt marks the edits that an exemption covers. An exemption may name an owner, so the owners are read in one batch.
+func (r *run) markExempt(ctx context.Context, t *target, objects []*remedy.Object) {
+	r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
+		for _, o := range objects {
+			for i, edit := range o.Edits {
+				f := edit.Finding.Written(t.id())
+				if r.OwnerLabel != "" {
+					f.Owner = judge.Owner(q, r.OwnerLabel, r.Namespace, f, t.Identity().Labels)
+				}
 
-	if r.OwnerLabel != "" {
-		r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) { f.Owner = judge.Owner(q, r.OwnerLabel, r.Namespace, f, t.Identity().Labels) })
-	}
-
-	return r.Settings.Exempts(f, r.Now)
+				o.Edits[i].Exempt = r.Settings.Exempts(f, r.Now)
+			}
+		}
+	})
 }
 
 // findLabels lists the releases and the GitOps targets, for their labels alone.

@@ -44,7 +44,9 @@ func (r *run) adopt(ctx context.Context, t *target, facts evidence.Facts, object
 	}
 	defer recipe.Close()
 
-	search := remedy.NewSearch(objects, recipe.Knobs(), func(f finding.Draft) bool { return r.exempts(ctx, t, f) })
+	r.markExempt(ctx, t, objects)
+
+	search := remedy.NewSearch(objects, recipe.Knobs())
 
 	if err := experiment(ctx, recipe, search); err != nil {
 		search.Abandon(err)

@@ -26,4 +26,6 @@ type Object struct {
 type Edit struct {
 	Finding     finding.Draft
 	Differences []diff.Difference
+	// Exempt means that the user has accepted the finding, so no key is looked for.
+	Exempt bool
 }

@@ -133,7 +133,7 @@ func search(t *testing.T, o *Object) *Search {
 		return []source.Object{{Ref: o.Live.Ref, Version: "v1", Tree: w.Manifest(web, chart(values))}}
 	}
 
-	s := NewSearch([]*Object{o}, source.Knobs{Values: w.Tree(chartValues), Keys: chartKeys}, func(finding.Draft) bool { return false })
+	s := NewSearch([]*Object{o}, source.Knobs{Values: w.Tree(chartValues), Keys: chartKeys})
 	s.Begin(render(w.Tree(chartValues)))
 
 	for _, question := range s.Questions {
@@ -202,11 +202,21 @@ func TestSearchSaysWhyItFoundNoKey(t *testing.T) {
 		"lacks its subcharts":        {name: "ConfigMap/c", partial: true, err: errors.New("failed")},
 	} {
 		o := edited(t, c.name, "data: {a: YQ==}", "data: {a: Yg==}")
-		s := NewSearch([]*Object{o}, source.Knobs{Partial: c.partial}, func(finding.Draft) bool { return false })
+		s := NewSearch([]*Object{o}, source.Knobs{Partial: c.partial})
 		s.Abandon(c.err)
 
 		if got := s.Adoptions(); len(got) != 1 || !strings.Contains(got[0].WhyNot, want) {
 			t.Errorf("got %+v, want %q", got, want)
 		}
+	}
+}
+
+func TestSearchLeavesOutAnExemptEdit(t *testing.T) {
+	w := testworld.New(t)
+	o := edited(t, web, chart(w.Tree(chartValues)), "spec: {replicas: 5}")
+	o.Edits[0].Exempt = true
+
+	if got := search(t, o).Adoptions(); len(got) > 0 {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -39,15 +39,15 @@ type Question struct {
 // Open reports whether a key is still to be looked for.
 func (q *Question) Open() bool { return !q.answered && q.whyNot == "" }
 
-// NewSearch starts one. It leaves out the edits that are exempt.
-func NewSearch(objects []*Object, knobs source.Knobs, exempt func(finding.Draft) bool) *Search {
+// NewSearch starts a search. It leaves out the edits that are exempt.
+func NewSearch(objects []*Object, knobs source.Knobs) *Search {
 	s := &Search{knobs: knobs, objects: map[object.Ref]*Object{}, values: values{all: knobs.Values}}
 
 	for _, o := range objects {
 		s.objects[o.Declared.Ref] = o
 
 		for _, e := range o.Edits {
-			if o.Live != nil && !exempt(e.Finding) {
+			if o.Live != nil && !e.Exempt {
 				s.Questions = append(s.Questions, o.question(e))
 			}
 		}
