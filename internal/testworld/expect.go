@@ -50,15 +50,22 @@ func (w *World) Expect(want, got []string) {
 // Record stores one revision of the Helm release "shop". fields are those of the record's JSON, in YAML.
 func (w *World) Record(revision int, status, fields string) {
 	w.t.Helper()
+	w.RecordOf("shop", revision, status, fields)
+}
 
-	record := w.Tree(fmt.Sprintf("{name: shop, namespace: %s, version: %d, %s}", Namespace, revision, fields))
+// RecordOf is Record for a release of any name.
+func (w *World) RecordOf(release string, revision int, status, fields string) {
+	w.t.Helper()
+
+	record := w.Tree(fmt.Sprintf("{name: %s, namespace: %s, version: %d, %s}", release, Namespace, revision, fields))
 	record = object.With(record, status, "info", "status")
 
-	// Helm encodes it, and so does the Secret.
+	// Helm encodes the record in base64, and the Secret encodes it once more.
 	encoded := base64.StdEncoding.EncodeToString([]byte(base64.StdEncoding.EncodeToString(w.toJSON(record))))
+	labels := fmt.Sprintf("{owner: helm, name: %s, version: '%d', status: %s}", release, revision, status)
+	name := fmt.Sprintf("Secret/sh.helm.release.v1.%s.v%d", release, revision)
 
-	w.Write("helm", fmt.Sprintf("Secret/sh.helm.release.v1.shop.v%d", revision), fmt.Sprintf(
-		"metadata: {labels: {owner: helm, name: shop, version: '%d', status: %s}}, data: {release: %s}", revision, status, encoded))
+	w.Write("helm", name, "metadata: {labels: "+labels+"}, data: {release: "+encoded+"}")
 }
 
 // Quoted is Manifest as a quoted string, for a field of a record.

@@ -191,3 +191,33 @@ func TestHelmIsDeadOnlyWhereItsRecordWouldHaveBeenSeen(t *testing.T) {
 		}
 	}
 }
+
+func TestAHookAtClusterScopeIsFoundAmongAllReleasesInOneBatch(t *testing.T) {
+	const releases = 100
+
+	w := testworld.New(t)
+	w.Write("helm", "ClusterRole/hook", "metadata: {annotations: {helm.sh/hook: pre-install}}")
+
+	for i := range releases {
+		hook := fmt.Sprint("ClusterRole/of-", i)
+		if i == releases-1 {
+			hook = "ClusterRole/hook"
+		}
+
+		w.RecordOf(fmt.Sprint("r", i), 1, "deployed", "hooks: [{"+rendered(w, hook)+"}]")
+	}
+
+	var found []source.Deliverer
+
+	passes := 0
+
+	w.Ask(func(q *evidence.Inquiry) {
+		passes++
+		found, _ = deployer.ReleaseOf(q, w.Get("ClusterRole/hook").Meta, "")
+	})
+
+	// One pass asks for the list of records, one for their content, and the last pass decodes them.
+	if len(found) != 1 || found[0].Target.Name != "r99" || passes != 3 {
+		t.Errorf("got %v in %d passes", found, passes)
+	}
+}

@@ -175,7 +175,13 @@ func (s *survey) writtenByRecorder(m *object.Meta, h history) bool {
 func (s *survey) failedRevisionWith(q *evidence.Inquiry, h history, ref object.Ref) (string, error) {
 	failed := slices.DeleteFunc(slices.Clone(h), func(r record) bool { return !r.unfinished() || r.number == h.baseline().number })
 
-	for _, r := range failed[:min(len(failed), source.LookBack)] {
+	failed = failed[:min(len(failed), source.LookBack)]
+
+	if err := fetchAll(q, failed...); err != nil {
+		return "", err
+	}
+
+	for _, r := range failed {
 		rev, err := s.load(q, r)
 		if err != nil {
 			return "", err
@@ -230,13 +236,25 @@ func (d Deployer) ReleaseOf(q *evidence.Inquiry, m *object.Meta, storage string)
 		return nil, err
 	}
 
+	var baselines []record
+
 	for _, id := range slices.SortedFunc(maps.Keys(all), compareIDs) {
-		rev, err := load(q, all[id].baseline())
+		if all[id].installed() {
+			baselines = append(baselines, all[id].baseline())
+		}
+	}
+
+	if err := fetchAll(q, baselines...); err != nil {
+		return nil, err
+	}
+
+	for _, baseline := range baselines {
+		rev, err := load(q, baseline)
 		if err != nil {
 			return nil, err
 		}
 
-		if all[id].installed() && (rev.renders(m.Ref) || rev.hasHook(m.Ref)) {
+		if rev.renders(m.Ref) || rev.hasHook(m.Ref) {
 			return []source.Deliverer{{Target: targetOf(rev.ReleaseID)}}, nil
 		}
 	}
