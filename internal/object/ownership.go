@@ -139,15 +139,20 @@ func (o Ownership) ListKeys(p Path) []string {
 
 		for e := range set.Children.All() {
 			if e.Key != nil {
-				keys := make([]string, len(*e.Key))
-				for i, k := range *e.Key {
-					keys[i] = k.Name
-				}
-
-				return keys
+				return KeyNames(e)
 			}
 		}
 	}
 
 	return nil
+}
+
+// KeyNames gives the names of the fields by which a path element identifies a list item.
+func KeyNames(item fieldpath.PathElement) []string {
+	names := make([]string, len(*item.Key))
+	for i, key := range *item.Key {
+		names[i] = key.Name
+	}
+
+	return names
 }

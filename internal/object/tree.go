@@ -12,6 +12,19 @@ type Tree = map[string]any
 // Opaque stands in a declared tree for a value that cannot be known, such as an encrypted one.
 type Opaque struct{}
 
+// HasOpaque reports whether there is a value that cannot be known at or below v.
+func HasOpaque(v any) bool {
+	for _, field := range Map(v) {
+		if HasOpaque(field) {
+			return true
+		}
+	}
+
+	_, isOpaque := v.(Opaque)
+
+	return isOpaque || slices.ContainsFunc(List(v), HasOpaque)
+}
+
 // Get follows fields down a tree. It gives nil where one is absent.
 func Get(v any, fields ...string) any {
 	for _, f := range fields {

@@ -30,6 +30,8 @@ const (
 	Takeover
 	// Replace writes the whole object anew.
 	Replace
+	// Rerun deletes a hook's object and creates it again.
+	Rerun
 	// Untouched leaves an object that exists alone.
 	Untouched
 	// Create fails on an object that exists.

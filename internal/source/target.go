@@ -132,6 +132,10 @@ type Applier struct {
 	Absorbs object.Managers
 	// DryRunsFirst means that it tries a whole stage before it applies, or takes over, any of it.
 	DryRunsFirst bool
+	// ResolvesKindsFirst means that it applies nothing if the cluster does not serve one of the declared kinds.
+	ResolvesKindsFirst bool
+	// Migrates means that it goes over to server-side apply, and first takes over the fields of its own updates.
+	Migrates bool
 	// FirstDeploy means that no earlier revision can have left a default behind.
 	FirstDeploy bool
 }

@@ -39,6 +39,7 @@ var (
 	lost       = fate{report.UpgradeReverts, report.Reverted, "This upgrade wipes out the hand edit; if it is still needed, declare it in the values or the chart first."}
 	lostLater  = fate{report.UpgradeNotReached, report.Conflicts, "Once the upgrade no longer fails, it wipes out this hand edit."}
 	survives   = fate{report.EditSurvives, report.Survives, "A hand edit that this upgrade leaves alone."}
+	blocks     = fate{report.EditSurvives, report.Conflicts, "The upgrade leaves this hand edit alone, and fails because of it."}
 	isDeclared = fate{report.EditDeclared, report.Survives, "A hand edit that the new source declares, so it is no longer drift."}
 )
 
@@ -94,6 +95,8 @@ func (p *previewAudit) describe(s *step, reached bool) {
 			return isDeclared
 		case s.declared.Recreates == source.Always:
 			return lostIf(reached)
+		case s.effect.OutcomeOf(e.Difference).Blocks:
+			return blocks
 		}
 
 		return survives

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"math"
 	"slices"
 
 	"github.com/driftaudit/driftaudit/internal/finding"
@@ -34,12 +35,16 @@ func (t *targetAudit) judgeOutOfSync(c *comparison, found []finding.Draft) {
 
 // spreadFailure corrects the forecasts of the objects that a failing deploy never gets to.
 func (t *targetAudit) spreadFailure() {
+	var failing []int
+
 	stages := map[object.Ref]int{}
 	for _, o := range t.snapshot.Declaration.Objects {
 		stages[o.Ref] = o.Stage
-	}
 
-	var failing []int
+		if t.applier.ResolvesKindsFirst && !o.Hook && !t.serves(o) {
+			failing = append(failing, math.MinInt)
+		}
+	}
 	if t.applier.DryRunsFirst && t.snapshot.Delivery.Cause == report.CauseRejected {
 		failing = append(failing, stages[object.RefOf(t.snapshot.Delivery.Evidence)])
 	}

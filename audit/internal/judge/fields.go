@@ -63,9 +63,10 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 		markOverwritten(diffs)
 	}
 
-	deploy := upgrade.Deploy{Input: c.Input, Method: c.declared.Method, Recreates: c.declared.Recreates, Applier: t.applier}
-	deploy.Keeps = a.keptByRule
-	outcomes := deploy.Predict(diffs)
+	outcomes := upgrade.Deploy{
+		Input: c.Input, Method: c.declared.Method, Recreates: c.declared.Recreates, Applier: t.applier,
+		Differences: diffs, Kept: a.keptByRules(),
+	}.Forecast()
 
 	for i, d := range diffs {
 		a.file(d, outcomes[i])

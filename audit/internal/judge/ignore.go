@@ -37,10 +37,17 @@ func (c *comparison) ignoreRules() []ignoreRule {
 	return all
 }
 
-// keptByRule reports whether a deploy leaves a difference alone because of an ignore rule.
-func (a *fieldAudit) keptByRule(d diff.Difference) bool {
-	rule, ignored := ignoredBy(a.ignored, d)
-	return ignored && rule.Kept
+// keptByRules gives the index of each difference that a deploy leaves alone because of an ignore rule.
+func (a *fieldAudit) keptByRules() map[int]bool {
+	kept := map[int]bool{}
+
+	for i, d := range a.diffs {
+		if rule, ignored := ignoredBy(a.ignored, d); ignored && rule.Kept {
+			kept[i] = true
+		}
+	}
+
+	return kept
 }
 
 // ignoredBy finds the rule that covers a difference.

@@ -80,14 +80,7 @@ func (c *comparison) withStringData(guess object.Tree) object.Tree {
 
 // noteUnknownValues says so where part of a manifest can be judged only by ownership.
 func (t *targetAudit) noteUnknownValues(c *comparison) {
-	hasUnknown := false
-
-	object.MapLeaves(c.declared.Tree, func(v any) any {
-		hasUnknown = hasUnknown || v == object.Opaque{}
-		return nil
-	})
-
-	if hasUnknown {
+	if object.HasOpaque(c.declared.Tree) {
 		t.result.addEvidence(source.FromManagedFields)
 		t.add(finding.About(c.Live.Report(), report.NotCompared,
 			"Some of its declared values are encrypted, random or hold a variable that is not resolved, so those are judged by ownership."))

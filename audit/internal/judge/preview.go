@@ -135,13 +135,13 @@ func (p *previewAudit) fail(findings ...finding.Draft) {
 }
 
 // serves reports whether the cluster may have a kind in its declared version.
-func (p *previewAudit) serves(o source.Object) bool {
-	resource, served := p.Catalog.Find(o.GroupKind())
-	if served && !p.Catalog.Dump {
+func (t *targetAudit) serves(o source.Object) bool {
+	resource, served := t.Catalog.Find(o.GroupKind())
+	if served && !t.Catalog.Dump {
 		return slices.Contains(resource.Versions, o.Version)
 	}
 
-	return !p.Catalog.KnownAbsent(o.GroupKind())
+	return !t.Catalog.KnownAbsent(o.GroupKind())
 }
 
 func notServed(o source.Object, advice string) finding.Draft {
@@ -184,7 +184,7 @@ func (p *previewAudit) write(stage int) {
 		}
 
 		creates := s.Live == nil || s.declared.Recreates == source.Always
-		s.effect = p.stepOf(s, creates).Take()
+		s.effect = upgrade.Simulate(p.writeOf(s, creates))
 		faults := slices.Concat(p.faultsOf(s), p.cannotGrow(s))
 
 		if s.declared.Hook && !p.serves(s.declared) && !p.defines(s.declared.GroupKind()) {
@@ -198,22 +198,26 @@ func (p *previewAudit) write(stage int) {
 	}
 }
 
-func (p *previewAudit) stepOf(s *step, creates bool) upgrade.Step {
-	step := upgrade.Step{
+func (p *previewAudit) writeOf(s *step, creates bool) upgrade.Write {
+	w := upgrade.Write{
 		Input: s.Input, GVK: s.declared.GVK(), Method: s.declared.Method,
-		Rewrites: p.applier.Rewrites, Manager: p.proposal.Manager, Migrates: p.proposal.Migrates,
+		Rewrites: p.applier.Rewrites, AppliesAs: object.Managers{p.proposal.Manager},
 	}
-	step.Desired = s.declared.Tree
+	w.Desired = s.declared.Tree
+
+	if p.proposal.Migrates {
+		w.Absorbs = w.AppliesAs
+	}
 
 	if before := p.deployed[s.declared.Ref]; before != nil && !before.declared.Hook {
-		step.Previous = before.declared.Tree
+		w.Previous = before.declared.Tree
 	}
 
 	if creates {
-		step.Live = nil
+		w.Live = nil
 	}
 
-	return step
+	return w
 }
 
 func (p *previewAudit) defines(kind object.Kind) bool {

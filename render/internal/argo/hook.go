@@ -51,7 +51,7 @@ func (a *application) asHook(declared source.Object, marks *object.Meta) source.
 	case !runsInSync(marks):
 		declared.Method = source.Untouched
 	case deletedFirst:
-		declared.Method = source.Replace
+		declared.Method = source.Rerun
 	}
 
 	// A hook never makes an Application out of sync, so its object may be from an earlier revision.

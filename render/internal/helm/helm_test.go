@@ -79,7 +79,7 @@ func TestWhatAHookPromises(t *testing.T) {
 	for fields, want := range map[string]source.Object{
 		"events: [pre-install]" + ran: {Method: source.Untouched, Run: source.HookRun{Ran: true}},
 		"events: [pre-install]":       {Method: source.Untouched, MayBeAbsent: true, Run: source.HookRun{Unsettled: true}},
-		"events: [pre-upgrade]" + ran: {Method: source.Replace, Run: source.HookRun{Ran: true}},
+		"events: [pre-upgrade]" + ran: {Method: source.Rerun, Run: source.HookRun{Ran: true}},
 		"events: [pre-delete]":        {Method: source.Untouched, MayBeAbsent: true, Run: source.HookRun{Unsettled: true, Transient: true}},
 
 		"events: [pre-upgrade], delete_policies: [hook-succeeded]" + ran: {MayBeAbsent: true, Run: source.HookRun{Ran: true, Transient: true}},

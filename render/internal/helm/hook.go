@@ -10,6 +10,12 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
 )
 
+// The stages of hooks. The objects of the manifest have the stage 0.
+const (
+	beforeManifest = -1
+	afterManifest  = 1
+)
+
 // hook is one object of a Helm hook.
 type hook struct {
 	source.Object
@@ -52,7 +58,7 @@ func newHook(o source.Object, stored *release.Hook, phase release.HookPhase) hoo
 
 	h.Hook = true
 	h.MayBeAbsent = !stays
-	h.Method = h.method()
+	h.Method, h.Stage = h.method(), h.stage()
 	h.Run.Ran = phase != ""
 	h.Run.Transient = deletesItself || !h.runsOnUpgrade() && !h.fires(release.HookPreInstall, release.HookPostInstall)
 
@@ -76,8 +82,17 @@ func (h hook) method() source.Method {
 	case !h.runsOnUpgrade():
 		return source.Untouched
 	case h.recreated() && h.GroupKind() != object.CRD:
-		return source.Replace
+		return source.Rerun
 	}
 
 	return source.UnknownMethod
+}
+
+// stage places the hook before or after the manifest, as the next upgrade runs it.
+func (h hook) stage() int {
+	if h.fires(release.HookPreUpgrade) {
+		return beforeManifest
+	}
+
+	return afterManifest
 }

@@ -25,8 +25,8 @@ type preview struct {
 	upgrade source.Upgrade
 	// input is read once, however often the templates run.
 	input func() (input, error)
-	// baseline is nil until it has been read, and for an install.
-	baseline *revision
+	// baseline and newest are nil until they have been read, and for an install.
+	baseline, newest *revision
 }
 
 // input is what the user gave: a chart and values, or the text of manifests.
@@ -105,11 +105,15 @@ func (p *preview) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.De
 		return source.Declaration{Release: p.id, Namespace: p.id.Namespace, Applier: source.Applier{Managers: managers}}, nil
 	}
 
-	if p.baseline, err = load(q, p.history.baseline()); err != nil {
+	if p.newest, err = p.loadNewest(q); err != nil {
 		return d, err
 	}
 
-	return p.declaration(p.baseline), nil
+	if p.baseline, err = p.loadBaseline(q, p.newest); err != nil {
+		return d, err
+	}
+
+	return p.declaration(p.baseline, p.newest), nil
 }
 
 // Propose renders the upgrade, and says how Helm would apply it.
@@ -179,7 +183,7 @@ func (p *preview) render(q *evidence.Inquiry, in input) (out output, obstacle st
 	if p.upgrade.PostRenderer == "" {
 		out, err = sortOutput(name, files)
 	} else {
-		isHelm4 := p.baseline != nil && p.baseline.applyMethod != ""
+		isHelm4 := p.newest != nil && p.newest.applyMethod != ""
 		out, err = postRender(p.upgrade.PostRenderer, p.upgrade.PostRendererArgs, files, isHelm4)
 	}
 
@@ -240,7 +244,7 @@ func (p *preview) appliesServerSide() bool {
 		return p.upgrade.ForceConflicts
 	}
 
-	return p.baseline.applyMethod == serverSide
+	return p.newest.applyMethod == serverSide
 }
 
 func (p *preview) clashOfFlags() string {
@@ -282,7 +286,9 @@ func (p *preview) inOrder(q *evidence.Inquiry, out output) []source.Object {
 		objects[i].Tree, objects[i].Method = stamped(o.Tree, p.id), p.method()
 	}
 
-	return source.Placed(slices.Concat(p.hooksAt(out, before, -1), objects, p.hooksAt(out, after, 1)), q.Catalog, p.id.Namespace)
+	objects = slices.Concat(p.hooksAt(out, before, beforeManifest), objects, p.hooksAt(out, after, afterManifest))
+
+	return source.Placed(objects, q.Catalog, p.id.Namespace)
 }
 
 func (p *preview) hooksAt(out output, event release.HookEvent, stage int) []source.Object {

@@ -46,37 +46,48 @@ func (r *Release) Version(*evidence.Inquiry) (string, error) {
 
 // Declare gives the manifest and hooks of the revision that the next upgrade starts from.
 func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Declaration, error) {
-	newest, baseline := r.history[0], r.history.baseline()
-	d := source.Declaration{Revision: strconv.Itoa(baseline.number), Evidence: source.FromRecord, Release: r.id}
+	d := source.Declaration{Revision: strconv.Itoa(r.history.baseline().number), Evidence: source.FromRecord, Release: r.id}
 
-	if err := fetchAll(q, newest, baseline); err != nil {
-		return d, err
-	}
-
-	rev, err := load(q, newest)
+	newest, err := r.loadNewest(q)
 	if err != nil {
 		return d, err
 	}
 
-	d.Release = rev.ReleaseID
-	if d.Remarks, err = judgeNewest(r.history, rev, q.Now); err != nil {
+	d.Release = newest.ReleaseID
+	if d.Remarks, err = judgeNewest(r.history, newest, q.Now); err != nil {
 		return d, err
 	}
 
-	if baseline.number != newest.number {
-		if rev, err = load(q, baseline); err != nil {
-			return d, err
-		}
+	baseline, err := r.loadBaseline(q, newest)
+	if err != nil {
+		return d, err
 	}
 
-	whole := r.declaration(rev)
+	whole := r.declaration(baseline, newest)
 	whole.Release, whole.Remarks = d.Release, d.Remarks
 
-	return whole, r.check(rev)
+	return whole, r.check(baseline)
 }
 
-// declaration is that of the baseline.
-func (r *Release) declaration(baseline *revision) source.Declaration {
+// loadNewest also asks for the baseline's record, so that both records come in one batch.
+func (r *Release) loadNewest(q *evidence.Inquiry) (*revision, error) {
+	if err := fetchAll(q, r.history[0], r.history.baseline()); err != nil {
+		return nil, err
+	}
+
+	return load(q, r.history[0])
+}
+
+func (r *Release) loadBaseline(q *evidence.Inquiry, newest *revision) (*revision, error) {
+	if baseline := r.history.baseline(); baseline.number != r.history[0].number {
+		return load(q, baseline)
+	}
+
+	return newest, nil
+}
+
+// declaration gives the baseline's objects. Helm takes the apply method from the newest revision, even if that one failed.
+func (r *Release) declaration(baseline, newest *revision) source.Declaration {
 	d := source.Declaration{
 		Revision:    strconv.Itoa(r.history.baseline().number),
 		Evidence:    source.FromRecord,
@@ -88,6 +99,12 @@ func (r *Release) declaration(baseline *revision) source.Declaration {
 		Persistence: baseline.persistence,
 		History:     r.history.revisions(),
 	}
+
+	for i, o := range baseline.objects {
+		d.Objects[i].Method = newest.nextMethod(o.Tree)
+	}
+
+	d.Applier.Migrates = newest.applyMethod == serverSide && baseline.applyMethod != serverSide
 
 	if baseline.chartVersion != "" {
 		// A copy, since a pointer into the revision would keep all of it alive until the run ends.
@@ -131,7 +148,8 @@ func (r *Release) applier() source.Applier {
 		Managers:    slices.Clone(managers),
 		FirstDeploy: r.history[0].number == 1,
 		// Helm 3 compares the old manifest with the new, and only the new one has its stamps.
-		Rewrites: stampPaths,
+		Rewrites:           stampPaths,
+		ResolvesKindsFirst: true,
 	}
 
 	// A program that uses Helm as a library writes the record and the objects under its own name.

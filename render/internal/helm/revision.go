@@ -154,7 +154,7 @@ func decode(o *object.Object) (*revision, error) {
 
 	for i, declared := range r.objects {
 		r.objects[i].Tree = stamped(declared.Tree, r.ReleaseID)
-		r.objects[i].Method = s.method(declared.Tree)
+
 	}
 
 	if r.hooks, err = parseHooks(fmt.Sprintf("A hook of revision %d", s.Version), s.Hooks, s.Info); err != nil {
@@ -226,10 +226,10 @@ func uncompressed(o *object.Object) ([]byte, error) {
 	return io.ReadAll(&document.Budget{Reader: r, Left: maxRecord})
 }
 
-// method is how the next upgrade applies one object of the manifest.
-func (s *stored) method(declared object.Tree) source.Method {
+// nextMethod is how the upgrade after this revision applies one object.
+func (r *revision) nextMethod(declared object.Tree) source.Method {
 	switch {
-	case s.ApplyMethod != serverSide:
+	case r.applyMethod != serverSide:
 		return source.BuiltinPatch
 	case object.Label(ControllerNameLabel).In(declared) != nil:
 		// helm-controller wins the conflicts on which the helm command fails.

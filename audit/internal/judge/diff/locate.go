@@ -54,3 +54,9 @@ func identifies(e fieldpath.PathElement, node *shape.Node, item any) bool {
 		return !value.Equals(key.Value, value.NewValueInterface(keyOf(node, key.Name, item)))
 	})
 }
+
+// ItemPath is the path to an item of the keyed list at a path of an object of that shape.
+func ItemPath(root *shape.Node, list object.Path, item any) object.Path {
+	node, _ := root.At(list)
+	return list.Item(keysOf(node.Item(), node.Keys, item))
+}

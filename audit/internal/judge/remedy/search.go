@@ -191,7 +191,9 @@ func (o *Object) malformed(declared source.Object) bool {
 		return v
 	})
 
-	return len(upgrade.Step{Input: diff.Input{Desired: object.Map(known), Shape: o.Shape}, GVK: declared.GVK(), Method: source.Apply}.Malformed()) > 0
+	write := upgrade.Write{Input: diff.Input{Desired: object.Map(known), Shape: o.Shape}, GVK: declared.GVK(), Method: source.Apply}
+
+	return len(write.Malformed()) > 0
 }
 
 // Adoptions gives the edits that have a key, in the order in which to assign them, and then the rest.

@@ -25,12 +25,14 @@ func (noConversion) Convert(v *typed.TypedValue, _ fieldpath.APIVersion) (*typed
 
 func (noConversion) IsMissingVersionError(error) bool { return false }
 
-// apply runs the API server's own merge. After a conflict it gives what forcing would.
-func (s Step) apply() (object.Tree, []Fault) {
-	kind := mergeType(s.Shape)
+// applier is the name that the simulation gives to the entry of the apply itself. Every other entry is named by its index.
+const applier = "applier"
 
-	config, errConfig := kind.FromUnstructured(content(s.Desired))
-	live, errLive := kind.FromUnstructured(content(s.Live.Tree), typed.AllowDuplicates)
+// apply runs the API server's own merge. After a conflict, the object is what a forced apply would store.
+func (w Write) apply() (object.Tree, []Fault) {
+	kind := mergeType(w.Shape, w.Own)
+	config, errConfig := kind.FromUnstructured(content(w.Desired))
+	live, errLive := kind.FromUnstructured(content(w.Live.Tree), typed.AllowDuplicates)
 
 	if errConfig != nil || errLive != nil {
 		return nil, []Fault{cannotApply}
@@ -40,10 +42,10 @@ func (s Step) apply() (object.Tree, []Fault) {
 
 	var faults []Fault
 
-	after, _, err := updater.Apply(live, config, anyVersion, s.managed(live), s.Manager, s.Method == source.ForceApply)
+	after, _, err := updater.Apply(live, config, anyVersion, w.managed(live), applier, w.Method != source.Apply)
 	if conflicts, conflicting := errors.AsType[merge.Conflicts](err); conflicting {
-		faults = s.faultsOf(conflicts)
-		after, _, err = updater.Apply(live, config, anyVersion, s.managed(live), s.Manager, true)
+		faults = w.faultsOf(conflicts)
+		after, _, err = updater.Apply(live, config, anyVersion, w.managed(live), applier, true)
 	}
 
 	if err != nil {
@@ -73,23 +75,24 @@ func content(tree object.Tree) object.Tree {
 	return owned
 }
 
-// managed names the applier's own entry after it, and each other by its place.
-func (s Step) managed(live *typed.TypedValue) fieldpath.ManagedFields {
+// managed gives the live object's ownership, with the entries that the apply replaces or absorbs joined into one.
+func (w Write) managed(live *typed.TypedValue) fieldpath.ManagedFields {
 	managed := fieldpath.ManagedFields{}
 
 	// The server gives all of an object that has no entries to a placeholder.
-	if all, err := live.ToFieldSet(); len(s.Live.Entries) == 0 && err == nil {
+	if len(w.Live.Entries) == 0 {
+		all, _ := live.ToFieldSet() // The object has been validated, so this cannot fail.
 		managed[object.BeforeFirstApply] = fieldpath.NewVersionedSet(all, anyVersion, false)
 	}
 
-	for i, e := range s.Live.Entries {
+	for i, e := range w.Live.Entries {
 		// The entry has been parsed before. Here stringData must stay what it is.
 		set := &fieldpath.Set{}
 		_ = set.FromJSON(bytes.NewReader(e.Fields))
 
 		name := strconv.Itoa(i)
-		if e.Name == s.Manager && e.Subresource == "" && (e.IsApply() || s.Migrates) {
-			name = s.Manager
+		if e.Subresource == "" && (w.AppliesAs.Has(e) && e.IsApply() || w.Absorbs.Has(e)) {
+			name = applier
 		}
 
 		if earlier := managed[name]; earlier != nil {
@@ -102,16 +105,17 @@ func (s Step) managed(live *typed.TypedValue) fieldpath.ManagedFields {
 	return managed
 }
 
-func (s Step) faultsOf(conflicts merge.Conflicts) []Fault {
+func (w Write) faultsOf(conflicts merge.Conflicts) []Fault {
 	const why = "Another manager owns this field, and the upgrade gives it another value; " +
 		"declare the live value, hand the field back with the script of --plan, or add --force-conflicts."
 
 	faults := make([]Fault, len(conflicts))
 
 	for i, conflict := range conflicts {
-		faults[i] = Fault{Path: object.Path(conflict.Path).Named(), Why: why}
+		path := object.Path(conflict.Path)
+		faults[i] = Fault{Check: Ownership, Path: path.Named(), Involves: []object.Path{path}, Why: why}
 		if place, err := strconv.Atoi(conflict.Manager); err == nil {
-			faults[i].Owners = s.Live.Entries[place : place+1]
+			faults[i].Owners = w.Live.Entries[place : place+1]
 		}
 	}
 

@@ -28,6 +28,19 @@ var (
 	claimSize = object.NewPath("spec", "resources", "requests", "storage")
 )
 
+// immutableAmong finds the changes that the server does not allow.
+func (w Write) immutableAmong(changes []diff.Difference, stored object.Tree) (faults []Fault) {
+	const why = "The server does not let this field change; keep it as it is, or delete the object first."
+
+	for _, d := range append(lostAssignments(w.Live, stored), changes...) {
+		if isImmutable(w.Live, w.Shape, d) {
+			faults = append(faults, Fault{Check: Immutability, Path: d.Path.Named(), Involves: []object.Path{d.Path}, Why: why})
+		}
+	}
+
+	return faults
+}
+
 // assignedOnce are fields that the server fills in when the object is made, and not when it is replaced.
 var assignedOnce = map[object.Kind][]string{object.Claim: {"volumeName", "storageClassName"}, object.Job: {"selector"}}
 

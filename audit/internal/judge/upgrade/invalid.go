@@ -6,158 +6,213 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/shape"
+)
+
+// A block may have only one field from each of these lists.
+var (
+	valueSources  = []string{"configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef", "fileKeyRef"}
+	handlers      = []string{"exec", "httpGet", "tcpSocket", "grpc", "sleep"}
+	volumeSources = []string{
+		"configMap", "secret", "emptyDir", "hostPath", "persistentVolumeClaim", "projected", "downwardAPI", "csi", "nfs", "ephemeral", "image",
+	}
 )
 
 // invalid finds the faults that merging two valid objects can give. The server checks much more.
-func invalid(kind object.Kind, tree object.Tree) []Fault {
-	v := &validation{tree: tree}
+func (w Write) invalid(tree object.Tree) []Fault {
+	// The server holds a custom resource against its schema alone, even if the resource has a pod template.
+	if w.Shape.Custom {
+		return nil
+	}
+
+	kind, root := w.GVK.GroupKind(), block{value: tree}
+	v := &validation{shape: w.Shape}
 
 	if at := object.PodSpecPath(kind); at != nil {
-		v.pod(kind, object.NewPath(at...))
-		v.workload()
+		v.pod(kind, root, root.field(at...))
+		v.workload(root.field("spec"))
 	}
 
 	switch kind {
 	case object.Service:
-		v.service()
+		v.service(root.field("spec", "ports"))
 	case object.HPA:
-		v.check(!exceeds(v.at("spec", "minReplicas"), v.at("spec", "maxReplicas")), object.NewPath("spec", "minReplicas"), "more than maxReplicas")
+		v.notAbove(root.field("spec", "minReplicas"), root.field("spec", "maxReplicas"), "more than maxReplicas")
 	case object.ConfigMap:
 		for key := range object.Map(tree, "binaryData") {
-			v.check(v.at("data", key) == nil, object.NewPath("data", key), "the same key in binaryData")
+			text := root.field("data", key)
+			v.check(text.value == nil, "the same key in binaryData", text, root.field("binaryData", key))
 		}
-	}
-
-	if kind.Kind == "PodDisruptionBudget" {
-		v.atMostOne(object.NewPath("spec"), "minAvailable", "maxUnavailable")
+	case object.Kind{Group: "policy", Kind: "PodDisruptionBudget"}:
+		v.atMostOne(root.field("spec"), "minAvailable", "maxUnavailable")
 	}
 
 	return v.faults
 }
 
+// block is a value of the object that is validated, and the path to it. The value is nil if it is absent.
+type block struct {
+	path  object.Path
+	value any
+}
+
+func (b block) field(names ...string) block {
+	return block{b.path.Field(names...), object.Get(b.value, names...)}
+}
+
+func (b block) text(field string) string { return object.String(b.value, field) }
+
+// present lists those of the fields that are set.
+func (b block) present(fields []string) []string {
+	return slices.DeleteFunc(slices.Clone(fields), func(field string) bool {
+		value := object.Get(b.value, field)
+		return value == nil || value == ""
+	})
+}
+
 type validation struct {
-	tree   object.Tree
+	shape  *shape.Node
 	faults []Fault
 }
 
-func (v *validation) at(fields ...string) any { return object.Get(v.tree, fields...) }
+// items lists the items of a keyed list.
+func (v *validation) items(list block) []block {
+	var items []block
+	for _, item := range object.List(list.value) {
+		items = append(items, block{diff.ItemPath(v.shape, list.path, item), item})
+	}
 
-// check files a fault unless ok. has says what the field would have.
-func (v *validation) check(ok bool, path object.Path, has string) {
+	return items
+}
+
+// check files a fault at a block unless ok. has says what is wrong with the block. The block and the others have a part in the fault.
+func (v *validation) check(ok bool, has string, at block, others ...block) {
 	if !ok {
-		why := "The server refuses the result, in which this has " + has + "; undo the edit here first, or change the source to fit it."
-		v.faults = append(v.faults, Fault{Path: path, Why: why})
+		v.fail(has, at, append(others, at))
 	}
 }
 
-func present(block any, fields ...string) []string {
-	return slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return object.Get(block, field) == nil || object.Get(block, field) == "" })
-}
+func (v *validation) fail(has string, at block, involved []block) {
+	why := "The server refuses the result, in which this has " + has + "; undo the edit here first, or change the source to fit it."
+	fault := Fault{Check: Validation, Path: at.path, Why: why}
 
-func (v *validation) atMostOne(path object.Path, fields ...string) {
-	set := present(path.In(v.tree), fields...)
-	v.check(len(set) < 2, path, "both "+strings.Join(set, " and "))
-}
-
-func (v *validation) exactlyOne(path object.Path, fields ...string) {
-	v.atMostOne(path, fields...)
-
-	block := path.In(v.tree)
-	v.check(block == nil || len(present(block, fields...)) > 0, path, "none of "+strings.Join(fields, ", "))
-}
-
-// named lists the paths to the items of a list that is keyed by name.
-func (v *validation) named(list object.Path) []object.Path {
-	var paths []object.Path
-	for _, item := range object.List(list.In(v.tree)) {
-		paths = append(paths, list.Item(object.Tree{"name": object.String(item, "name")}))
+	for _, b := range involved {
+		fault.Involves = append(fault.Involves, b.path)
 	}
 
-	return paths
+	v.faults = append(v.faults, fault)
 }
 
-func (v *validation) distinct(list object.Path, field string, items []any) {
-	seen := map[any]bool{}
+func (v *validation) atMostOne(b block, fields ...string) {
+	set := b.present(fields)
+	if len(set) < 2 {
+		return
+	}
+
+	involved := make([]block, len(set))
+	for i, field := range set {
+		involved[i] = b.field(field)
+	}
+
+	v.fail("both "+strings.Join(set, " and "), b, involved)
+}
+
+func (v *validation) exactlyOne(b block, fields ...string) {
+	if b.value != nil {
+		v.atMostOne(b, fields...)
+		v.check(len(b.present(fields)) > 0, "none of "+strings.Join(fields, ", "), b)
+	}
+}
+
+// distinctNames checks that no two of the items have the same name. The fault is filed at the list.
+func (v *validation) distinctNames(list block, items []block) {
+	named := map[string]block{}
 
 	for _, item := range items {
-		name := object.String(item, field)
-		v.check(name == "" || !seen[name], list, "one "+field+" twice")
-		seen[name] = true
+		name := item.text("name")
+		if other, isTaken := named[name]; isTaken && name != "" {
+			v.fail("one name twice", list, []block{other.field("name"), item.field("name")})
+		}
+
+		named[name] = item
 	}
 }
 
-func exceeds(a, b any) bool {
-	x, okA := diff.ParseQuantity(a)
-	y, okB := diff.ParseQuantity(b)
+func (v *validation) notAbove(amount, limit block, has string) {
+	x, okAmount := diff.ParseQuantity(amount.value)
+	y, okLimit := diff.ParseQuantity(limit.value)
 
-	return okA && okB && x.Cmp(y) > 0
+	v.check(!okAmount || !okLimit || x.Cmp(y) <= 0, has, amount, limit)
 }
 
-func (v *validation) workload() {
-	selector := object.NewPath("spec", "selector")
-	for key, value := range object.Map(selector.In(v.tree), "matchLabels") {
-		v.check(v.at("spec", "template", "metadata", "labels", key) == value, selector, "a label that the pod template lacks")
+func (v *validation) workload(spec block) {
+	selector := spec.field("selector")
+	for key, value := range object.Map(selector.value, "matchLabels") {
+		label := spec.field("template", "metadata", "labels", key)
+		v.check(label.value == value, "a label that the pod template lacks", selector, label)
 	}
 
-	strategy := v.at("spec", "strategy")
-	rolls := object.Get(strategy, "rollingUpdate") != nil
-	v.check(!rolls || object.Get(strategy, "type") != "Recreate", object.NewPath("spec", "strategy"), "rollingUpdate beside the type Recreate")
+	strategy := spec.field("strategy")
+	rolls := strategy.field("rollingUpdate").value != nil
+	v.check(!rolls || strategy.text("type") != "Recreate", "rollingUpdate beside the type Recreate", strategy)
 
-	strategy = v.at("spec", "updateStrategy")
-	hasPartition := object.Get(strategy, "rollingUpdate", "partition") != nil
-	v.check(!hasPartition || object.Get(strategy, "type") != "OnDelete", object.NewPath("spec", "updateStrategy"), "rollingUpdate beside the type OnDelete")
+	strategy = spec.field("updateStrategy")
+	hasPartition := strategy.field("rollingUpdate", "partition").value != nil
+	v.check(!hasPartition || strategy.text("type") != "OnDelete", "rollingUpdate beside the type OnDelete", strategy)
 }
 
-func (v *validation) pod(kind object.Kind, spec object.Path) {
+func (v *validation) pod(kind object.Kind, root, spec block) {
 	volumes := map[string]bool{}
 
-	for _, volume := range v.named(spec.Field("volumes")) {
-		volumes[volume.Key()] = true
+	for _, volume := range v.items(spec.field("volumes")) {
+		volumes[volume.text("name")] = true
 		v.atMostOne(volume, volumeSources...)
 	}
 
-	for _, claim := range object.List(v.tree, "spec", "volumeClaimTemplates") {
+	for _, claim := range object.List(root.value, "spec", "volumeClaimTemplates") {
 		volumes[object.String(claim, "metadata", "name")] = true
 	}
 
-	pod := spec.In(v.tree)
-	v.distinct(spec.Field("containers"), "name", slices.Concat(object.List(pod, "containers"), object.List(pod, "initContainers")))
+	containers := slices.Concat(v.items(spec.field("containers")), v.items(spec.field("initContainers")))
+	v.distinctNames(spec.field("containers"), containers)
 
-	for _, c := range object.Containers(kind, v.tree) {
-		v.container(c)
+	for _, container := range containers {
+		v.container(container)
 
 		// A StatefulSet's mounts are checked only when its pods are made.
-		for _, mount := range object.List(c.Tree, "volumeMounts") {
-			at := c.Path.Field("volumeMounts").Item(object.Tree{"mountPath": object.String(mount, "mountPath")})
-			v.check(volumes[object.String(mount, "name")] || kind == object.StatefulSet, at, "no volume")
+		for _, mount := range v.items(container.field("volumeMounts")) {
+			volume := block{path: spec.path.Field("volumes").Item(object.Tree{"name": mount.text("name")})}
+			v.check(volumes[mount.text("name")] || kind == object.StatefulSet, "no volume", mount, volume)
 		}
 	}
 }
 
-func (v *validation) container(c object.Container) {
-	v.check(c.Tree["image"] != nil, c.Path, "no image")
-	v.distinct(c.Path.Field("ports"), "name", object.List(c.Tree, "ports"))
+func (v *validation) container(c block) {
+	v.check(c.field("image").value != nil, "no image", c)
+	v.distinctNames(c.field("ports"), v.items(c.field("ports")))
 
-	for _, variable := range v.named(c.Path.Field("env")) {
+	for _, variable := range v.items(c.field("env")) {
 		v.atMostOne(variable, "value", "valueFrom")
-		v.exactlyOne(variable.Field("valueFrom"), valueSources...)
+		v.exactlyOne(variable.field("valueFrom"), valueSources...)
 	}
 
-	for _, handler := range [][]string{{"livenessProbe"}, {"readinessProbe"}, {"startupProbe"}, {"lifecycle", "postStart"}, {"lifecycle", "preStop"}} {
-		v.exactlyOne(c.Path.Field(handler...), handlers...)
+	for _, probe := range []string{"livenessProbe", "readinessProbe", "startupProbe"} {
+		v.exactlyOne(c.field(probe), handlers...)
 	}
 
-	for name, request := range object.Map(c.Tree, "resources", "requests") {
-		v.check(!exceeds(request, object.Get(c.Tree, "resources", "limits", name)), c.Path.Field("resources", "requests", name), "more than its limit")
+	for _, hook := range []string{"postStart", "preStop"} {
+		v.exactlyOne(c.field("lifecycle", hook), handlers...)
+	}
+
+	for name := range object.Map(c.value, "resources", "requests") {
+		v.notAbove(c.field("resources", "requests", name), c.field("resources", "limits", name), "more than its limit")
 	}
 }
 
-func (v *validation) service() {
-	path := object.NewPath("spec", "ports")
-	ports := object.List(path.In(v.tree))
+func (v *validation) service(list block) {
+	ports := v.items(list)
+	v.distinctNames(list, ports)
 
-	v.distinct(path, "name", ports)
-
-	isUnnamed := func(port any) bool { return object.String(port, "name") == "" }
-	v.check(len(ports) < 2 || !slices.ContainsFunc(ports, isUnnamed), path, "several ports, and one with no name")
+	isUnnamed := func(port block) bool { return port.text("name") == "" }
+	v.check(len(ports) < 2 || !slices.ContainsFunc(ports, isUnnamed), "several ports, and one with no name", list)
 }

@@ -15,20 +15,20 @@ import (
 )
 
 // Malformed finds what the server cannot read in a manifest, whatever is live.
-func (s Step) Malformed() []Fault {
-	if path, mistyped := s.mistyped(); mistyped {
+func (w Write) Malformed() []Fault {
+	if path, mistyped := w.mistyped(); mistyped {
 		return []Fault{{Path: path, Why: "This field has a value of the wrong type, such as a number where the server wants text."}}
 	}
 
-	if s.Method != source.Apply && s.Method != source.ForceApply {
+	if w.Method != source.Apply && w.Method != source.ForceApply {
 		return nil
 	}
 
-	if path := undeclared(cmp.Or(s.Served, s.Shape), nil, s.Desired); path != nil {
+	if path := undeclared(cmp.Or(w.Served, w.Shape), nil, w.Desired); path != nil {
 		return []Fault{{Path: path, Why: "The cluster's schema has no such field, and server-side apply refuses it; check its spelling and its indentation."}}
 	}
 
-	if _, err := mergeType(s.Shape).FromUnstructured(content(s.Desired)); err != nil {
+	if _, err := mergeType(w.Shape, nil).FromUnstructured(content(w.Desired)); err != nil {
 		return []Fault{cannotApply}
 	}
 
@@ -36,10 +36,10 @@ func (s Step) Malformed() []Fault {
 }
 
 // mistyped decodes a built-in kind as the server does.
-func (s Step) mistyped() (object.Path, bool) {
-	goType, builtin := shape.GoType(s.GVK)
+func (w Write) mistyped() (object.Path, bool) {
+	goType, builtin := shape.GoType(w.GVK)
 
-	data, err := json.Marshal(s.Desired)
+	data, err := json.Marshal(w.Desired)
 	if !builtin || err != nil {
 		return nil, false
 	}
@@ -50,7 +50,7 @@ func (s Step) mistyped() (object.Path, bool) {
 
 	// Only as far as the error's path is the schema's own can it be trusted to hold names.
 	if mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); isMismatch {
-		node := s.Shape
+		node := w.Shape
 
 		for name := range strings.SplitSeq(mismatch.Field, ".") {
 			if node = node.Fields[name]; node == nil {

@@ -3,74 +3,55 @@ package upgrade
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"reflect"
-	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
-	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/shape"
 	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/report"
 )
 
-// afterPatch makes the patch that the deployer would send, applies it to a copy, and compares again.
-func (deploy Deploy) afterPatch(diffs []diff.Difference) predictor {
-	var previous object.Tree
+// patch makes the patch that a client-side deployer sends, and applies it to a copy of the live object.
+func (w Write) patch() (object.Tree, []Fault) {
+	previous, desired, live := withoutSettled(w.unstamped(w.Previous), w.Desired, w.Live.Tree)
 
-	// Client-side apply removes what the last one declared, whoever made that.
-	if last := deploy.Live.Annotations[object.LastApplied]; deploy.Method == source.ClientApply {
-		_ = kjson.Unmarshal([]byte(last), &previous)
+	patched, err := w.patched(previous, desired, live)
+	if err != nil {
+		// The library's error quotes values.
+		const why = "No patch can be made from the deployed manifest, the new one and the live object; " +
+			"a list probably repeats or lacks a key."
+
+		return nil, []Fault{{Why: why}}
 	}
 
-	after, live := deploy.Input, *deploy.Live
-	after.Live = &live
-
-	if orderMatters := slices.ContainsFunc(diffs, func(d diff.Difference) bool { return d.Reordered }); !orderMatters {
-		previous, after.Desired, live.Tree = withoutSettled(previous, deploy.Desired, live.Tree)
-	}
-
-	var err error
-	if live.Tree, err = deploy.patched(previous, after.Desired, live.Tree); err != nil {
-		// The error quotes values. That the outcome is not known is all that can be said.
-		return always("")
-	}
-
-	left := map[string][]diff.Difference{}
-	for _, d := range diff.Compare(after) {
-		left[d.Path.String()] = append(left[d.Path.String()], d)
-	}
-
-	return func(d diff.Difference) report.OnUpgrade {
-		isSame := func(other diff.Difference) bool {
-			return other.IsDrift() && other.Member == d.Member && other.Path.Equal(d.Path)
-		}
-		if slices.ContainsFunc(left[d.Path.String()], isSame) {
-			return report.Survives
-		}
-
-		return report.Reverted
-	}
+	return object.Map(withSettled(patched, live, w.Live.Tree)), nil
 }
 
-// patched takes the manifest for the last one too, where last is nil.
-func (deploy Deploy) patched(last, desired, current object.Tree) (object.Tree, error) {
-	goType, builtin := shape.GoType(deploy.Live.GVK())
-	if !builtin && deploy.Method == source.BuiltinPatch {
-		desired = pick(desired, deploy.Applier.Rewrites)
+// unstamped gives the previous manifest as the deployer has stored it, without the marks that it adds on applying.
+// An object that the deployer adopts has no previous manifest, and the new manifest takes its place.
+func (w Write) unstamped(previous object.Tree) object.Tree {
+	if previous == nil {
+		return w.Desired
 	}
 
-	if last == nil {
-		last = desired
+	for _, path := range w.Rewrites {
+		marks := maps.Clone(object.Map(path.Parent().In(previous)))
+		delete(marks, path.Last())
+		previous = object.With(previous, marks, "metadata", path.Parent().Last())
 	}
 
-	previous, errPrevious := json.Marshal(last)
-	manifest, errManifest := json.Marshal(desired)
-	live, errLive := json.Marshal(current)
+	return previous
+}
+
+func (w Write) patched(previousTree, desiredTree, liveTree object.Tree) (result object.Tree, _ error) {
+	previous, errPrevious := json.Marshal(previousTree)
+	manifest, errManifest := json.Marshal(desiredTree)
+	live, errLive := json.Marshal(liveTree)
 
 	err := errors.Join(errPrevious, errManifest, errLive)
 	if err != nil {
@@ -78,31 +59,21 @@ func (deploy Deploy) patched(last, desired, current object.Tree) (object.Tree, e
 	}
 
 	var patched []byte
-	if builtin {
+
+	switch goType, builtin := shape.GoType(w.GVK); {
+	case builtin:
 		patched, err = strategic(goType, previous, manifest, live)
-	} else {
-		patched, err = merged(previous, manifest, live)
+	case w.Method == source.ClientApply:
+		patched, err = threeWay(previous, manifest, live)
+	default:
+		patched, err = twoWay(previous, manifest, live)
 	}
 
-	if err != nil {
-		return nil, err
-	}
-	var tree object.Tree
-
-	return tree, kjson.Unmarshal(patched, &tree)
-}
-
-// pick is the part of a tree at those paths, which hold no list item.
-func pick(from object.Tree, paths []object.Path) object.Tree {
-	picked := object.Tree{}
-
-	for _, path := range paths {
-		if v, fields, found := path.Find(from); found {
-			picked = object.With(picked, v, fields...)
-		}
+	if err == nil {
+		err = kjson.Unmarshal(patched, &result)
 	}
 
-	return picked
+	return result, err
 }
 
 func strategic(goType reflect.Type, previous, manifest, live []byte) ([]byte, error) {
@@ -116,8 +87,18 @@ func strategic(goType reflect.Type, previous, manifest, live []byte) ([]byte, er
 	return strategicpatch.StrategicMergePatchUsingLookupPatchMeta(live, patch, meta)
 }
 
-func merged(previous, manifest, live []byte) ([]byte, error) {
+func threeWay(previous, manifest, live []byte) ([]byte, error) {
 	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(previous, manifest, live)
+	if err != nil {
+		return nil, err
+	}
+
+	return jsonpatch.MergePatch(live, patch)
+}
+
+// twoWay makes its patch from the two manifests alone, so it never reverts an edit to the live object.
+func twoWay(previous, manifest, live []byte) ([]byte, error) {
+	patch, err := jsonpatch.CreateMergePatch(previous, manifest)
 	if err != nil {
 		return nil, err
 	}

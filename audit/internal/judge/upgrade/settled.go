@@ -8,81 +8,100 @@ import (
 	"github.com/driftaudit/driftaudit/internal/object"
 )
 
+// Kubernetes' strategic merge takes time that is quadratic in the length of a list. An item is settled if the
+// previous manifest, the new manifest and the live object agree on it. A patch leaves such an item alone, so
+// settled items are taken out of long lists before the merge, and put back after it.
+
 // longList is the length from which a list is worth shortening.
 const longList = 50
 
-// withoutSettled takes out of long lists the named items that the last manifest, the next one and the
-// live object agree on. A patch leaves those alone, and Kubernetes' merge is quadratic in a list's length.
-// last may be nil. The trees given are not changed.
-func withoutSettled(last, desired, live object.Tree) (_, _, _ object.Tree) {
-	last, desired, live = maps.Clone(last), maps.Clone(desired), maps.Clone(live)
+// withoutSettled gives copies of the three trees without the settled items of their long lists.
+func withoutSettled(previous, desired, live object.Tree) (_, _, _ object.Tree) {
+	previous, desired, live = maps.Clone(previous), maps.Clone(desired), maps.Clone(live)
 
-	for field := range desired {
-		if _, inLast := last[field]; last != nil && !inLast || live[field] == nil {
-			continue
+	for field, value := range desired {
+		a, b, c := object.Map(previous[field]), object.Map(value), object.Map(live[field])
+		if a != nil && b != nil && c != nil {
+			previous[field], desired[field], live[field] = withoutSettled(a, b, c)
 		}
 
-		var before any
-
-		switch value := desired[field].(type) {
-		case object.Tree:
-			if object.Map(live[field]) == nil || last != nil && object.Map(last[field]) == nil {
-				continue
-			}
-
-			before, desired[field], live[field] = withoutSettled(object.Map(last[field]), value, object.Map(live[field]))
-		case []any:
-			if object.List(live[field]) == nil || last != nil && object.List(last[field]) == nil {
-				continue
-			}
-
-			before, desired[field], live[field] = withoutSettledItems(object.List(last[field]), value, object.List(live[field]))
-		default:
-			continue
-		}
-
-		if last != nil {
-			last[field] = before
+		x, y, z := object.List(previous[field]), object.List(value), object.List(live[field])
+		if x != nil && y != nil && z != nil {
+			previous[field], desired[field], live[field] = withoutSettledItems(x, y, z)
 		}
 	}
 
-	return last, desired, live
+	return previous, desired, live
 }
 
-func withoutSettledItems(last, desired, live []any) (_, _, _ []any) {
-	last, desired, live = slices.Clone(last), slices.Clone(desired), slices.Clone(live)
-	inLast, inDesired, inLive := byName(last), byName(desired), byName(live)
+func withoutSettledItems(previous, desired, live []any) (_, _, _ []any) {
+	previous, desired, live = slices.Clone(previous), slices.Clone(desired), slices.Clone(live)
+	inPrevious, inDesired, inLive := byName(previous), byName(desired), byName(live)
+	// The settled items are put back in the live order, which is right only if the patch keeps that order.
+	isWorthIt := len(desired) >= longList && inSameOrder(desired, inLive)
 	settled := map[string]bool{}
 
 	for name, i := range inDesired {
 		j, isLive := inLive[name]
-		k, wasDeclared := inLast[name]
+		k, wasDeclared := inPrevious[name]
 
-		if !isLive || last != nil && !wasDeclared {
-			continue
-		}
-
-		// The first stays, so that no list becomes empty.
-		isSame := reflect.DeepEqual(desired[i], live[j]) && (last == nil || reflect.DeepEqual(desired[i], last[k]))
-		settled[name] = isSame && i > 0 && len(desired) >= longList
-
-		if last == nil {
-			_, desired[i], live[j] = withoutSettled(nil, object.Map(desired[i]), object.Map(live[j]))
-		} else {
-			last[k], desired[i], live[j] = withoutSettled(object.Map(last[k]), object.Map(desired[i]), object.Map(live[j]))
+		switch {
+		case !isLive || !wasDeclared:
+		case isWorthIt && i > 0 && reflect.DeepEqual(desired[i], live[j]) && reflect.DeepEqual(desired[i], previous[k]):
+			// The first item always stays, so that no list becomes empty.
+			settled[name] = true
+		default:
+			previous[k], desired[i], live[j] = withoutSettled(object.Map(previous[k]), object.Map(desired[i]), object.Map(live[j]))
 		}
 	}
 
-	isSettled := func(item any) bool { return settled[object.String(item, "name")] }
+	isSettled := func(item any) bool { return settled[nameOf(item)] }
 
-	return slices.DeleteFunc(last, isSettled), slices.DeleteFunc(desired, isSettled), slices.DeleteFunc(live, isSettled)
+	return slices.DeleteFunc(previous, isSettled), slices.DeleteFunc(desired, isSettled), slices.DeleteFunc(live, isSettled)
 }
 
-// byName gives the index of each item, or nothing unless each has a name of its own.
+// withSettled puts back into a patched value the items that the live value lost when it was shortened.
+func withSettled(patched, shortened, live any) any {
+	if tree := object.Map(patched); tree != nil {
+		for field, value := range tree {
+			tree[field] = withSettled(value, object.Get(shortened, field), object.Get(live, field))
+		}
+
+		return tree
+	}
+
+	patchedItems, shortItems, liveItems := object.List(patched), object.List(shortened), object.List(live)
+	inShort, inLive := byName(shortItems), byName(liveItems)
+
+	for i, item := range patchedItems {
+		if j, wasThere := inShort[nameOf(item)]; wasThere {
+			patchedItems[i] = withSettled(item, shortItems[j], liveItems[inLive[nameOf(item)]])
+		}
+	}
+
+	if len(shortItems) == len(liveItems) {
+		return patched
+	}
+
+	isSettled := func(item any) bool {
+		_, stayed := inShort[nameOf(item)]
+		return !stayed
+	}
+	whole := slices.Concat(patchedItems, slices.DeleteFunc(slices.Clone(liveItems), func(item any) bool { return !isSettled(item) }))
+
+	// An item that the patch added goes first, since the live list gives it no place.
+	slices.SortStableFunc(whole, func(a, b any) int { return inLive[nameOf(a)] - inLive[nameOf(b)] })
+
+	return whole
+}
+
+func nameOf(item any) string { return object.String(item, "name") }
+
+// byName gives the index of each item. It gives nothing unless each item has a name of its own.
 func byName(items []any) map[string]int {
 	index := make(map[string]int, len(items))
 	for i, item := range items {
-		index[object.String(item, "name")] = i
+		index[nameOf(item)] = i
 	}
 
 	if _, hasUnnamed := index[""]; hasUnnamed || len(index) < len(items) {
@@ -90,4 +109,17 @@ func byName(items []any) map[string]int {
 	}
 
 	return index
+}
+
+// inSameOrder reports whether the items that another list has too come in the same order there.
+func inSameOrder(items []any, inOther map[string]int) bool {
+	var places []int
+
+	for _, item := range items {
+		if place, isThere := inOther[nameOf(item)]; isThere {
+			places = append(places, place)
+		}
+	}
+
+	return slices.IsSorted(places)
 }

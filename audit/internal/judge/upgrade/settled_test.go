@@ -3,10 +3,10 @@ package upgrade
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
@@ -16,9 +16,13 @@ func podWith(env []any) object.Tree {
 	return object.Tree{"spec": object.Tree{"containers": []any{object.Tree{"name": "app", "env": env}}}}
 }
 
+func envOf(pod object.Tree) []any {
+	return object.List(object.List(pod, "spec", "containers")[0], "env")
+}
+
 func variablesOf(pod object.Tree) map[string]string {
 	values := map[string]string{}
-	for _, v := range object.List(object.List(pod, "spec", "containers")[0], "env") {
+	for _, v := range envOf(pod) {
 		values[object.String(v, "name")] = object.String(v, "value")
 	}
 
@@ -28,10 +32,6 @@ func variablesOf(pod object.Tree) map[string]string {
 // Kubernetes' own merge of the whole lists is the oracle.
 func TestLeavingOutSettledItemsChangesNoOutcome(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pod := &object.Object{Meta: &object.Meta{Ref: object.NewRef(schema.GroupKind{Kind: "Pod"}, "", "")}, Version: "v1"}
-
-	deploy := Deploy{Method: source.ClientApply}
-	deploy.Live = pod
 
 	// Each version lacks, or changes, a few of the same variables.
 	version := func() (env []any) {
@@ -45,28 +45,27 @@ func TestLeavingOutSettledItemsChangesNoOutcome(t *testing.T) {
 	}
 
 	for round := range 40 {
-		last, desired, live := podWith(version()), podWith(version()), podWith(version())
-		if round%2 == 0 {
-			last = nil
+		w := Write{GVK: object.Pod.WithVersion("v1"), Method: source.ClientApply, Previous: podWith(version())}
+		w.Desired, w.Live = podWith(version()), &object.Object{Tree: podWith(version())}
+
+		isReordered := round%4 == 0
+		if isReordered {
+			slices.Reverse(envOf(w.Desired))
 		}
 
-		shortLast, shortDesired, shortLive := withoutSettled(last, desired, live)
-		whole, errWhole := deploy.patched(last, desired, live)
-		short, errShort := deploy.patched(shortLast, shortDesired, shortLive)
-
-		if errWhole != nil || errShort != nil || len(variablesOf(shortLive)) > longList {
-			t.Fatalf("%d variables are left: %v, %v", len(variablesOf(shortLive)), errWhole, errShort)
+		if _, _, live := withoutSettled(w.Previous, w.Desired, w.Live.Tree); len(envOf(live)) > longList != isReordered {
+			t.Fatalf("round %d: %d variables are left", round, len(envOf(live)))
 		}
 
-		outcome, kept := variablesOf(short), variablesOf(shortLive)
-		for name, value := range variablesOf(live) {
-			if _, wasKept := kept[name]; !wasKept {
-				outcome[name] = value
-			}
+		whole, err := w.patched(w.Previous, w.Desired, w.Live.Tree)
+		short, faults := w.patch()
+
+		if d := cmp.Diff(variablesOf(whole), variablesOf(short)); d != "" || err != nil || faults != nil {
+			t.Errorf("round %d: %v, %v (-whole +short):\n%s", round, err, faults, d)
 		}
 
-		if d := cmp.Diff(variablesOf(whole), outcome); d != "" {
-			t.Errorf("round %d (-whole +short):\n%s", round, d)
+		if isReordered && !cmp.Equal(whole, short) {
+			t.Errorf("round %d: the order differs", round)
 		}
 	}
 }

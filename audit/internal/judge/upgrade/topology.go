@@ -1,17 +1,24 @@
 package upgrade
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/shape"
 )
 
 // mergeType describes a kind in the terms of server-side apply. It lets through the fields that it does not know.
-func mergeType(root *shape.Node) typed.ParseableType {
+// For a kind with no schema, the live object's ownership shows which lists have keys and which values are atomic.
+func mergeType(root *shape.Node, own object.Ownership) typed.ParseableType {
+	if root.Form == shape.Unknown {
+		root = withOwnedFields(root, own)
+	}
 	b := &typeBuilder{names: map[*shape.Node]*string{}, types: slices.Clone(typed.DeducedParseableType.Schema.Types)}
 	ref := b.refTo(root)
 
@@ -25,6 +32,10 @@ type typeBuilder struct {
 }
 
 func (b *typeBuilder) refTo(n *shape.Node) smd.TypeRef {
+	if n == ownedWhole {
+		return smd.TypeRef{NamedType: new("__untyped_atomic_")}
+	}
+
 	if n.Form != shape.Struct && n.Form != shape.Map && n.Form != shape.List {
 		return typed.DeducedParseableType.TypeRef
 	}
@@ -60,4 +71,51 @@ func (b *typeBuilder) atomOf(n *shape.Node) smd.Atom {
 	}
 
 	return smd.Atom{Map: fields}
+}
+
+// ownedWhole describes a field of a kind with no schema below which nobody owns anything.
+var ownedWhole = &shape.Node{Form: shape.Unknown, Atomic: true}
+
+// withOwnedFields describes a kind with no schema by what the managers of one object own.
+func withOwnedFields(root *shape.Node, own object.Ownership) *shape.Node {
+	all := object.NewSet()
+	for _, h := range own {
+		all = all.Union(h.Set)
+	}
+
+	described := &shape.Node{Form: shape.Struct, Fields: shapeOfOwned(all).Fields}
+	maps.DeleteFunc(described.Fields, func(_ string, field *shape.Node) bool { return field == ownedWhole })
+	maps.Copy(described.Fields, root.Fields)
+
+	return described
+}
+
+// shapeOfOwned describes a value by the fields, items or members that are owned below it.
+func shapeOfOwned(owned *fieldpath.Set) *shape.Node {
+	node := &shape.Node{Form: shape.Struct, Fields: map[string]*shape.Node{}}
+	inItems := object.NewSet()
+
+	for e := range owned.Members.All() {
+		if e.FieldName != nil {
+			node.Fields[*e.FieldName] = ownedWhole
+		} else if e.Value != nil {
+			return &shape.Node{Form: shape.List, Set: true}
+		}
+	}
+
+	for e := range owned.Children.All() {
+		below, _ := owned.Children.Get(e)
+
+		if e.FieldName != nil {
+			node.Fields[*e.FieldName] = shapeOfOwned(below)
+		} else if e.Key != nil {
+			node.Keys, inItems = object.KeyNames(e), inItems.Union(below)
+		}
+	}
+
+	if node.Keys != nil {
+		return &shape.Node{Form: shape.List, Keys: node.Keys, Elem: shapeOfOwned(inItems)}
+	}
+
+	return node
 }

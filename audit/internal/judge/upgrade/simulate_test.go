@@ -114,9 +114,9 @@ func TestWhatAWriteDoes(t *testing.T) {
 			w := testworld.New(t)
 			in := deployed(t, c.method, c.object, c.before, c.edit)
 
-			step := Step{Input: in, GVK: in.Live.GVK(), Previous: in.Desired, Method: c.method, Manager: "deployer"}
-			step.Desired = w.Manifest(c.object, c.next)
-			effect := step.Take()
+			write := Write{Input: in, GVK: in.Live.GVK(), Previous: in.Desired, Method: c.method, AppliesAs: in.Deployer}
+			write.Desired = w.Manifest(c.object, c.next)
+			effect := Simulate(write)
 
 			var got []string
 			for _, change := range effect.Changes {

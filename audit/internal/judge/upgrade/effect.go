@@ -1,0 +1,102 @@
+package upgrade
+
+import (
+	"slices"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Effect is what a write does. If there are faults, the rest is what the write would do without them.
+type Effect struct {
+	// Stored is the object after the write. It is nil if the write cannot be made at all.
+	Stored object.Tree
+	// Changes are the differences between Stored, in the place of a manifest, and the live object.
+	Changes []diff.Difference
+	Faults  []Fault
+}
+
+// Check is one of the checks by which the server refuses a write.
+type Check int
+
+// The checks, in the order in which the server makes them.
+const (
+	// Form refuses a request that cannot be read or made.
+	Form Check = iota
+	// Ownership refuses an apply that changes another manager's field.
+	Ownership
+	// Immutability refuses a change to a field that may not change.
+	Immutability
+	// Validation refuses an object whose fields do not fit together.
+	Validation
+)
+
+// Fault is a reason for which the server refuses a write.
+type Fault struct {
+	Check Check
+	// Path is the field that a finding names, and Involves lists every field that has a part in the fault.
+	Path     object.Path
+	Involves []object.Path
+	// Why is a sentence.
+	Why string
+	// Owners are the managers that an apply conflicts with.
+	Owners []object.Entry
+}
+
+// involves reports whether a hand edit has a part in the fault.
+func (f Fault) involves(edit diff.Difference) bool {
+	return slices.ContainsFunc(f.Involves, func(path object.Path) bool {
+		// A list's new order has no part in what is wrong with one of its items.
+		return edit.Path.HasPrefix(path) || path.HasPrefix(edit.Path) && !edit.Reordered
+	})
+}
+
+// Undoes reports whether the write takes a hand edit away, in whole or in part.
+func (e Effect) Undoes(edit diff.Difference) bool {
+	return slices.ContainsFunc(e.Changes, func(change diff.Difference) bool {
+		overlaps := change.Path.HasPrefix(edit.Path) || edit.Path.HasPrefix(change.Path)
+		sameMember := change.Member == edit.Member || change.Member == "" || edit.Member == ""
+		adds := change.Change == diff.Missing
+		removes := change.Change != diff.Missing && change.Change != diff.Changed
+
+		switch {
+		case !overlaps || !sameMember:
+			return false
+		case change.Reordered && len(edit.Path) > len(change.Path):
+			// Putting a list back in order leaves its items as they are.
+			return false
+		case edit.Change == diff.Missing:
+			return !removes
+		}
+
+		return !adds
+	})
+}
+
+// Outcome is what becomes of one hand edit.
+type Outcome struct {
+	report.OnUpgrade
+	// Blocks means that the edit has a part in making the deploy fail.
+	Blocks bool
+	// Contested means that the deploy fails because another manager owns the edited field.
+	Contested bool
+	// Recreates means that the edit is reverted by deleting the object.
+	Recreates bool
+}
+
+// OutcomeOf says what the write does to a hand edit. A write that fails reverts nothing.
+func (e Effect) OutcomeOf(edit diff.Difference) Outcome {
+	if i := slices.IndexFunc(e.Faults, func(f Fault) bool { return f.involves(edit) }); i >= 0 {
+		return Outcome{OnUpgrade: report.Conflicts, Blocks: true, Contested: e.Faults[i].Check == Ownership}
+	}
+
+	switch {
+	case e.Stored != nil && !e.Undoes(edit):
+		return Outcome{OnUpgrade: report.Survives}
+	case len(e.Faults) > 0:
+		return Outcome{OnUpgrade: report.Conflicts}
+	}
+
+	return Outcome{OnUpgrade: report.Reverted}
+}

@@ -1,0 +1,110 @@
+// Package upgrade simulates a deploy, one object at a time and without the server.
+//
+// Simulate takes the old manifest, the new manifest and the live object. It gives the object that the server
+// would store, or the reasons for which the server would refuse the write. A preview simulates another source.
+// An audit's forecast is the case in which both manifests are the same.
+package upgrade
+
+import (
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// Write is what a deploy sends for one object.
+type Write struct {
+	// Input holds the new manifest and the live object. The live object is nil if the write creates it.
+	diff.Input
+	GVK schema.GroupVersionKind
+	// Previous is the manifest that was deployed before, or nil.
+	Previous object.Tree
+	Method   source.Method
+	// Rewrites are as in a source.Applier.
+	Rewrites []object.Path
+	// AppliesAs names the managers whose earlier apply a server-side apply replaces.
+	AppliesAs object.Managers
+	// Absorbs names the managers whose fields the deployer makes its own before a server-side apply.
+	Absorbs object.Managers
+	// Accepted means that the server has accepted this manifest by this method before, so its form is not checked again.
+	Accepted bool
+}
+
+// Simulate works out what a write does.
+func Simulate(w Write) Effect {
+	if !w.Accepted {
+		if faults := w.Malformed(); len(faults) > 0 {
+			return Effect{Faults: faults}
+		}
+	}
+
+	if w.Live == nil {
+		return Effect{Stored: w.Desired, Faults: w.invalid(w.Desired)}
+	}
+
+	stored, faults := w.merge()
+	if stored == nil || reflect.DeepEqual(stored, w.Live.Tree) {
+		return Effect{Stored: stored, Faults: faults}
+	}
+
+	effect := Effect{Stored: stored, Changes: w.changesTo(stored), Faults: faults}
+
+	if w.Method != source.Rerun {
+		effect.Faults = append(effect.Faults, w.immutableAmong(effect.Changes, stored)...)
+	}
+
+	if len(effect.Changes) > 0 {
+		effect.Faults = append(effect.Faults, w.newlyInvalid(stored)...)
+	}
+
+	return effect
+}
+
+// merge gives the object as it is after the write, before the server fills in defaults.
+// The object is nil if the write cannot be made at all.
+func (w Write) merge() (object.Tree, []Fault) {
+	switch w.Method {
+	case source.Apply, source.ForceApply, source.Takeover:
+		return w.apply()
+	case source.Replace, source.Rerun:
+		return w.Desired, nil
+	case source.Untouched:
+		return w.Live.Tree, nil
+	case source.Create:
+		const why = "This hook's object is still there from its last run, and nothing deletes it first; " +
+			"give it the delete policy before-hook-creation."
+
+		return nil, []Fault{{Why: why}}
+	default:
+		return w.patch()
+	}
+}
+
+// changesTo compares the stored object, in the place of a manifest, with the live object.
+func (w Write) changesTo(stored object.Tree) []diff.Difference {
+	in := w.Input
+	in.Desired, in.Served, in.Approximate = stored, nil, false
+	// The comparison takes a field that the deployer owns, and the object lacks, for one that the server never stored.
+	// Here such a field is a change, so the deployer's ownership is left out.
+	in.Own = slices.DeleteFunc(slices.Clone(in.Own), func(h object.Holding) bool { return in.Deployer.Has(h.Entry) && !w.Shape.Custom })
+
+	return slices.DeleteFunc(diff.Compare(in), func(d diff.Difference) bool { return !d.IsDrift() && d.Change != diff.Unexplained })
+}
+
+// newlyInvalid leaves out the faults that the live object has too. The server has stored that object, so it allows them.
+func (w Write) newlyInvalid(stored object.Tree) []Fault {
+	faults := w.invalid(stored)
+	if len(faults) == 0 {
+		return nil
+	}
+
+	allowed := w.invalid(w.Live.Tree)
+
+	return slices.DeleteFunc(faults, func(f Fault) bool {
+		return slices.ContainsFunc(allowed, func(other Fault) bool { return other.Why == f.Why && other.Path.Equal(f.Path) })
+	})
+}
