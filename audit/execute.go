@@ -37,8 +37,10 @@ func Execute(ctx context.Context, req request.Request) (*result.Result, error) {
 
 func measure(ctx context.Context, req request.Request) (*result.Result, error) {
 	a := gather.NewAudit(req)
+	defer a.Close()
+
 	a.ReaderOf = func(context string) (cluster.Reader, error) {
-		return connect(a, func() (*rest.Config, error) { return a.Cluster.ConnectTo(context) })
+		return connect(a, func() (*rest.Config, error) { return a.Request.Cluster.ConnectTo(context) })
 	}
 
 	err := checkNames(a)
@@ -61,22 +63,22 @@ func measure(ctx context.Context, req request.Request) (*result.Result, error) {
 }
 
 // checkNames refuses, before any request, a name that would not stay a name in one.
-func checkNames(a gather.Audit) error {
-	if a.NamesRelease && chartutil.ValidateReleaseName(a.Name) != nil {
+func checkNames(a *gather.Audit) error {
+	if a.Request.NamesRelease && chartutil.ValidateReleaseName(a.Request.Name) != nil {
 		const advice = "%q is not a Helm release name: at most 53 lower-case letters, digits, inner hyphens and dots."
-		return refusal.New(report.ReasonInvalidName, advice, a.Name)
+		return refusal.New(report.ReasonInvalidName, advice, a.Request.Name)
 	}
 
-	if err := object.CheckNamespace(a.Namespace); err != nil && !a.AllNamespaces {
+	if err := object.CheckNamespace(a.Request.Namespace); err != nil && !a.Request.AllNamespaces {
 		return err
 	}
 
-	if a.Command != request.Prune {
+	if a.Request.Command != request.Prune {
 		return nil
 	}
 
-	for _, output := range append([]request.Output{{Name: a.Name}}, a.Moves...) {
-		if _, err := gather.PrunerNamed(a.Rules, output.Name, a.Namespace); err != nil {
+	for _, output := range append([]request.Output{{Name: a.Request.Name}}, a.Request.Moves...) {
+		if _, err := gather.PrunerNamed(a.Rules, output.Name, a.Request.Namespace); err != nil {
 			return err
 		}
 	}
@@ -84,28 +86,28 @@ func checkNames(a gather.Audit) error {
 	return nil
 }
 
-func open(a gather.Audit) (cluster.Reader, error) {
-	if len(a.Cluster.Dumps) > 0 {
-		return &cluster.Dump{Files: a.Cluster.Dumps, Stdin: a.Cluster.Stdin}, nil
+func open(a *gather.Audit) (cluster.Reader, error) {
+	if len(a.Request.Cluster.Dumps) > 0 {
+		return &cluster.Dump{Files: a.Request.Cluster.Dumps, Stdin: a.Request.Cluster.Stdin}, nil
 	}
 
-	return connect(a, a.Cluster.Connect)
+	return connect(a, a.Request.Cluster.Connect)
 }
 
-func connect(a gather.Audit, configure func() (*rest.Config, error)) (cluster.Reader, error) {
+func connect(a *gather.Audit, configure func() (*rest.Config, error)) (cluster.Reader, error) {
 	config, err := configure()
 	if err != nil {
 		return nil, err
 	}
 
-	return cluster.NewAPI(config, a.Cluster.Limits, a.Log)
+	return cluster.NewAPI(config, a.Request.Cluster.Limits, a.Request.Log)
 }
 
 // grace is how long an audit that was told to stop has to hand in what it measured.
 const grace = 250 * time.Millisecond
 
 // runAside runs the audit in a goroutine of its own, since reading stdin or building a kustomization cannot be cancelled.
-func runAside(ctx context.Context, a gather.Audit) (*result.Result, error) {
+func runAside(ctx context.Context, a *gather.Audit) (*result.Result, error) {
 	var r *result.Result
 
 	done := make(chan error, 1)

@@ -2,14 +2,13 @@ package result
 
 import (
 	"slices"
+
+	"github.com/driftaudit/driftaudit/report"
 )
 
 // AddDestination takes in what the same run found in another cluster. What refused that part refuses only its own targets.
 func (r *Result) AddDestination(other *Result, context string) {
-	other.Refusals = slices.Clone(other.Refusals)
-	for i, refused := range other.Refusals {
-		other.Refusals[i].Advice = "In context " + context + ": " + refused.Advice
-	}
+	other.Refusals = InContext(context, other.Refusals)
 
 	targets := slices.Clone(other.Targets)
 	for i, t := range targets {
@@ -23,6 +22,16 @@ func (r *Result) AddDestination(other *Result, context string) {
 
 	r.absorb(other.renamed(targets))
 	addCoverage(&r.Coverage, other.Coverage)
+}
+
+// InContext gives a copy of the refusals in which each says in which cluster it arose.
+func InContext(context string, refusals []report.Refusal) []report.Refusal {
+	refusals = slices.Clone(refusals)
+	for i, refused := range refusals {
+		refusals[i].Advice = "In context " + context + ": " + refused.Advice
+	}
+
+	return refusals
 }
 
 // Elsewhere holds the ids of the targets whose objects are in another cluster.

@@ -42,6 +42,9 @@ type Records struct {
 	Label, Value string
 }
 
+// Selector is the label selector that matches the records.
+func (r Records) Selector() string { return r.Label + "=" + r.Value }
+
 // TargetKind is a custom resource that is a target.
 type TargetKind struct {
 	catalog.Resource

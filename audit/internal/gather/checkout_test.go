@@ -23,25 +23,24 @@ func renderAll(t *testing.T, engine string, check func(r *run, name string, rend
 	checkout := t.TempDir()
 	testworld.Repository(t, "../../../fixtures/repository", checkout)
 
-	a := NewAudit(request.Request{Command: request.GitOps, AllNamespaces: true})
-	a.Reader = &cluster.Dump{Files: []string{"../../../fixtures/engines/" + engine + "/repository.json"}}
+	a := NewAudit(request.Request{Command: request.GitOps, AllNamespaces: true, Checkouts: []source.Checkout{{Dir: checkout}}})
+	defer a.Close()
 
-	kinds, err := a.Reader.Discover(t.Context())
+	dump := &cluster.Dump{Files: []string{"../../../fixtures/engines/" + engine + "/repository.json"}}
+
+	r, err := a.start(t.Context(), dump, newCollector("", a.Request.Now))
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	r := &run{Audit: a, ledger: newLedger("", a.Now), fetcher: a.newFetcher(kinds), checkouts: render.OpenCheckouts([]source.Checkout{{Dir: checkout}})}
-	defer r.checkouts.Close()
-
-	targets := r.place(t.Context(), r.find(t.Context(), r.selection(source.GitOps)).targets).local
+	targets := place(t.Context(), r, findTargets(t.Context(), r, selectionOf(r, source.GitOps)).targets).local
 	if len(targets) < 3 {
 		t.Fatalf("only %d targets", len(targets))
 	}
 
 	for _, target := range targets {
-		if name := target.Identity().Name; name != "jsonnet" {
-			check(r, name, r.newSurveyor(source.Reach{}).declare(t.Context(), target).Declaration.Objects)
+		if name := target.identity().Name; name != "jsonnet" {
+			check(r, name, startTargetAudit(t.Context(), newIndexer(r, source.Reach{}), target).snapshot.Declaration.Objects)
 		}
 	}
 }
@@ -104,19 +103,20 @@ func TestRenderingEqualsArgoCDs(t *testing.T) {
 	renderAll(t, "application", func(r *run, name string, rendered []source.Object) {
 		var theirs []object.Tree
 
-		r.fetcher.ask(t.Context(), r.fetcher.newFacts(), func(q *evidence.Inquiry) {
-			theirs = nil
+		for _, kind := range []object.Kind{object.ConfigMap, object.Deployment} {
+			live, err := ask(t.Context(), r, "", r.fetcher.newFacts(), func(q *evidence.Inquiry) ([]*object.Object, error) {
+				return q.List(object.NewRef(kind, name, ""))
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
 
-			for _, kind := range []object.Kind{object.ConfigMap, object.Deployment} {
-				live, _ := q.List(object.NewRef(kind, name, ""))
-
-				for _, o := range live {
-					if applied := o.Annotations[object.LastApplied]; applied != "" {
-						theirs = append(theirs, testworld.New(t).Tree(applied))
-					}
+			for _, o := range live {
+				if applied := o.Annotations[object.LastApplied]; applied != "" {
+					theirs = append(theirs, testworld.New(t).Tree(applied))
 				}
 			}
-		})
+		}
 
 		sameObjects(t, name, theirs, rendered)
 	})

@@ -2,11 +2,13 @@ package gather
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 // deploy stores a revision of the release "shop", and applies its one ConfigMap with the revision's number in it.
@@ -120,5 +122,28 @@ func TestACleanRunReadsNothingTwice(t *testing.T) {
 		}
 
 		seen[read] = true
+	}
+}
+
+func TestConfirmationJudgesAgainOnlyWhatWasReported(t *testing.T) {
+	reader := newChangingReader(t)
+	w := reader.world
+	deploy(w, 1)
+
+	// Both objects are read whole to look for edits, and only the first has an edit that is a finding.
+	for name, edit := range map[string]string{"reported": "data: {b: b}", "fine": "metadata: {annotations: {" + object.LastApplied + ": a}}"} {
+		w.Apply("Terraform", "ConfigMap/"+name, "data: {a: a}")
+		w.Write("kubectl-edit", "ConfigMap/"+name, edit)
+	}
+
+	r := reader.audit(t, oneRelease)
+	w.Expect([]string{"helm/shop/shop: field-live-only ConfigMap/reported data.b"}, lines(r))
+
+	if reported, fine := reader.count("objects ConfigMap/reported"), reader.count("objects ConfigMap/fine"); reported != 2 || fine != 1 {
+		t.Errorf("the reported object was read %d times, and the other %d times", reported, fine)
+	}
+
+	if delivered := slices.DeleteFunc(r.Notes, func(f report.Finding) bool { return f.Type != report.Delivered }); len(delivered) != 2 {
+		t.Errorf("each object should keep one note, and there are %v", delivered)
 	}
 }

@@ -19,8 +19,9 @@ import (
 
 // placement sorts GitOps targets by the cluster that they deliver to.
 type placement struct {
+	// local targets deliver to their own cluster. unmapped targets deliver to a cluster for which the user gave no context.
 	local, unmapped []*target
-	// mapped are by their context.
+	// mapped holds the other targets, by the context of their destination.
 	mapped map[string][]*target
 }
 
@@ -28,12 +29,12 @@ func (p placement) audited() []*target {
 	return slices.Concat(append(slices.Collect(maps.Values(p.mapped)), p.local)...)
 }
 
-func (r *run) place(ctx context.Context, targets []*target) placement {
+func place(ctx context.Context, r *run, targets []*target) placement {
 	placed := placement{mapped: map[string][]*target{}}
 
 	for _, t := range targets {
-		switch name := r.contextOf(t.Identity()); {
-		case !t.Identity().Remote():
+		switch name := contextOf(t, r.request.Destinations); {
+		case !t.identity().Remote():
 			placed.local = append(placed.local, t)
 		case name == "":
 			placed.unmapped = append(placed.unmapped, t)
@@ -42,136 +43,156 @@ func (r *run) place(ctx context.Context, targets []*target) placement {
 		}
 	}
 
-	r.expectCheckouts(ctx, placed.audited())
+	expectCheckouts(ctx, r, placed.audited())
 
 	return placed
 }
 
 // contextOf is the context to which the user mapped a target's destination, or "".
-func (r *run) contextOf(identity source.Identity) string {
-	for _, name := range identity.Destination {
-		if i := slices.IndexFunc(r.Destinations, func(d request.Destination) bool { return d.Name == name }); i >= 0 {
-			return r.Destinations[i].Context
+func contextOf(t *target, mappings []request.Destination) string {
+	for _, name := range t.identity().Destination {
+		if i := slices.IndexFunc(mappings, func(d request.Destination) bool { return d.Name == name }); i >= 0 {
+			return mappings[i].Context
 		}
 	}
 
 	return ""
 }
 
-// inContext starts a run in a cluster to which this one delivers. It has a ledger of its own, even with an error.
-func (r *run) inContext(ctx context.Context, name string) (*run, error) {
-	spoke := &run{Audit: r.Audit, ledger: newLedger(string(r.Command), r.Now), checkouts: r.checkouts, context: name}
-	spoke.Progress = nil
+// inDestination does some work in a cluster to which the hub delivers. It gives a collector of that cluster's own,
+// which holds any failure as a refusal. reached is false if the work could not start.
+func inDestination(ctx context.Context, hub *run, name string, work func(spoke *run) error) (results *collector, reached bool) {
+	results = newCollector(string(hub.request.Command), hub.request.Now)
 
-	var err error
-	if spoke.Reader, err = r.ReaderOf(name); err != nil {
-		return spoke, err
-	}
+	results.end(refusal.Guard(func() error {
+		reader, err := hub.audit.ReaderOf(name)
+		if err != nil {
+			return err
+		}
 
-	kinds, err := spoke.Reader.Discover(ctx)
-	if err != nil {
-		return spoke, err
-	}
+		spoke, err := hub.audit.start(ctx, reader, results)
+		if err != nil {
+			return err
+		}
 
-	hub := &evidence.Hub{Catalog: r.fetcher.blank.Catalog}
-	for _, d := range r.Destinations {
-		if d.Context == name {
-			hub.Destinations = append(hub.Destinations, d.Name)
+		reached = true
+		spoke.destination = name
+		spoke.fetcher.hub = hub.fetcher
+		spoke.fetcher.blank.Hub = &evidence.Hub{Catalog: hub.kinds(), Destinations: namesOf(name, hub.request.Destinations)}
+
+		results.end(work(spoke))
+		addOwners(ctx, spoke)
+
+		return nil
+	}))
+
+	return results, reached
+}
+
+// namesOf gives the names by which the hub's targets know the cluster of a context.
+func namesOf(context string, mappings []request.Destination) (names []string) {
+	for _, d := range mappings {
+		if d.Context == context {
+			names = append(names, d.Name)
 		}
 	}
 
-	spoke.fetcher = spoke.newFetcher(kinds)
-	spoke.fetcher.hub, spoke.fetcher.blank.Hub = r.fetcher, hub
-
-	return spoke, nil
+	return names
 }
 
-// clustersAtOnce bounds the other clusters that are read, and so held in memory, at one time.
+// clustersAtOnce is how many destinations are read, and so held in memory, at one time.
 const clustersAtOnce = 4
 
-// auditElsewhere starts on the targets that deliver to other clusters. What it gives waits for them, and files their results.
-func (r *run) auditElsewhere(ctx context.Context, selected source.Selection, placed placement) (finish func()) {
-	var running sync.WaitGroup
+// destinationAudits are the audits of the targets that deliver to other clusters. They run beside the audit of the hub.
+type destinationAudits struct {
+	hub      *run
+	unmapped []*target
+	contexts []string
+	// results are in the order of the contexts. They may be read once the audits have ended.
+	results []*collector
+	running sync.WaitGroup
+}
 
-	contexts := slices.Sorted(maps.Keys(placed.mapped))
-	ledgers := make([]*ledger, len(contexts))
+func startDestinations(ctx context.Context, hub *run, selected source.Selection, placed placement) *destinationAudits {
+	d := &destinationAudits{hub: hub, unmapped: placed.unmapped, contexts: slices.Sorted(maps.Keys(placed.mapped))}
+	d.results = make([]*collector, len(d.contexts))
 	slots := make(chan struct{}, clustersAtOnce)
 
-	for i, name := range contexts {
-		running.Go(func() {
+	for i, name := range d.contexts {
+		d.running.Go(func() {
 			slots <- struct{}{}
-			defer func() { <-slots }()
-
-			r.ledger.refuse("", refusal.Guard(func() error {
-				ledgers[i] = r.auditIn(ctx, name, selected, placed.mapped[name])
-				return nil
-			}))
+			d.results[i] = d.audit(ctx, name, selected, placed.mapped[name])
+			<-slots
 		})
 	}
 
-	return func() {
-		r.diagnoseUnmapped(ctx, placed.unmapped)
-		running.Wait()
+	return d
+}
 
-		for i, other := range ledgers {
-			if other != nil {
-				r.ledger.absorb(other, contexts[i])
-			}
+// audit audits the targets of one destination. If the destination cannot be reached, the hub still says how their delivery stands.
+func (d *destinationAudits) audit(ctx context.Context, name string, selected source.Selection, targets []*target) *collector {
+	results, reached := inDestination(ctx, d.hub, name, func(spoke *run) error {
+		auditDelivered(ctx, spoke, selected, targets)
+		return nil
+	})
+
+	if !reached {
+		for _, t := range targets {
+			diagnose(ctx, d.hub, t)
 		}
+
+		results.fileTargets(targets)
+	}
+
+	return results
+}
+
+// finish waits for the audits, and files their results with those of the hub.
+func (d *destinationAudits) finish(ctx context.Context) {
+	diagnoseUnmapped(ctx, d.hub, d.unmapped)
+	d.running.Wait()
+
+	for i, results := range d.results {
+		d.hub.results.absorb(results, d.contexts[i])
 	}
 }
 
-// auditIn audits the targets of one destination. If that cannot be reached, the hub still says how their delivery stands.
-func (r *run) auditIn(ctx context.Context, name string, selected source.Selection, targets []*target) *ledger {
-	spoke, err := r.inContext(ctx, name)
-	if !spoke.ledger.refuse("", err) {
-		spoke.auditDelivered(ctx, selected, targets)
-		spoke.addOwners(ctx)
-
-		return spoke.ledger
-	}
-
-	for _, t := range targets {
-		r.diagnose(ctx, t)
-	}
-
-	spoke.fileAll(targets)
-
-	return spoke.ledger
-}
-
-// diagnoseUnmapped records targets as not audited. One is listed only if it is blocked, since it must not read as clean.
-func (r *run) diagnoseUnmapped(ctx context.Context, targets []*target) {
+// diagnoseUnmapped records targets as not audited. A target is listed only if it is blocked or refused, since it must not read as clean.
+func diagnoseUnmapped(ctx context.Context, r *run, targets []*target) {
 	var group errgroup.Group
-	group.SetLimit(r.Cluster.Limits.Concurrency + 1)
+
+	group.SetLimit(r.request.Cluster.Limits.Concurrency + 1)
 
 	for _, t := range targets {
-		r.ledger.skip(object.RefOf(t.Identity().Resource).GroupKind(), report.SkipRemoteCluster, t.id())
+		r.results.skip(object.RefOf(t.identity().Resource).GroupKind(), report.SkipRemoteCluster, t.id())
 
 		group.Go(func() error {
-			return refusal.Guard(func() error {
-				if refused := r.diagnose(ctx, t); refused || len(t.result.Findings) > 0 {
-					r.ledger.fileTarget(&t.result)
-				}
+			if refused := diagnose(ctx, r, t); refused || len(t.result.Findings) > 0 {
+				r.results.fileTarget(&t.result)
+			}
 
-				return nil
-			})
+			return nil
 		})
 	}
 
-	r.ledger.refuse("", group.Wait())
+	_ = group.Wait()
 }
 
-// diagnose judges a target's delivery by what the hub alone shows, and reports whether part of that could not be read.
-func (r *run) diagnose(ctx context.Context, t *target) (refused bool) {
-	var delivery source.Delivery
+// diagnose judges a target's delivery by what the hub alone shows. It reports whether part of that could not be read.
+func diagnose(ctx context.Context, r *run, t *target) (refused bool) {
+	var gaps evidence.Gaps
 
-	gaps := r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) { delivery = t.Delivery(q, nil) })
-	r.ledger.addGaps(t.id(), gaps)
+	err := refusal.Guard(func() error {
+		delivery, unread, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) (source.Delivery, error) {
+			return t.source.Delivery(q, nil), nil
+		})
+		if gaps = unread; delivery.Blocked() {
+			t.result = judge.Undelivered(t.identity(), delivery)
+		}
 
-	if delivery.Blocked() {
-		t.result = judge.Undelivered(t.Identity(), delivery)
-	}
+		return err
+	})
+	r.results.addGaps(t.id(), gaps)
 
-	return len(gaps.Refusals) > 0
+	return r.results.refuse(t.id(), err) || len(gaps.Refusals) > 0
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render"
 )
 
@@ -21,17 +21,11 @@ type fetcher struct {
 	blank evidence.Facts
 	// hub answers the needs that are for the hub, if the cluster has one.
 	hub *fetcher
-
-	// notRecords narrows a read in bulk of the kind in which releases are recorded.
+	// notRecords holds, for a kind in which releases are recorded, the label selector that leaves the records out of a bulk read.
 	notRecords map[object.Kind]string
-
-	*memory
-}
-
-// memory holds the reads that are shared.
-type memory struct {
-	mu     sync.Mutex
-	shared map[evidence.Need]*fetch
+	shared     *sharedReads
+	// earlier holds the long lists that the run read before its cache was emptied. It is never written.
+	earlier map[evidence.Need][]*object.Object
 }
 
 // fetch is one read. Its answer is there once done is closed.
@@ -41,13 +35,10 @@ type fetch struct {
 	done   chan struct{}
 }
 
-func (a Audit) newFetcher(kinds *catalog.Catalog) *fetcher {
-	f := &fetcher{
-		reader: a.Reader, blank: evidence.Facts{Catalog: kinds, Excluded: a.Exclude, Now: a.Now},
-		notRecords: map[object.Kind]string{}, memory: &memory{shared: map[evidence.Need]*fetch{}},
-	}
+func newFetcher(reader cluster.Reader, blank evidence.Facts, profiles []source.Profile) *fetcher {
+	f := &fetcher{reader: reader, blank: blank, notRecords: map[object.Kind]string{}, shared: newSharedReads()}
 
-	for _, p := range a.Rules.Profiles {
+	for _, p := range profiles {
 		if p.Records.Label != "" {
 			f.notRecords[p.Records.Kind] = p.Records.Label + "!=" + p.Records.Value
 		}
@@ -56,31 +47,20 @@ func (a Audit) newFetcher(kinds *catalog.Catalog) *fetcher {
 	return f
 }
 
-// afresh is a fetcher that remembers no object, for seeing whether the cluster has changed.
-func (f *fetcher) afresh() *fetcher {
-	fresh := new(*f)
-	fresh.memory = &memory{shared: map[evidence.Need]*fetch{}}
+// withEmptyCache returns a copy of the fetcher that asks the cluster again for every answer.
+func (f *fetcher) withEmptyCache() *fetcher {
+	fresh := *f
+	fresh.shared = newSharedReads()
+	fresh.earlier = f.shared.longLists()
 
 	if f.hub != nil {
-		fresh.hub = f.hub.afresh()
+		fresh.hub = f.hub.withEmptyCache()
 	}
 
-	return fresh
+	return &fresh
 }
 
-// forget lets go of all that has been read.
-func (f *fetcher) forget() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-
-	clear(f.shared)
-
-	if f.hub != nil {
-		f.hub.forget()
-	}
-}
-
-// newFacts starts a set of facts. Its answers are let go with it.
+// newFacts starts a set of facts. The answers that only this set needs are let go with it.
 func (f *fetcher) newFacts() evidence.Facts {
 	facts := f.blank
 	facts.Answers = map[evidence.Need]evidence.Answer{}
@@ -88,41 +68,31 @@ func (f *fetcher) newFacts() evidence.Facts {
 	return facts
 }
 
-// ask runs pure code until it lacks nothing. Only its last pass counts.
-func (f *fetcher) ask(ctx context.Context, facts evidence.Facts, pass func(*evidence.Inquiry)) evidence.Gaps {
-	gaps, err := evidence.Replay(ctx, func() (evidence.Gaps, evidence.Needs) {
-		q := &evidence.Inquiry{Facts: facts}
-		pass(q)
-
-		return q.Gaps, q.Needs
-	}, func(needs evidence.Needs) { f.fill(ctx, facts, needs) })
-	if err != nil {
-		gaps.Refusals = append(gaps.Refusals, refusal.Of(err))
-	}
-
-	return gaps
-}
-
 // fill adds an answer to the facts for each need.
-func (f *fetcher) fill(ctx context.Context, facts evidence.Facts, needs []evidence.Need) {
-	onHub := map[bool][]evidence.Need{}
+func (f *fetcher) fill(ctx context.Context, facts evidence.Facts, needs evidence.Needs) {
+	var here, onHub evidence.Needs
+
 	for _, need := range needs {
-		onHub[need.OnHub] = append(onHub[need.OnHub], need)
+		if need.OnHub {
+			onHub = append(onHub, need)
+		} else {
+			here = append(here, need)
+		}
 	}
 
-	f.answer(ctx, facts, onHub[false])
+	f.answer(ctx, facts, here)
 
 	if f.hub != nil {
-		f.hub.answer(ctx, facts, onHub[true])
+		f.hub.answer(ctx, facts, onHub)
 	}
 }
 
 // answer is fill for needs that are all of this cluster.
-func (f *fetcher) answer(ctx context.Context, facts evidence.Facts, needs []evidence.Need) {
-	all, own := f.claim(needs)
+func (f *fetcher) answer(ctx context.Context, facts evidence.Facts, needs evidence.Needs) {
+	all, own := f.shared.assign(needs)
 	f.read(ctx, own)
 
-	// Asked twice, so that a passing 403 cannot change the report.
+	// A forbidden optional read is made twice, so that a passing 403 cannot change the report.
 	denied := slices.DeleteFunc(slices.Clone(own), func(r *fetch) bool {
 		return !r.need.Optional || r.answer.Refusal == nil || r.answer.Refusal.Rule == nil
 	})
@@ -138,39 +108,7 @@ func (f *fetcher) answer(ctx context.Context, facts evidence.Facts, needs []evid
 	}
 }
 
-// claim gives the read that answers each need, and those of them that nobody else has started.
-func (f *fetcher) claim(needs []evidence.Need) (all map[evidence.Need]*fetch, own []*fetch) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-
-	all = make(map[evidence.Need]*fetch, len(needs))
-
-	for _, need := range needs {
-		key := need
-		key.Optional, key.OnHub = false, false
-
-		// Whole objects will do for their digests.
-		whole := key
-		whole.Digest = false
-
-		all[need] = cmp.Or(all[need], f.shared[key], f.shared[whole])
-
-		if all[need] != nil {
-			continue
-		}
-
-		all[need] = &fetch{need: need, done: make(chan struct{})}
-		own = append(own, all[need])
-
-		if !need.Private {
-			f.shared[key] = all[need]
-		}
-	}
-
-	return all, own
-}
-
-// read makes the reads side by side. Lists of one sort go together, since a dump is read once for each call.
+// read makes the reads side by side. Lists of one sort go to the reader together, so that a dump is unpacked once for all of them.
 func (f *fetcher) read(ctx context.Context, fetches []*fetch) {
 	var group sync.WaitGroup
 
@@ -197,14 +135,16 @@ func (f *fetcher) read(ctx context.Context, fetches []*fetch) {
 	for _, r := range fetches {
 		r.answer = evidence.Answer{}
 
-		switch r.need.Read {
-		case evidence.Objects:
+		switch {
+		case f.earlierList(r.need) != nil:
+			start([]*fetch{r}, f.readMoved)
+		case r.need.Read == evidence.Objects:
 			objects = append(objects, r)
-		case evidence.Metadata:
+		case r.need.Read == evidence.Metadata:
 			metadata = append(metadata, r)
-		case evidence.Schema:
+		case r.need.Read == evidence.Schema:
 			start([]*fetch{r}, f.readSchema)
-		case evidence.ServerVersion:
+		default:
 			start([]*fetch{r}, f.readVersion)
 		}
 	}
@@ -219,24 +159,34 @@ func (f *fetcher) queries(batch []*fetch) []cluster.Query {
 
 	for i, r := range batch {
 		resource, _ := f.blank.Catalog.Find(r.need.GroupKind())
-		queries[i] = cluster.Query{Resource: resource.In(r.need.Version), Namespace: r.need.Namespace, Name: r.need.Name, Labels: r.need.Labels}
-		queries[i].Among = cmp.Or(r.need.Among, f.notRecords[r.need.GroupKind()])
+		queries[i] = cluster.Query{
+			Resource: resource.In(r.need.Version), Namespace: r.need.Namespace, Name: r.need.Name,
+			Labels: r.need.Labels, Among: cmp.Or(r.need.Among, f.notRecords[r.need.GroupKind()]),
+		}
 	}
 
 	return queries
 }
 
-func (f *fetcher) readObjects(ctx context.Context, batch []*fetch) []error {
-	errs := f.reader.Objects(ctx, f.queries(batch), func(i int, o *object.Object) {
-		if batch[i].need.Digest {
-			o = render.Digest(o)
-		}
+// keep adds an object to the answer, or the object's digest if no more is wanted.
+func (r *fetch) keep(o *object.Object) {
+	if r.need.Digest {
+		o = render.Digest(o)
+	}
 
-		batch[i].answer.Objects = append(batch[i].answer.Objects, o)
-	})
+	r.answer.Objects = append(r.answer.Objects, o)
+}
+
+func (r *fetch) sort() {
+	slices.SortFunc(r.answer.Objects, func(a, b *object.Object) int { return object.CompareRefs(a.Ref, b.Ref) })
+	slices.SortFunc(r.answer.Metadata, func(a, b *object.Meta) int { return object.CompareRefs(a.Ref, b.Ref) })
+}
+
+func (f *fetcher) readObjects(ctx context.Context, batch []*fetch) []error {
+	errs := f.reader.Objects(ctx, f.queries(batch), func(i int, o *object.Object) { batch[i].keep(o) })
 
 	for _, r := range batch {
-		slices.SortFunc(r.answer.Objects, func(a, b *object.Object) int { return object.CompareRefs(a.Ref, b.Ref) })
+		r.sort()
 	}
 
 	return errs
@@ -248,7 +198,7 @@ func (f *fetcher) readMetadata(ctx context.Context, batch []*fetch) []error {
 	})
 
 	for _, r := range batch {
-		slices.SortFunc(r.answer.Metadata, func(a, b *object.Meta) int { return object.CompareRefs(a.Ref, b.Ref) })
+		r.sort()
 	}
 
 	return errs
@@ -256,7 +206,6 @@ func (f *fetcher) readMetadata(ctx context.Context, batch []*fetch) []error {
 
 func (f *fetcher) readSchema(ctx context.Context, batch []*fetch) []error {
 	r := batch[0]
-
 	node, err := f.reader.Schema(ctx, r.need.GroupKind().WithVersion(r.need.Version))
 	r.answer.Schema = node
 

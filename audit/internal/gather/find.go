@@ -15,9 +15,9 @@ import (
 type found struct {
 	// targets are in the order of their ids.
 	targets []*target
-	// incomplete means that some could not be read, which is in the ledger.
+	// incomplete means that some targets could not be read. The refusal for that is in the collector.
 	incomplete bool
-	// err is a deployer's reason for having none.
+	// err is a deployer's reason for having no targets.
 	err error
 }
 
@@ -25,36 +25,45 @@ func (f found) foundNone() bool {
 	return refusal.Is(f.err, report.ReasonNoRelease) || refusal.Is(f.err, report.ReasonNoTarget)
 }
 
-func (r *run) selection(family source.Family) source.Selection {
+// selectionOf says which targets of a family the request is for.
+func selectionOf(r *run, family source.Family) source.Selection {
 	return source.Selection{
-		Family: family, Namespace: r.Namespace, Name: r.Name,
-		Local: r.Local, DefaultNamespace: r.DefaultNamespace, ExpectRevision: r.ExpectRevision,
+		Family: family, Namespace: r.request.Namespace, Name: r.request.Name,
+		Local: r.request.Local, DefaultNamespace: r.audit.defaultNamespace, ExpectRevision: r.request.ExpectRevision,
 	}
 }
 
-func (r *run) find(ctx context.Context, selected source.Selection) found {
-	var f found
-
-	gaps := r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
-		f = found{}
-
-		for _, deployer := range r.Deployers {
+// findTargets asks every deployer for its selected targets.
+func findTargets(ctx context.Context, r *run, selected source.Selection) found {
+	all, gaps, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) (all []source.Target, failed error) {
+		for _, deployer := range r.audit.deployers {
 			targets, err := deployer.Targets(q, selected)
-			f.err = cmp.Or(f.err, err)
-
-			for _, t := range targets {
-				if identity := t.Identity(); identity.Release.Name != "" && identity.Release == r.SkipRelease {
-					q.Skipped = append(q.Skipped, report.Skipped{Kind: "Release", Reason: report.SkipRelease, Target: identity.ID()})
-				} else {
-					f.targets = append(f.targets, newTarget(t))
-				}
-			}
+			all = append(all, targets...)
+			failed = cmp.Or(failed, err)
 		}
+
+		return all, failed
 	})
 
-	r.ledger.addGaps("", gaps)
-	f.incomplete = len(gaps.Refusals) > 0
-	slices.SortFunc(f.targets, func(a, b *target) int { return cmp.Compare(a.id(), b.id()) })
+	f := found{incomplete: len(gaps.Refusals) > 0, err: err}
+
+	for _, t := range all {
+		if identity := t.Identity(); identity.Release.Name != "" && identity.Release == r.request.SkipRelease {
+			gaps.Skipped = append(gaps.Skipped, report.Skipped{Kind: "Release", Reason: report.SkipRelease, Target: identity.ID()})
+		} else {
+			f.targets = append(f.targets, newTarget(t))
+		}
+	}
+
+	r.results.addGaps("", gaps)
+	slices.SortFunc(f.targets, compareTargets)
 
 	return f
+}
+
+// targetSet is the targets of a run. It can find and audit them again, for when a deploy has landed meanwhile.
+type targetSet struct {
+	targets []*target
+	find    func(context.Context, *run) found
+	audit   func(context.Context, *run, []*target)
 }

@@ -1,5 +1,15 @@
 // Package gather does every read of an audit. It asks the deployers what should exist, fetches
-// what they and the judge say that they lack, and files their answers in a result.
+// what they and the judge lack, and collects their answers in a result.
+//
+// An audit is a pipeline, and each stage has a file:
+//
+//  1. find.go finds the targets.
+//  2. target.go audits each target. Meanwhile, sweep.go lists the metadata of every kind.
+//  3. scope.go judges the swept objects that no target declares.
+//  4. confirm.go reads again what the findings rest on, if there are any findings.
+//  5. collector.go puts the result together.
+//
+// Each command has a file too, which calls the stages that the command needs.
 package gather
 
 import (
@@ -22,143 +32,141 @@ import (
 
 // Audit is a request that has been checked, and what carries it out.
 type Audit struct {
-	request.Request
-	// DefaultNamespace is the user's own, also in an audit of all.
-	DefaultNamespace string
-	Reader           cluster.Reader
+	Request request.Request
+	Reader  cluster.Reader
 	// ReaderOf connects to the context of a destination.
-	ReaderOf  func(context string) (cluster.Reader, error)
-	Deployers []render.Deployer
-	Rules     *rules.Set
+	ReaderOf func(context string) (cluster.Reader, error)
+	Rules    *rules.Set
+
+	deployers []render.Deployer
+	// defaultNamespace is the user's own namespace, also in an audit of all namespaces.
+	defaultNamespace string
+	// checkouts is nil unless the user gave some.
+	checkouts *render.Checkouts
+	passes    passCounter
 }
 
-// NewAudit prepares an audit by the known deployers, and any more. It has no reader yet.
-func NewAudit(req request.Request, more ...render.Deployer) Audit {
+// NewAudit prepares an audit by the known deployers, and by any more that are given. The caller sets the reader, and calls Close.
+func NewAudit(req request.Request, more ...render.Deployer) *Audit {
 	writers := rules.InForce(req.Settings.Writers)
-	deployers := append(render.Deployers(source.Settings{ReleaseStorage: req.ReleaseStorage, IsPerson: writers.IsPerson}), more...)
+	settings := source.Settings{ReleaseStorage: req.ReleaseStorage, IsPerson: writers.IsPerson}
+	a := &Audit{Request: req, deployers: append(render.Deployers(settings), more...), defaultNamespace: req.Namespace}
 
-	profiles := make([]source.Profile, len(deployers))
-	for i, d := range deployers {
+	profiles := make([]source.Profile, len(a.deployers))
+	for i, d := range a.deployers {
 		profiles[i] = d.Profile()
 	}
 
-	a := Audit{Request: req, DefaultNamespace: req.Namespace, Deployers: deployers, Rules: rules.New(profiles, writers, req.Settings.DeadManagers)}
+	a.Rules = rules.New(profiles, writers, req.Settings.DeadManagers)
+
 	if req.AllNamespaces {
-		a.Namespace = ""
+		a.Request.Namespace = ""
+	}
+
+	if len(req.Checkouts) > 0 {
+		a.checkouts = render.OpenCheckouts(req.Checkouts)
 	}
 
 	return a
 }
 
-// run is what the steps of one audit share.
-type run struct {
-	Audit
-	fetcher *fetcher
-	ledger  *ledger
-	// checkouts is nil unless the user gave some.
-	checkouts *render.Checkouts
-	// context is that of the destination which is being read, or empty.
-	context string
+// Close removes what the audit has put in the temporary folder. It may be called while Run has not returned.
+func (a *Audit) Close() {
+	if a.checkouts != nil {
+		a.checkouts.Close()
+	}
 }
 
-// errFiled ends a run whose refusals are already in the ledger.
+// commands holds the middle of each command's run: from finding the targets to filing their results.
+var commands = map[request.Command]func(context.Context, *run) error{
+	request.Release:   auditReleases,
+	request.Manifests: auditFiles,
+	request.GitOps:    auditGitOps,
+	request.Managers:  sweepManagers,
+	request.Prune:     prune,
+	request.Trace:     trace,
+	request.Preview:   preview,
+	request.Labels:    findLabels,
+}
+
+// errFiled ends a command whose refusals are already in the collector.
 var errFiled = errors.New("refused")
 
 // Run carries an audit out. Whatever goes wrong ends as a refusal in the result.
-func (a Audit) Run(ctx context.Context) *result.Result {
-	r := &run{Audit: a, ledger: newLedger(string(a.Command), a.Now)}
+func (a *Audit) Run(ctx context.Context) *result.Result {
+	results := newCollector(string(a.Request.Command), a.Request.Now)
 	sole, isSole := a.soleTarget()
 
-	if len(a.Checkouts) > 0 {
-		r.checkouts = render.OpenCheckouts(a.Checkouts)
-		defer r.checkouts.Close()
+	results.result.Framed = !isSole
+	results.result.Coverage.Unmanaged = a.Request.Unmanaged
 
-		// A run that is stopped may be given up on before it returns.
-		defer context.AfterFunc(ctx, r.checkouts.Close)()
+	if !isSole || a.Request.Command == request.Managers {
+		results.result.Coverage.Scope = cmp.Or(a.Request.Namespace, "*")
 	}
 
-	r.ledger.result.Coverage.Unmanaged = a.Unmanaged
-	r.ledger.result.Framed = !isSole
-
-	if !isSole || a.Command == request.Managers {
-		r.ledger.result.Coverage.Scope = cmp.Or(a.Namespace, "*")
-	}
-
-	r.ledger.end(refusal.Guard(func() error { return r.dispatch(ctx) }))
-	r.ledger.refuse("", ctx.Err())
-
-	if len(a.AuditLogs) > 0 && r.fetcher != nil {
-		logs := auditlog.Logs{Files: a.AuditLogs, Stdin: a.Cluster.Stdin}
-		r.ledger.refuse("", logs.Attribute(ctx, r.ledger.result, r.fetcher.blank.Catalog))
-	}
+	results.end(refusal.Guard(func() error { return a.measure(ctx, results) }))
+	results.refuse("", ctx.Err())
 
 	if isSole {
-		r.ledger.attributeAllTo(sole)
+		results.attributeAllTo(sole)
 	}
 
-	return r.ledger.close()
+	a.passes.log(a.Request.Log)
+
+	return results.close()
 }
 
-func (r *run) dispatch(ctx context.Context) error {
-	kinds, err := r.Reader.Discover(ctx)
+// measure has the stages that every command shares.
+func (a *Audit) measure(ctx context.Context, results *collector) error {
+	r, err := a.start(ctx, a.Reader, results)
 	if err != nil {
 		return err
 	}
 
-	r.fetcher = r.newFetcher(kinds)
-	r.ledger.result.Coverage.FromDump = kinds.Dump
+	results.result.Coverage.FromDump = r.kinds().Dump
 
-	if r.Command == request.Labels {
-		r.findLabels(ctx)
+	results.end(refusal.Guard(func() error { return commands[a.Request.Command](ctx, r) }))
+	addOwners(ctx, r)
+	noteVanishedKinds(r)
+
+	if len(a.Request.AuditLogs) == 0 {
 		return nil
 	}
 
-	defer r.noteVanished()
-	defer r.addOwners(ctx)
+	logs := auditlog.Logs{Files: a.Request.AuditLogs, Stdin: a.Request.Cluster.Stdin}
 
-	switch r.Command {
-	case request.Managers:
-		return r.sweepManagers(ctx)
-	case request.Prune:
-		return r.prune(ctx)
-	case request.Trace:
-		return r.trace(ctx)
-	case request.Preview:
-		return r.preview(ctx)
-	case request.GitOps:
-		return r.auditGitOps(ctx)
-	case request.Manifests:
-		return r.auditFiles(ctx)
-	default:
-		return r.auditReleases(ctx)
-	}
+	return logs.Attribute(ctx, results.result, r.kinds())
 }
 
 // soleTarget is the run's one target, where that is known before anything is read.
-func (a Audit) soleTarget() (report.Target, bool) {
-	switch a.Command {
+func (a *Audit) soleTarget() (report.Target, bool) {
+	namespace, name := a.Request.Namespace, a.Request.Name
+
+	switch a.Request.Command {
 	case request.Release, request.Preview:
-		return report.Target{Type: report.TargetHelm, Namespace: a.Namespace, Name: a.Name}, a.Name != ""
+		return report.Target{Type: report.TargetHelm, Namespace: namespace, Name: name}, name != ""
 	case request.Manifests:
-		return report.Target{Type: report.TargetManifests, Namespace: a.Namespace, Name: a.Name, Evidence: []string{source.FromManifests}}, true
+		return report.Target{Type: report.TargetManifests, Namespace: namespace, Name: name, Evidence: []string{source.FromManifests}}, true
 	case request.Prune:
-		ref, _ := PrunerNamed(a.Rules, a.Name, a.Namespace)
+		ref, _ := PrunerNamed(a.Rules, name, namespace)
 		return source.TargetOf(ref), true
 	case request.Managers, request.Trace:
-		return judge.ScopeTarget(a.Namespace), true
+		return judge.ScopeTarget(namespace), true
 	default:
 		return report.Target{}, false
 	}
 }
 
-// noteVanished records the kinds that were deleted while the run was reading them.
-func (r *run) noteVanished() {
-	if api, connected := r.Reader.(*cluster.API); connected {
-		for _, kind := range api.Vanished() {
-			coverage := &r.ledger.result.Coverage
-			coverage.Audited = slices.DeleteFunc(coverage.Audited, func(audited string) bool { return audited == kind.String() })
+// noteVanishedKinds records the kinds that were deleted while the run was reading them.
+func noteVanishedKinds(r *run) {
+	api, connected := r.fetcher.reader.(*cluster.API)
+	if !connected {
+		return
+	}
 
-			r.ledger.skip(kind, report.SkipNotServed, "")
-		}
+	for _, kind := range api.Vanished() {
+		coverage := &r.results.result.Coverage
+		coverage.Audited = slices.DeleteFunc(coverage.Audited, func(audited string) bool { return audited == kind.String() })
+		r.results.skip(kind, report.SkipNotServed, "")
 	}
 }

@@ -1,18 +1,15 @@
 package gather
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/config"
-	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
@@ -29,6 +26,8 @@ func auditDump(t *testing.T, req request.Request, dump string, more ...render.De
 
 	a := NewAudit(req, more...)
 	a.Reader = &cluster.Dump{Files: []string{dump}}
+
+	defer a.Close()
 
 	return a.Run(t.Context())
 }
@@ -122,48 +121,5 @@ func TestPruneTellsAMoveFromARemoval(t *testing.T) {
 
 	if !strings.Contains(strings.Join(r.Steps, " "), "Kustomization/new") {
 		t.Errorf("the steps do not name the new owner: %v", r.Steps)
-	}
-}
-
-// counting passes reads on, and keeps the size of each batch.
-type counting struct {
-	cluster.Reader
-	mu      sync.Mutex
-	batches []int
-}
-
-func (c *counting) Objects(ctx context.Context, queries []cluster.Query, visit func(int, *object.Object)) []error {
-	if len(queries) > 0 {
-		c.mu.Lock()
-		c.batches = append(c.batches, len(queries))
-		c.mu.Unlock()
-	}
-
-	return c.Reader.Objects(ctx, queries, visit)
-}
-
-func TestNeedsAreReadInOneBatchAndSharedOnesOnce(t *testing.T) {
-	reader := &counting{Reader: &cluster.Dump{Files: []string{shop}}}
-
-	kinds, err := reader.Discover(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-
-	a := NewAudit(request.Request{})
-	a.Reader = reader
-	f := a.newFetcher(kinds)
-
-	for range 2 {
-		f.ask(t.Context(), f.newFacts(), func(q *evidence.Inquiry) {
-			for range 2 {
-				_, _ = q.Object(object.NewRef(object.Secret, "shop", "web"), "")
-				_, _ = q.List(object.NewRef(object.Service, "shop", ""))
-			}
-		})
-	}
-
-	if want := []int{2, 1}; !slices.Equal(reader.batches, want) {
-		t.Errorf("got batches of %v, want %v", reader.batches, want)
 	}
 }

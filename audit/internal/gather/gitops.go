@@ -13,15 +13,17 @@ import (
 )
 
 // auditGitOps audits the targets that are custom resources: all in scope, or those called NAME or KIND/NAME.
-func (r *run) auditGitOps(ctx context.Context) error {
-	selected := r.selection(source.GitOps)
-	if kind, name, byKind := strings.Cut(r.Name, "/"); byKind {
-		selected.Kind, selected.Name = kind, name
+func auditGitOps(ctx context.Context, r *run) error {
+	selected := selectionOf(r, source.GitOps)
+	if kind, name, byKind := strings.Cut(r.request.Name, "/"); byKind {
+		selected.Kind = kind
+		selected.Name = name
 	}
 
-	found := r.find(ctx, selected)
-	if r.Name != "" {
-		r.ledger.result.Framed, r.ledger.result.Coverage.Scope = len(found.targets) > 1, ""
+	found := findTargets(ctx, r, selected)
+	if r.request.Name != "" {
+		r.results.result.Framed = len(found.targets) > 1
+		r.results.result.Coverage.Scope = ""
 	}
 
 	switch {
@@ -30,68 +32,70 @@ func (r *run) auditGitOps(ctx context.Context) error {
 	case len(found.targets) == 0 && found.incomplete:
 		return errFiled
 	case len(found.targets) == 0:
-		return r.noTarget(selected)
+		return noTarget(r, selected)
 	}
 
-	placed := r.place(ctx, found.targets)
-	if err := r.checkPlaced(placed); err != nil {
-		r.diagnoseUnmapped(ctx, placed.unmapped)
+	placed := place(ctx, r, found.targets)
+	if err := checkPlaced(placed, r.request.Local); err != nil {
+		diagnoseUnmapped(ctx, r, placed.unmapped)
 		return err
 	}
 
-	defer r.auditElsewhere(ctx, selected, placed)()
-
-	r.auditDelivered(ctx, selected, placed.local)
+	elsewhere := startDestinations(ctx, r, selected, placed)
+	auditDelivered(ctx, r, selected, placed.local)
+	elsewhere.finish(ctx)
 
 	return nil
 }
 
-func (r *run) checkPlaced(placed placement) error {
+func checkPlaced(placed placement, manifests source.Local) error {
+	const allRemote = "Every target that was found delivers to another cluster, so nothing could be audited; " +
+		"map that to a context with --destination."
+
 	switch audited := placed.audited(); {
 	case len(audited) == 0:
-		const advice = "Every target that was found delivers to another cluster, so nothing could be audited; map that to a context with --destination."
-		return refusal.New(report.ReasonNoTarget, advice)
-	case r.Local.Given() && (len(audited) > 1 || !audited[0].Identity().TakesManifests):
+		return refusal.New(report.ReasonNoTarget, allRemote)
+	case manifests.Given() && (len(audited) > 1 || !audited[0].identity().TakesManifests):
 		return refusal.New(report.ReasonNoTarget, "Manifests describe one Kustomization or Application; name it as KIND/NAME.")
 	}
 
 	return nil
 }
 
-// auditDelivered audits the GitOps targets that deliver to the run's cluster, and what lies around them.
-func (r *run) auditDelivered(ctx context.Context, selected source.Selection, targets []*target) {
+// auditDelivered audits the GitOps targets that deliver to the run's cluster, and the objects around them.
+func auditDelivered(ctx context.Context, r *run, selected source.Selection, targets []*target) {
 	if len(targets) == 0 {
 		return
 	}
 
-	r.auditAll(ctx, targets)
-
 	findAgain := func(ctx context.Context, r *run) found {
-		f := r.findDelivered(ctx, selected)
+		f := findDelivered(ctx, r, selected)
 		if len(f.targets) == 0 && !f.incomplete {
-			f.err = cmp.Or(f.err, r.noTarget(selected))
+			f.err = cmp.Or(f.err, noTarget(r, selected))
 		}
 
 		return f
 	}
 
-	r.conclude(ctx, &lineup{targets: targets, find: findAgain, audit: auditAll}, r.sweepAround(ctx, targets), judge.AroundTargets)
+	auditTargets(ctx, r, targets)
+	sweep := sweepAround(ctx, r, targets)
+	auditScope(ctx, r, &targetSet{targets: targets, find: findAgain, audit: auditTargets}, sweep, judge.AroundTargets)
 }
 
 // findDelivered finds the GitOps targets that deliver to the run's cluster.
-func (r *run) findDelivered(ctx context.Context, selected source.Selection) found {
-	f := r.find(ctx, selected)
+func findDelivered(ctx context.Context, r *run, selected source.Selection) found {
+	f := findTargets(ctx, r, selected)
 	f.targets = slices.DeleteFunc(f.targets, func(t *target) bool {
-		return t.Identity().Remote() != (r.context != "") || r.contextOf(t.Identity()) != r.context
+		return t.identity().Remote() != (r.destination != "") || contextOf(t, r.request.Destinations) != r.destination
 	})
 
 	return f
 }
 
-func (r *run) noTarget(selected source.Selection) error {
+func noTarget(r *run, selected source.Selection) error {
 	var kinds []string
 
-	for _, profile := range r.Rules.Profiles {
+	for _, profile := range r.rules.Profiles {
 		for _, kind := range profile.Kinds {
 			kinds = append(kinds, kind.Kind)
 		}
@@ -101,8 +105,8 @@ func (r *run) noTarget(selected source.Selection) error {
 	what := strings.TrimSpace(strings.Join(kinds[:last], ", ") + " or " + kinds[last] + " " + selected.Name)
 
 	where := "the cluster"
-	if r.Namespace != "" {
-		where = "namespace " + r.Namespace
+	if r.request.Namespace != "" {
+		where = "namespace " + r.request.Namespace
 	}
 
 	return refusal.New(report.ReasonNoTarget, "No %s was found in %s.", what, where)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
+	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
@@ -18,104 +19,156 @@ import (
 )
 
 // sweepManagers sweeps for the fields that only dead managers own.
-func (r *run) sweepManagers(ctx context.Context) error {
-	// The evidence comes first, so that the sweep can let go of each object as it passes.
-	surveyor := r.newSurveyor(source.Reach{Thorough: true})
-	surveyor.survey(ctx, everyDeployer)
+func sweepManagers(ctx context.Context, r *run) error {
+	s := &managerSweep{run: r, tally: dead.Tally{}, candidates: candidates{}}
 
-	tally, wanted, restsOnSurvey := dead.Tally{}, candidates{}, false
+	// The deployers are asked first, so that the sweep can let go of each object as it passes.
+	if err := s.askDeployers(ctx, r); err != nil {
+		return err
+	}
 
-	_, errs := r.list(ctx, r.plan(scope{namespace: r.Namespace, leaveOut: views}), func(m *object.Meta) {
-		standings := surveyor.standings(m)
+	if err := s.findCandidates(ctx); err != nil {
+		return err
+	}
 
-		isCandidate, err := dead.Candidate(m, standings)
-		r.ledger.refuse("", err)
-		wanted.add(m, isCandidate)
-
-		if !isCandidate {
-			tally.Count(m, standings)
+	// A deployer may have been installed since it was asked. It is gone only if it is absent between two sightings of an object.
+	if s.restsOnDeployers && r.mayChange() {
+		if err := s.askDeployers(ctx, r.withEmptyCache()); err != nil {
+			return err
 		}
+	}
+
+	s.file(s.examineCandidates(ctx))
+
+	return nil
+}
+
+// managerSweep is one search for dead managers.
+type managerSweep struct {
+	run     *run
+	indexer *indexer
+	tally   dead.Tally
+	// candidates are the objects whose metadata shows that they may have fields which only dead managers own.
+	candidates candidates
+	// restsOnDeployers means that a candidate's manager is dead by what was read, and not only because the user named it.
+	restsOnDeployers bool
+}
+
+func (s *managerSweep) askDeployers(ctx context.Context, r *run) error {
+	s.indexer = newIndexer(r, source.Reach{Thorough: true})
+	return s.indexer.survey(ctx, everyDeployer)
+}
+
+func (s *managerSweep) standings(m *object.Meta) dead.Standings {
+	return dead.Case{Meta: m, Holds: s.indexer.holds(m), Rules: s.run.rules}.Standings()
+}
+
+// findCandidates lists every kind as metadata. It counts the objects that are no candidates.
+func (s *managerSweep) findCandidates(ctx context.Context) error {
+	results := s.run.results
+	queries := planSweep(s.run, sweepPlan{namespace: s.run.request.Namespace, leaveOut: views})
+
+	_, errs := listMetadata(ctx, s.run, queries, func(m *object.Meta) {
+		standings := s.standings(m)
+		isCandidate, err := dead.Candidate(m, standings)
+		results.refuse("", err)
+		s.candidates.add(m, isCandidate)
 
 		isInferred := func(e object.Entry) bool { return standings.IsDead(e) && !standings[e.Manager].Named }
-		restsOnSurvey = restsOnSurvey || isCandidate && slices.ContainsFunc(m.Entries, isInferred)
-	})
-	r.ledger.refuse("", errs...)
 
-	if coverage := r.ledger.result.Coverage; coverage.ObjectsWithManagedFields == 0 && !r.ledger.hasRefusals() {
+		if !isCandidate {
+			s.tally.Count(m, standings)
+		} else if slices.ContainsFunc(m.Entries, isInferred) {
+			s.restsOnDeployers = true
+		}
+	})
+	results.refuse("", errs...)
+
+	if coverage := results.result.Coverage; coverage.ObjectsWithManagedFields == 0 && !results.hasRefusals() {
 		const advice = "None of the %d objects in scope has managedFields, so ownership cannot be judged; " +
 			"check the namespace, and dump with --show-managed-fields."
 
 		return refusal.New(report.ReasonNoManagedFields, advice, coverage.Objects)
 	}
 
-	// A deployer may have come since its survey. One that was not there between two sightings of an object is gone.
-	if restsOnSurvey && r.mayChange() {
-		surveyor = r.afresh().newSurveyor(source.Reach{Thorough: true})
-		surveyor.survey(ctx, everyDeployer)
-	}
+	return nil
+}
 
-	objects := surveyor.examine(ctx, wanted, tally)
+// examineCandidates reads each candidate whole and counts it. It gives those that do have such fields.
+func (s *managerSweep) examineCandidates(ctx context.Context) []finding.DeadObject {
+	r := s.run
+	queries := s.candidates.queries(r.kinds(), r.request.Namespace)
+	shapes := newShapes(ctx, r, queries)
 
+	var found []finding.DeadObject
+
+	errs := r.fetcher.reader.Objects(ctx, queries, func(_ int, live *object.Object) {
+		if !s.candidates.has(live.Meta) {
+			return
+		}
+
+		standings := s.standings(live.Meta)
+		s.tally.Count(live.Meta, standings)
+
+		node, err := shapes.of(ctx, live.GVK())
+		if r.results.refuse("", err) {
+			return
+		}
+
+		examined, err := dead.Examine(live, node, standings, r.rules)
+		if !r.results.refuse("", err) && len(examined.Fields) > 0 {
+			found = append(found, examined)
+		}
+	})
+	r.results.refuse("", errs...)
+	slices.SortFunc(found, func(a, b finding.DeadObject) int { return object.CompareRefs(a.Ref, b.Ref) })
+
+	return found
+}
+
+func (s *managerSweep) file(objects []finding.DeadObject) {
 	var findings []finding.Draft
 
 	for _, o := range objects {
-		tally.CountFields(o)
+		s.tally.CountFields(o)
 
 		for _, field := range o.Fields {
 			findings = append(findings, field.Draft)
 		}
 	}
 
-	r.ledger.file(judge.ScopeTarget(r.Namespace), append(findings, tally.Notes(r.Rules.Dead)...))
-	r.ledger.result.Managers, r.ledger.result.DeadObjects = tally.Table(), objects
-
-	return nil
+	results := s.run.results
+	results.file(judge.ScopeTarget(s.run.request.Namespace), append(findings, s.tally.Notes(s.run.rules.Dead)...))
+	results.result.Managers = s.tally.Table()
+	results.result.DeadObjects = objects
 }
 
-func (s *surveyor) standings(m *object.Meta) dead.Standings {
-	return dead.Case{Meta: m, Holds: s.holds(m), Rules: s.Rules}.Standings()
+// shapes looks up how the server stores the kinds of the objects that a list streams past.
+type shapes struct {
+	run   *run
+	facts evidence.Facts
+	known map[schema.GroupVersionKind]*shape.Node
 }
 
-// examine fetches and counts the candidates, and keeps those that do have such fields.
-func (s *surveyor) examine(ctx context.Context, wanted candidates, tally dead.Tally) []finding.DeadObject {
-	facts := s.fetcher.newFacts()
-	queries := wanted.queries(facts.Catalog, s.Namespace)
+// newShapes reads the schemas for some lists in one batch, so that no list has to wait for one.
+func newShapes(ctx context.Context, r *run, queries []cluster.Query) *shapes {
+	s := &shapes{run: r, facts: r.fetcher.newFacts(), known: map[schema.GroupVersionKind]*shape.Node{}}
 
-	// The schemas come in one batch, and not one by one while a list waits.
-	s.fetcher.ask(ctx, facts, func(q *evidence.Inquiry) {
-		for _, query := range queries {
-			_, _ = q.Shape(query.GroupVersionKind)
-		}
-	})
-
-	shapeOf := func(gvk schema.GroupVersionKind) (node *shape.Node, err error) {
-		s.fetcher.ask(ctx, facts, func(q *evidence.Inquiry) { node, err = q.Shape(gvk) })
-		return node, err
+	q := &evidence.Inquiry{Facts: s.facts}
+	for _, query := range queries {
+		_, _ = q.Shape(query.GroupVersionKind)
 	}
 
-	var found []finding.DeadObject
+	r.fetcher.fill(ctx, s.facts, q.Needs)
 
-	errs := s.Reader.Objects(ctx, queries, func(_ int, live *object.Object) {
-		if !wanted.has(live.Meta) {
-			return
-		}
+	return s
+}
 
-		standings := s.standings(live.Meta)
-		tally.Count(live.Meta, standings)
+// of may still have to read a schema, since a dump can hold one kind in several versions.
+func (s *shapes) of(ctx context.Context, gvk schema.GroupVersionKind) (_ *shape.Node, err error) {
+	if s.known[gvk] == nil {
+		s.known[gvk], err = ask(ctx, s.run, "", s.facts, func(q *evidence.Inquiry) (*shape.Node, error) { return q.Shape(gvk) })
+	}
 
-		node, err := shapeOf(live.GVK())
-		if s.ledger.refuse("", err) {
-			return
-		}
-
-		examined, err := dead.Examine(live, node, standings, s.Rules)
-		if !s.ledger.refuse("", err) && len(examined.Fields) > 0 {
-			found = append(found, examined)
-		}
-	})
-	s.ledger.refuse("", errs...)
-
-	slices.SortFunc(found, func(a, b finding.DeadObject) int { return object.CompareRefs(a.Ref, b.Ref) })
-
-	return found
+	return s.known[gvk], err
 }

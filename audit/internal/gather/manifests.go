@@ -12,32 +12,32 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// manifestsOf gives a target's rendered output, or nil if it is to be audited without. A remark says why a checkout was not used.
-func (r *run) manifestsOf(ctx context.Context, t *target) (manifests *source.Manifests, remarks []finding.Draft, err error) {
+// manifestsOf gives a target's rendered output, or nil if the target is to be audited without. A remark says why a checkout was not used.
+func manifestsOf(ctx context.Context, r *run, t *target) (manifests *source.Manifests, remarks []finding.Draft, err error) {
 	switch {
-	case !t.Identity().TakesManifests:
+	case !t.identity().TakesManifests:
 		return nil, nil, nil
-	case r.Command == request.GitOps && r.Local.Given():
-		if manifests, err = r.outputOf(ctx, t, r.Local); err == nil && len(manifests.Objects) == 0 {
+	case r.request.Command == request.GitOps && r.request.Local.Given():
+		if manifests, err = outputOf(ctx, r, t, r.request.Local); err == nil && len(manifests.Objects) == 0 {
 			err = source.NoManifests()
 		}
 
 		return manifests, nil, err
-	case r.checkouts == nil:
+	case r.audit.checkouts == nil:
 		return nil, nil, nil
 	}
 
-	r.ledger.addGaps(t.id(), r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
-		manifests, err = r.checkouts.Render(q, t.Target)
-	}))
+	manifests, err = ask(ctx, r, t.id(), r.fetcher.newFacts(), func(q *evidence.Inquiry) (*source.Manifests, error) {
+		return r.audit.checkouts.Render(q, t.source)
+	})
 
 	if why, unrenderable := errors.AsType[source.Unrenderable](err); unrenderable {
 		advice := "It is audited without manifests, since " + string(why) + "."
-		return nil, []finding.Draft{finding.About(t.Identity().Resource, report.NotCompared, advice)}, nil
+		return nil, []finding.Draft{finding.About(t.identity().Resource, report.NotCompared, advice)}, nil
 	}
 
-	// What can be found without the manifests is still worth having.
-	if r.ledger.refuse(t.id(), err) {
+	// The target is refused, but what can be found without its manifests is still worth having.
+	if r.results.refuse(t.id(), err) {
 		return nil, nil, nil
 	}
 
@@ -45,25 +45,27 @@ func (r *run) manifestsOf(ctx context.Context, t *target) (manifests *source.Man
 }
 
 // outputOf reads or builds what the user gave as a target's output.
-func (r *run) outputOf(ctx context.Context, t *target, local source.Local) (manifests *source.Manifests, err error) {
-	r.ledger.addGaps(t.id(), r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
-		manifests, err = render.Output(q, t.Target, local)
-	}))
-
-	return manifests, err
+func outputOf(ctx context.Context, r *run, t *target, local source.Local) (*source.Manifests, error) {
+	return ask(ctx, r, t.id(), r.fetcher.newFacts(), func(q *evidence.Inquiry) (*source.Manifests, error) {
+		return render.Output(q, t.source, local)
+	})
 }
 
 // expectCheckouts tells the checkouts which targets they are for.
-func (r *run) expectCheckouts(ctx context.Context, targets []*target) {
-	if r.checkouts == nil {
+func expectCheckouts(ctx context.Context, r *run, targets []*target) {
+	if r.audit.checkouts == nil {
 		return
 	}
 
 	all := make([]source.Target, len(targets))
 	for i, t := range targets {
-		all[i] = t.Target
+		all[i] = t.source
 	}
 
-	// A source that cannot be read is refused for its own target, when that is rendered.
-	r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) { r.checkouts.Expect(q, all) })
+	// A source that cannot be read is refused later, when its own target is rendered.
+	_, _, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) (struct{}, error) {
+		r.audit.checkouts.Expect(q, all)
+		return struct{}{}, nil
+	})
+	r.results.refuse("", err)
 }

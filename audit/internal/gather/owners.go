@@ -4,56 +4,68 @@ import (
 	"context"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// addOwners gives each finding and note its owner, if that was asked for. Those of another cluster got theirs there.
-func (r *run) addOwners(ctx context.Context) {
-	if r.OwnerLabel == "" {
+// addOwners gives each finding and note its owner, if the user asked for that. Those of another cluster got their owners there.
+func addOwners(ctx context.Context, r *run) {
+	if r.request.OwnerLabel == "" {
 		return
 	}
 
-	res, elsewhere := r.ledger.result, r.ledger.result.Elsewhere()
+	res := r.results.result
+	elsewhere := res.Elsewhere()
 
-	r.ledger.addGaps("", r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
-		for _, findings := range [][]report.Finding{res.Findings, res.Notes} {
-			for i, f := range findings {
-				if !elsewhere[f.Target] {
-					findings[i].Owner = judge.Owner(q, r.OwnerLabel, r.Namespace, f, res.TargetLabels[f.Target])
-				}
+	var findings []*report.Finding
+
+	for _, list := range [][]report.Finding{res.Findings, res.Notes} {
+		for i := range list {
+			if !elsewhere[list[i].Target] {
+				findings = append(findings, &list[i])
 			}
 		}
-	}))
+	}
+
+	gaps, err := setOwners(ctx, r, findings, res.TargetLabels)
+	r.results.addGaps("", gaps)
+	r.results.refuse("", err)
 }
 
-// markExempt marks the edits that an exemption covers. An exemption may name an owner, so the owners are read in one batch.
-func (r *run) markExempt(ctx context.Context, t *target, objects []*remedy.Object) {
-	r.fetcher.ask(ctx, r.fetcher.newFacts(), func(q *evidence.Inquiry) {
-		for _, o := range objects {
-			for i, edit := range o.Edits {
-				f := edit.Finding.Written(t.id())
-				if r.OwnerLabel != "" {
-					f.Owner = judge.Owner(q, r.OwnerLabel, r.Namespace, f, t.Identity().Labels)
-				}
+// setOwners reads the owners of all the findings in one batch. labels are those of the findings' targets, by id.
+func setOwners(ctx context.Context, r *run, findings []*report.Finding, labels map[string]map[string]string) (evidence.Gaps, error) {
+	if r.request.OwnerLabel == "" {
+		return evidence.Gaps{}, nil
+	}
 
-				o.Edits[i].Exempt = r.Settings.Exempts(f, r.Now)
-			}
+	owners, gaps, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) ([]string, error) {
+		owners := make([]string, len(findings))
+		for i, f := range findings {
+			owners[i] = judge.Owner(q, r.request.OwnerLabel, r.request.Namespace, *f, labels[f.Target])
 		}
+
+		return owners, nil
 	})
+
+	for i, owner := range owners {
+		findings[i].Owner = owner
+	}
+
+	return gaps, err
 }
 
 // findLabels lists the releases and the GitOps targets, for their labels alone.
-func (r *run) findLabels(ctx context.Context) {
+func findLabels(ctx context.Context, r *run) error {
 	for _, family := range []source.Family{source.Releases, source.GitOps} {
-		found := r.find(ctx, r.selection(family))
+		found := findTargets(ctx, r, selectionOf(r, family))
 		if !refusal.Is(found.err, report.ReasonNoRelease) {
-			r.ledger.refuse("", found.err)
+			r.results.refuse("", found.err)
 		}
 
-		r.fileAll(found.targets)
+		r.results.fileTargets(found.targets)
 	}
+
+	return nil
 }

@@ -1,6 +1,7 @@
 package gather
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -38,128 +39,134 @@ func PrunerNamed(r *rules.Set, spec, namespace string) (object.Ref, error) {
 }
 
 // prune says what a target would delete if its output became the one given.
-func (r *run) prune(ctx context.Context) error {
-	t, err := r.findPruner(ctx, r.Name)
+func prune(ctx context.Context, r *run) error {
+	t, err := findPruner(ctx, r, r.request.Name)
 	if err != nil {
 		return err
 	}
 
-	name := r.contextOf(t.Identity())
+	name := contextOf(t, r.request.Destinations)
 	if name == "" {
-		return r.pruneHere(ctx, t)
+		return pruneHere(ctx, r, t)
 	}
 
-	spoke, err := r.inContext(ctx, name)
-	if err == nil {
-		err = spoke.pruneHere(ctx, t)
-		spoke.addOwners(ctx)
-	}
+	results, _ := inDestination(ctx, r, name, func(spoke *run) error { return pruneHere(ctx, spoke, t) })
+	results.file(t.result.Target, nil)
 
-	spoke.ledger.end(err)
-	spoke.ledger.file(t.result.Target, nil)
-
-	r.ledger.absorb(spoke.ledger, name)
-	r.ledger.result.Steps = spoke.ledger.result.Steps
+	r.results.absorb(results, name)
+	r.results.result.Steps = results.result.Steps
 
 	return nil
 }
 
 // findPruner finds a target, even one that does not exist yet.
-func (r *run) findPruner(ctx context.Context, name string) (*target, error) {
-	ref, err := PrunerNamed(r.Rules, name, r.Namespace)
+func findPruner(ctx context.Context, r *run, name string) (*target, error) {
+	ref, err := PrunerNamed(r.rules, name, r.request.Namespace)
 	if err != nil {
 		return nil, err
 	}
 
-	found := r.find(ctx, source.Selection{Family: source.GitOps, Exactly: ref})
+	found := findTargets(ctx, r, source.Selection{Family: source.GitOps, Exactly: ref})
 	if len(found.targets) == 0 {
-		return nil, errFiled
+		return nil, cmp.Or(found.err, errFiled)
 	}
 
 	return found.targets[0], nil
 }
 
 // pruneHere is prune in the cluster that the target delivers to.
-func (r *run) pruneHere(ctx context.Context, t *target) error {
-	snapshot, err := r.declareOutput(ctx, t, r.Local)
+func pruneHere(ctx context.Context, r *run, t *target) (err error) {
+	snapshot := judge.PruneSnapshot{Evidence: judge.Evidence{Facts: r.fetcher.newFacts()}, Identity: t.identity()}
+
+	declared, err := declareOutput(ctx, r, t, r.request.Local)
 	if err != nil {
 		return err
 	}
 
-	if err := r.checkPrunable(snapshot); err != nil {
+	if err := checkPrunable(r, t.identity(), declared); err != nil {
 		return err
 	}
 
-	for _, move := range r.Moves {
-		to, err := r.findPruner(ctx, move.Name)
-		if err != nil {
-			return err
-		}
-
-		other, err := r.declareOutput(ctx, to, move.Local)
-		if err != nil {
-			return err
-		}
-
-		for _, o := range other.Declaration.Objects {
-			if o.Tree != nil {
-				snapshot.MovesTo[o.Ref] = object.RefOf(other.Identity.Resource)
-			}
-		}
+	if snapshot.MovesTo, err = findMoves(ctx, r); err != nil {
+		return err
 	}
 
-	declared := snapshot.Declaration
-	r.ledger.addGaps("", r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
-		snapshot.Declaration.Dropped = withFates(q, t, declared.Dropped)
-		snapshot.Declaration.Departed = withFates(q, t, declared.Departed)
-	}))
+	snapshot.Declaration, err = ask(ctx, r, "", snapshot.Facts, func(q *evidence.Inquiry) (source.Declaration, error) {
+		return withFates(q, t.source, declared), nil
+	})
+	if err != nil {
+		return err
+	}
 
-	result, err := evidence.Replay(ctx,
-		func() (judge.PruneResult, judge.Needs) { return judge.Prune(snapshot, r.Rules) },
+	result, err := replay(ctx, r,
+		func() (judge.PruneResult, judge.Needs) { return judge.Prune(snapshot, r.rules) },
 		func(needs judge.Needs) { r.fetcher.fill(ctx, snapshot.Facts, needs.Reads) })
 	if err != nil {
 		return err
 	}
 
-	r.ledger.fileTarget(&result.TargetResult)
-	r.ledger.result.Steps = result.Steps
+	r.results.fileTarget(&result.TargetResult)
+	r.results.result.Steps = result.Steps
 
 	return nil
 }
 
-// declareOutput has a target declare an output that it might come to have.
-func (r *run) declareOutput(ctx context.Context, t *target, local source.Local) (judge.PruneSnapshot, error) {
-	snapshot := judge.PruneSnapshot{Evidence: judge.Evidence{Facts: r.fetcher.newFacts()}, Identity: t.Identity(), MovesTo: map[object.Ref]object.Ref{}}
+// findMoves gives, for each object that another target would render, that target.
+func findMoves(ctx context.Context, r *run) (map[object.Ref]object.Ref, error) {
+	movesTo := map[object.Ref]object.Ref{}
 
-	manifests, err := r.outputOf(ctx, t, local)
-	if err != nil {
-		return snapshot, err
+	for _, move := range r.request.Moves {
+		to, err := findPruner(ctx, r, move.Name)
+		if err != nil {
+			return nil, err
+		}
+
+		declared, err := declareOutput(ctx, r, to, move.Local)
+		if err != nil {
+			return nil, err
+		}
+
+		for _, o := range declared.Objects {
+			if o.Tree != nil {
+				movesTo[o.Ref] = object.RefOf(to.identity().Resource)
+			}
+		}
 	}
 
-	r.ledger.addGaps("", r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
-		snapshot.Declaration, err = t.Declare(q, manifests)
-	}))
-
-	if unnamed := snapshot.Declaration.Unnamed; len(unnamed) > 0 {
-		const advice = "A %s in the output of %s has a variable in its name; give the output of flux build, in which it is resolved."
-		err = refusal.New(report.ReasonUnreadable, advice, strings.ToLower(unnamed[0].Kind), object.RefOf(snapshot.Identity.Resource))
-	}
-
-	return snapshot, err
+	return movesTo, nil
 }
 
-func (r *run) checkPrunable(snapshot judge.PruneSnapshot) error {
-	identity := snapshot.Identity
-	ref := object.RefOf(identity.Resource)
+// declareOutput has a target declare an output that it might come to have.
+func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (source.Declaration, error) {
+	manifests, err := outputOf(ctx, r, t, local)
+	if err != nil {
+		return source.Declaration{}, err
+	}
 
-	switch {
+	declared, err := ask(ctx, r, "", r.fetcher.newFacts(), func(q *evidence.Inquiry) (source.Declaration, error) {
+		return t.source.Declare(q, manifests)
+	})
+
+	if len(declared.Unnamed) > 0 {
+		const advice = "A %s in the output of %s has a variable in its name; give the output of flux build, in which it is resolved."
+
+		err = refusal.New(report.ReasonUnreadable, advice, strings.ToLower(declared.Unnamed[0].Kind), object.RefOf(t.identity().Resource))
+	}
+
+	return declared, err
+}
+
+func checkPrunable(r *run, identity source.Identity, declared source.Declaration) error {
+	const isRemote = "%s delivers to another cluster, so its objects cannot be read; map that to a context with --destination."
+
+	switch ref := object.RefOf(identity.Resource); {
 	case identity.Resource.UID == "":
 		return refusal.New(report.ReasonNoTarget, "%s does not exist in namespace %s.", ref, ref.Namespace)
-	case identity.Remote() && r.fetcher.hub == nil:
-		r.ledger.skip(ref.GroupKind(), report.SkipRemoteCluster, identity.ID())
-		return refusal.New(report.ReasonNoTarget, "%s delivers to another cluster, so its objects cannot be read; map that to a context with --destination.", ref)
-	case snapshot.Declaration.NoInventory != nil:
-		return snapshot.Declaration.NoInventory
+	case identity.Remote() && r.destination == "":
+		r.results.skip(ref.GroupKind(), report.SkipRemoteCluster, identity.ID())
+		return refusal.New(report.ReasonNoTarget, isRemote, ref)
+	case declared.NoInventory != nil:
+		return declared.NoInventory
 	}
 
 	return nil

@@ -12,57 +12,67 @@ import (
 
 // auditReleases audits the release of the request's name or, with no name, every release in scope.
 // An audit of the whole cluster may take in files and GitOps targets too.
-func (r *run) auditReleases(ctx context.Context) error {
-	sweep := r.startSweep(ctx)
+func auditReleases(ctx context.Context, r *run) error {
+	sweep := startSweep(ctx, r)
+	selected := selectionOf(r, source.GitOps)
 
 	var placed placement
-	if r.GitOps {
-		placed = r.place(ctx, r.find(ctx, r.selection(source.GitOps)).targets)
-		defer r.auditElsewhere(ctx, r.selection(source.GitOps), placed)()
+	if r.request.GitOps {
+		placed = place(ctx, r, findTargets(ctx, r, selected).targets)
 	}
 
-	first := r.withReleases(ctx, found{targets: placed.local})
-	r.auditAll(ctx, first.targets)
-
-	// Even with no release, the sweep ends, so that one message names every forbidden kind.
+	elsewhere := startDestinations(ctx, r, selected, placed)
+	first := withReleases(ctx, r, found{targets: placed.local})
+	auditTargets(ctx, r, first.targets)
+	// The sweep is finished even if there is no release, so that one message names every forbidden kind.
 	sweep.finish(ctx, first.targets)
 
-	if first.err != nil {
-		return first.err
+	if first.err == nil {
+		set := &targetSet{targets: first.targets, find: findAmongReleases, audit: auditTargets}
+		auditScope(ctx, r, set, sweep, extentOfReleases(r))
+		skipGitOpsTargets(r, sweep)
 	}
 
-	extent := judge.OneNamespace
-	if r.Namespace == "" {
-		extent = judge.WholeCluster
+	elsewhere.finish(ctx)
+
+	return first.err
+}
+
+func extentOfReleases(r *run) judge.Extent {
+	if r.request.Namespace == "" {
+		return judge.WholeCluster
 	}
 
-	r.conclude(ctx, &lineup{targets: first.targets, find: findAmongReleases, audit: auditAll}, sweep, extent)
+	return judge.OneNamespace
+}
 
-	if r.Name == "" && !r.GitOps {
-		for _, ref := range sweep.listing.Targets {
-			r.ledger.skip(ref.GroupKind(), report.SkipGitOpsTarget, source.TargetOf(ref).ID())
-		}
+// skipGitOpsTargets records the GitOps targets that an audit of all releases has met, and has not audited.
+func skipGitOpsTargets(r *run, sweep *sweep) {
+	if r.request.Name != "" || r.request.GitOps {
+		return
 	}
 
-	return nil
+	for _, ref := range sweep.listing.Targets {
+		r.results.skip(ref.GroupKind(), report.SkipGitOpsTarget, source.TargetOf(ref).ID())
+	}
 }
 
 func findAmongReleases(ctx context.Context, r *run) found {
 	var delivered found
-	if r.GitOps {
-		delivered = r.findDelivered(ctx, r.selection(source.GitOps))
+	if r.request.GitOps {
+		delivered = findDelivered(ctx, r, selectionOf(r, source.GitOps))
 	}
 
-	return r.withReleases(ctx, delivered)
+	return withReleases(ctx, r, delivered)
 }
 
 // withReleases adds the releases and the files to a run's GitOps targets.
-func (r *run) withReleases(ctx context.Context, delivered found) found {
-	f := r.find(ctx, r.selection(source.Releases))
-	f.targets = slices.Concat(delivered.targets, unclaimed(f.targets, delivered.targets), r.filesAmongReleases(ctx))
+func withReleases(ctx context.Context, r *run, delivered found) found {
+	f := findTargets(ctx, r, selectionOf(r, source.Releases))
+	f.targets = slices.Concat(delivered.targets, withoutManaged(f.targets, delivered.targets), filesAmongReleases(ctx, r))
 	f.incomplete = f.incomplete || delivered.incomplete
 
-	needsNoRelease := r.Unmanaged == report.UnmanagedAll && r.Name == ""
+	needsNoRelease := r.request.Unmanaged == report.UnmanagedAll && r.request.Name == ""
 	if needsNoRelease && refusal.Is(f.err, report.ReasonNoRelease) {
 		f.err = nil
 	}
@@ -70,45 +80,26 @@ func (r *run) withReleases(ctx context.Context, delivered found) found {
 	return f
 }
 
-// unclaimed leaves out the releases that one of the GitOps targets manages, and is audited as.
-func unclaimed(releases, delivered []*target) []*target {
+// withoutManaged leaves out each release that one of the GitOps targets manages. Such a release is audited as that target.
+func withoutManaged(releases, delivered []*target) []*target {
 	managed := map[source.ReleaseID]bool{}
+
 	for _, t := range delivered {
-		managed[t.Identity().Release], managed[t.Identity().Stored] = true, true
+		managed[t.identity().Release] = true
+		managed[t.identity().Stored] = true
 	}
 
-	return slices.DeleteFunc(slices.Clone(releases), func(t *target) bool { return managed[t.Identity().Release] })
+	return slices.DeleteFunc(slices.Clone(releases), func(t *target) bool { return managed[t.identity().Release] })
 }
 
 // filesAmongReleases gives the target for the files that come with an audit of the whole cluster, if any do.
-func (r *run) filesAmongReleases(ctx context.Context) []*target {
-	if !r.Local.Given() {
+func filesAmongReleases(ctx context.Context, r *run) []*target {
+	if !r.request.Local.Given() {
 		return nil
 	}
 
-	selected := r.selection(source.Files)
-	selected.Name = r.Local.Name()
+	selected := selectionOf(r, source.Files)
+	selected.Name = r.request.Local.Name()
 
-	return r.find(ctx, selected).targets
-}
-
-// auditFiles audits a namespace against a local source of truth.
-func (r *run) auditFiles(ctx context.Context) error {
-	targets := r.find(ctx, r.selection(source.Files)).targets
-	surveyor := r.newSurveyor(source.Reach{})
-
-	// The cluster is not swept for files that cannot be read.
-	snapshot := surveyor.declare(ctx, targets[0])
-	if snapshot.Undeclared != nil {
-		return snapshot.Undeclared
-	}
-
-	sweep := r.startSweep(ctx)
-	surveyor.judgeTarget(ctx, targets[0], snapshot)
-	sweep.finish(ctx, targets)
-
-	findFiles := func(ctx context.Context, r *run) found { return r.find(ctx, r.selection(source.Files)) }
-	r.conclude(ctx, &lineup{targets: targets, find: findFiles, audit: auditAll}, sweep, judge.OneNamespace)
-
-	return nil
+	return findTargets(ctx, r, selected).targets
 }

@@ -4,19 +4,19 @@ import (
 	"context"
 	"errors"
 
-	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
 )
 
-// findRemedies works out the ways to undo or keep a release's edits, and then lets go of its objects.
-func (r *run) findRemedies(ctx context.Context, t *target, snapshot *judge.Snapshot) {
+// findRemedies works out the ways to undo or keep a release's edits, and then lets go of the release's objects.
+func (a *targetAudit) findRemedies(ctx context.Context) {
+	t, declared := a.target, a.snapshot.Declaration
 	objects := t.result.Remediable
 	t.result.Remediable = nil
-
-	remedies := finding.Remedies{Target: t.id(), Release: snapshot.Declaration.Release.Name, Record: snapshot.Declaration.Record}
+	remedies := finding.Remedies{Target: t.id(), Release: declared.Release.Name, Record: declared.Record}
 
 	for _, o := range objects {
 		if len(o.Edits)+len(o.Held) > 0 {
@@ -24,35 +24,62 @@ func (r *run) findRemedies(ctx context.Context, t *target, snapshot *judge.Snaps
 		}
 	}
 
-	if r.Adopt && len(remedies.Undo) > 0 {
-		remedies.Adoptions = r.adopt(ctx, t, snapshot.Facts, objects)
-		t.result.AddValuesKeys(remedies.Adoptions)
+	if a.run.request.Adopt && len(remedies.Undo) > 0 {
+		adoptions, err := a.adopt(ctx, objects)
+		a.run.results.refuse(t.id(), err)
+
+		remedies.Adoptions = adoptions
+		t.result.AddValuesKeys(adoptions)
 	}
 
-	r.ledger.addRemedies(remedies)
+	a.run.results.addRemedies(remedies)
 }
 
 // adopt looks for the key of the release's values that declares each edit.
-func (r *run) adopt(ctx context.Context, t *target, facts evidence.Facts, objects []*remedy.Object) []finding.Adoption {
-	var recipe source.Recipe
-	var err error
-
-	r.ledger.addGaps(t.id(), r.fetcher.ask(ctx, facts, func(q *evidence.Inquiry) { recipe, err = t.Target.(source.Adopter).Recipe(q, r.AdoptChart) }))
-
-	if r.ledger.refuse(t.id(), err) {
-		return nil
+func (a *targetAudit) adopt(ctx context.Context, objects []*remedy.Object) ([]finding.Adoption, error) {
+	if err := a.markExempt(ctx, objects); err != nil {
+		return nil, err
 	}
+
+	recipe, err := ask(ctx, a.run, a.target.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (source.Recipe, error) {
+		return a.target.source.(source.Adopter).Recipe(q, a.run.request.AdoptChart)
+	})
+	if err != nil {
+		return nil, err
+	}
+
 	defer recipe.Close()
 
-	r.markExempt(ctx, t, objects)
-
 	search := remedy.NewSearch(objects, recipe.Knobs())
-
 	if err := experiment(ctx, recipe, search); err != nil {
 		search.Abandon(err)
 	}
 
-	return search.Adoptions()
+	return search.Adoptions(), nil
+}
+
+// markExempt marks the edits that an exemption covers. An exemption may name an owner, so the owners are read first.
+func (a *targetAudit) markExempt(ctx context.Context, objects []*remedy.Object) error {
+	var (
+		edits    []*remedy.Edit
+		findings []*report.Finding
+	)
+
+	for _, o := range objects {
+		for i := range o.Edits {
+			edits = append(edits, &o.Edits[i])
+			findings = append(findings, new(o.Edits[i].Finding.Written(a.target.id())))
+		}
+	}
+
+	// What cannot be read is refused later, when the owners of all findings are read.
+	_, err := setOwners(ctx, a.run, findings, map[string]map[string]string{a.target.id(): a.target.identity().Labels})
+
+	for i, edit := range edits {
+		edit.Exempt = a.run.request.Settings.Exempts(*findings[i], a.run.request.Now)
+	}
+
+	return err
 }
 
 func experiment(ctx context.Context, recipe source.Recipe, search *remedy.Search) error {

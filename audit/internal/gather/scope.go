@@ -1,96 +1,153 @@
 package gather
 
 import (
+	"context"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/wildcard"
-	"github.com/driftaudit/driftaudit/report"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/source"
 )
 
-// views are kinds that show something else, and hold no configuration.
-var views = []string{
-	"Event", "Event.events.k8s.io", "ComponentStatus", "*.metrics.k8s.io", "PackageManifest.packages.operators.coreos.com", "ProjectRequest.project.openshift.io",
+// auditScope has the last stages of an audit, for targets that have been audited and a sweep that has ended.
+func auditScope(ctx context.Context, r *run, set *targetSet, sweep *sweep, extent judge.Extent) {
+	scope := newScopeAudit(r, sweep, extent)
+	scope.judgeAll(ctx, set.targets)
+	confirm(ctx, r, set, scope)
+	scope.file(set.targets)
 }
 
-// runtimeState are kinds that programs write for themselves as they run. Only their managers are of interest.
-var runtimeState = []string{"Lease.coordination.k8s.io"}
-
-// dispensable are kinds that Kubernetes nearly always writes itself, so that a narrow role need not list them.
-var dispensable = []object.Kind{object.Endpoints, object.EndpointSlice}
-
-// scope says what a sweep lists.
-type scope struct {
-	// namespace is empty for the whole cluster, with its cluster-scoped kinds.
-	namespace string
-	// standardOnly keeps to the standard kinds, and those in declared.
-	standardOnly bool
-	declared     map[object.Kind]bool
-	// leaveOut are patterns for the kinds that hold no configuration.
-	leaveOut []string
+// scopeAudit judges the swept objects that no target declares, and the targets' dealings with each other.
+type scopeAudit struct {
+	run     *run
+	indexer *indexer
+	estate  judge.Estate
+	// isJudged is false if nothing could be said of the objects.
+	isJudged bool
+	result   judge.EstateResult
 }
 
-// queries gives one query for each kind in scope, and says which kinds are passed over.
-func (s scope) queries(facts evidence.Facts) ([]cluster.Query, evidence.Gaps) {
-	q := &evidence.Inquiry{Facts: facts}
+func newScopeAudit(r *run, sweep *sweep, extent judge.Extent) *scopeAudit {
+	s := &scopeAudit{estate: judge.Estate{
+		Listing: sweep.listing, Extent: extent,
+		Namespace: r.request.Namespace, Unmanaged: r.request.Unmanaged, ByName: r.request.Name != "",
+	}}
+	s.readBy(r, source.Reach{Swept: sweep.listing.Swept, Records: sweep.records})
 
-	var queries []cluster.Query
-
-	for _, r := range q.Catalog.Resources {
-		kind := r.GroupKind()
-		wanted := !s.standardOnly || s.declared[kind] || slices.Contains(object.StandardKinds, kind)
-		inReach := r.Namespaced || s.namespace == ""
-
-		switch {
-		case q.Excludes(kind):
-			q.Skip(kind, report.SkipExcluded)
-		case !wanted, !inReach:
-		case r.StoresNothing, wildcard.Any(s.leaveOut, r.KindName()):
-			q.Skip(kind, report.SkipNoConfiguration)
-		default:
-			queries = append(queries, cluster.Query{Resource: r, Namespace: s.namespace})
-		}
-	}
-
-	noteAbsentKinds(q)
-	s.noteBrokenGroups(q)
-
-	return queries, q.Gaps
+	return s
 }
 
-// noteAbsentKinds records the kinds that someone expects, and the catalog lacks.
-func noteAbsentKinds(q *evidence.Inquiry) {
-	for _, pattern := range q.Excluded {
-		if !slices.ContainsFunc(q.Catalog.Resources, func(r catalog.Resource) bool { return r.Is(pattern) }) {
-			q.Skipped = append(q.Skipped, report.Skipped{Kind: pattern, Reason: report.SkipExcluded})
-		}
+// readBy lets go of the evidence so far. The next judgement reads its evidence through that run.
+func (s *scopeAudit) readBy(r *run, reach source.Reach) {
+	s.run = r
+	s.indexer = newIndexer(r, reach)
+	s.estate.Evidence = s.indexer.newEvidence()
+}
+
+// judgeAll judges every swept object, in place of any earlier judgement.
+func (s *scopeAudit) judgeAll(ctx context.Context, targets []*target) {
+	s.result = judge.EstateResult{}
+
+	// If it is not known what the one release declares, its own objects cannot be told from those around it.
+	isSoleRelease := s.run.request.Command == request.Release && s.run.request.Name != ""
+	if s.isJudged = !isSoleRelease || targets[0].result.Measured; !s.isJudged {
+		return
 	}
 
-	for _, kind := range object.StandardKinds {
-		switch {
-		case q.Catalog.KnownAbsent(kind):
-			q.Skip(kind, report.SkipNotServed)
-		case q.Catalog.Dump && !q.Catalog.Serves(kind):
-			q.Skip(kind, report.SkipNotInDump)
-		}
+	s.estate.Targets = resultsOf(slices.SortedFunc(slices.Values(targets), compareTargets))
+	s.indexer.reach.Audited = map[source.ReleaseID]source.Audited{}
+
+	for _, t := range slices.Backward(s.estate.Targets) {
+		s.indexer.reach.Audited[t.Identity.Release] = source.Audited{Target: t.Target.ID(), Measured: t.Measured}
+	}
+
+	s.judge(ctx, s.estate)
+}
+
+// judgeAgain replaces what was said of some objects. The targets must be the same as for judgeAll.
+func (s *scopeAudit) judgeAgain(ctx context.Context, objects map[object.Ref]bool) {
+	if len(objects) == 0 {
+		return
+	}
+
+	narrowed := s.estate
+	narrowed.Only = objects
+
+	s.result.Forget(objects)
+	s.judge(ctx, narrowed)
+}
+
+// editsAtOnce is how many edited objects are read whole, and so held in memory, at one time.
+const editsAtOnce = 500
+
+// judge adds the judgement of an estate to the result: first what each object is, and then what was edited in it.
+func (s *scopeAudit) judge(ctx context.Context, estate judge.Estate) {
+	verdicts := s.add(ctx, &estate.Evidence, func() (judge.EstateResult, judge.Needs) { return judge.Surroundings(estate, s.run.rules) })
+
+	for batch := range slices.Chunk(verdicts.Edited, editsAtOnce) {
+		gathered := s.indexer.newEvidence()
+		s.add(ctx, &gathered, func() (judge.EstateResult, judge.Needs) {
+			return judge.Edits(gathered, estate.Extent, batch, s.run.rules)
+		})
 	}
 }
 
-func (s scope) noteBrokenGroups(q *evidence.Inquiry) {
-	for _, group := range q.Catalog.Broken {
-		anyKind := object.Kind{Group: group, Kind: "*"}
-		hasStandardKind := slices.ContainsFunc(object.StandardKinds, func(k object.Kind) bool { return k.Group == group })
+// add supplies the evidence until a judgement lacks nothing, and adds that judgement to the result.
+func (s *scopeAudit) add(
+	ctx context.Context, gathered *judge.Evidence, judgement func() (judge.EstateResult, judge.Needs),
+) judge.EstateResult {
+	result, err := replay(ctx, s.run, judgement, func(needs judge.Needs) { s.indexer.supply(ctx, gathered, needs) })
+	s.run.results.refuse("", err)
+	s.result.Add(result)
 
-		switch {
-		case wildcard.Any(views, anyKind.String()):
-			q.Skip(anyKind, report.SkipNoConfiguration)
-		case q.Excludes(anyKind):
-			q.Skip(anyKind, report.SkipExcluded)
-		case !s.standardOnly || hasStandardKind:
-			q.Refuse(evidence.BrokenGroup(group))
-		}
+	return result
+}
+
+// reported holds the objects that have a finding.
+func (s *scopeAudit) reported() map[object.Ref]bool {
+	objects := map[object.Ref]bool{}
+	for f := range s.result.Findings {
+		objects[object.RefOf(f.Object)] = true
 	}
+
+	return objects
+}
+
+// file adds the findings to the targets that they belong to, and files all targets.
+func (s *scopeAudit) file(targets []*target) {
+	var filed judge.Filed
+	if s.isJudged {
+		filed = judge.File(s.estate, s.result, s.run.rules)
+	}
+
+	results := s.run.results
+	results.addGaps("", s.result.Gaps)
+	results.addCounted(filed.Counted)
+
+	// The judgement is large, and only what was filed is needed from here on.
+	s.result, s.estate = judge.EstateResult{}, judge.Estate{}
+
+	for _, t := range targets {
+		t.result.Findings = append(t.result.Findings, filed.Findings[t.id()]...)
+	}
+
+	for _, scope := range filed.Scopes {
+		results.file(scope, filed.Findings[scope.ID()])
+	}
+
+	if req := s.run.request; req.Command == request.Release && (req.GitOps || req.Local.Given()) {
+		judge.ReportOnce(resultsOf(targets))
+	}
+
+	results.fileTargets(targets)
+}
+
+func resultsOf(targets []*target) []*judge.TargetResult {
+	results := make([]*judge.TargetResult, len(targets))
+	for i, t := range targets {
+		results[i] = &t.result
+	}
+
+	return results
 }

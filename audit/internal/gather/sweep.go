@@ -15,69 +15,61 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// plan gives the queries for a scope, and records the kinds that it passes over.
-func (r *run) plan(in scope) []cluster.Query {
-	in.standardOnly = r.StandardKinds
+// listMetadata streams metadata and counts it. It gives what was listed, and an error for each query. The caller records those errors.
+func listMetadata(ctx context.Context, r *run, queries []cluster.Query, visit func(*object.Meta)) (evidence.Swept, []error) {
+	var objects, withManagedFields int
 
-	queries, gaps := in.queries(r.fetcher.blank)
-	r.ledger.addGaps("", gaps)
-
-	return queries
-}
-
-// list streams metadata and counts it. It gives what was listed and an error for each query, and files none.
-func (r *run) list(ctx context.Context, queries []cluster.Query, visit func(*object.Meta)) (evidence.Swept, []error) {
-	objects, withManagedFields := 0, 0
-
-	errs := r.Reader.Metadata(ctx, queries, func(_ int, m *object.Meta) {
+	errs := r.fetcher.reader.Metadata(ctx, queries, func(_ int, m *object.Meta) {
 		objects++
 
 		if len(m.Entries) > 0 {
 			withManagedFields++
 		}
 
-		if r.Progress != nil {
-			r.Progress(objects)
+		// Several destinations are swept at once, and their counts would overwrite each other.
+		if r.request.Progress != nil && r.destination == "" {
+			r.request.Progress(objects)
 		}
 
 		visit(m)
 	})
 
 	swept := evidence.Swept{}
+
 	for i, q := range queries {
 		if errs[i] == nil {
 			swept[object.NewRef(q.GroupKind(), q.Namespace, "")] = true
 		}
 	}
 
-	r.ledger.addSweep(swept, objects, withManagedFields)
+	r.results.addSweep(swept, objects, withManagedFields)
 
 	return swept, errs
 }
 
 // sweep lists the metadata of every kind, for the search for unmanaged objects.
 type sweep struct {
-	*run
+	run     *run
 	listing judge.Listing
 	// records are the objects that the deployers keep for themselves.
 	records []*object.Meta
 	running sync.WaitGroup
 }
 
-// startSweep sweeps the run's namespace, or the cluster, beside the audits. With --kinds standard
-// it must wait for them, to learn which kinds the manifests use.
-func (r *run) startSweep(ctx context.Context) *sweep {
+// startSweep sweeps the run's namespace, or the cluster, while the targets are audited. With --kinds standard
+// the sweep must wait for the audits, to learn which kinds the manifests use.
+func startSweep(ctx context.Context, r *run) *sweep {
 	s := &sweep{run: r, listing: judge.NewListing()}
-
-	if !r.StandardKinds {
+	if !r.request.StandardKinds {
 		s.running.Go(func() { s.sweepOwnScope(ctx, nil) })
 	}
 
 	return s
 }
 
+// finish ends a sweep that startSweep began, once the targets have been audited.
 func (s *sweep) finish(ctx context.Context, targets []*target) {
-	if s.StandardKinds {
+	if s.run.request.StandardKinds {
 		s.sweepOwnScope(ctx, targets)
 	}
 
@@ -85,8 +77,8 @@ func (s *sweep) finish(ctx context.Context, targets []*target) {
 }
 
 func (s *sweep) sweepOwnScope(ctx context.Context, targets []*target) {
-	s.ledger.refuse("", refusal.Guard(func() error {
-		s.takeAll(ctx, s.planFor(s.Namespace, targets))
+	s.run.results.refuse("", refusal.Guard(func() error {
+		s.takeAll(ctx, s.planFor(s.run.request.Namespace, targets))
 		return nil
 	}))
 }
@@ -100,26 +92,25 @@ func (s *sweep) planFor(namespace string, targets []*target) []cluster.Query {
 		}
 	}
 
-	return s.plan(scope{namespace: namespace, declared: declared, leaveOut: slices.Concat(views, runtimeState)})
+	return planSweep(s.run, sweepPlan{namespace: namespace, declared: declared, leaveOut: slices.Concat(views, runtimeState)})
 }
 
 // take adds the objects of some queries to the listing.
 func (s *sweep) take(ctx context.Context, queries []cluster.Query) []error {
-	swept, errs := s.list(ctx, queries, func(m *object.Meta) {
-		isRecord := slices.ContainsFunc(s.Deployers, func(d render.Deployer) bool { return d.Keeps(m) })
+	swept, errs := listMetadata(ctx, s.run, queries, func(m *object.Meta) {
+		isRecord := slices.ContainsFunc(s.run.audit.deployers, func(d render.Deployer) bool { return d.Keeps(m) })
 		if isRecord {
 			s.records = append(s.records, m.Slim())
 		}
 
-		s.listing.Add(m, isRecord, s.Rules)
+		s.listing.Add(m, isRecord, s.run.rules)
 	})
-
 	maps.Copy(s.listing.Swept, swept)
 
 	return errs
 }
 
-// takeAll is take for queries that must succeed, but for those of kinds that the audit can do without.
+// takeAll is take for queries that must succeed. Only a kind that the audit can do without may be forbidden.
 func (s *sweep) takeAll(ctx context.Context, queries []cluster.Query) {
 	var denied []cluster.Query
 
@@ -127,55 +118,56 @@ func (s *sweep) takeAll(ctx context.Context, queries []cluster.Query) {
 		if refusal.Denied(err) != nil && slices.Contains(dispensable, queries[i].GroupKind()) {
 			denied = append(denied, queries[i])
 		} else {
-			s.ledger.refuse("", err)
+			s.run.results.refuse("", err)
 		}
 	}
 
-	// Asked twice, so that a passing 403 cannot change the report.
+	// A forbidden list is made twice, so that a passing 403 cannot change the report.
 	for _, q := range s.takeIfAllowed(ctx, denied) {
-		s.ledger.skip(q.GroupKind(), report.SkipNotPermitted, "")
+		s.run.results.skip(q.GroupKind(), report.SkipNotPermitted, "")
 	}
 }
 
-// takeIfAllowed is take for queries that RBAC may forbid. It gives those that it does.
+// takeIfAllowed is take for queries that RBAC may forbid. It gives the queries that were forbidden.
 func (s *sweep) takeIfAllowed(ctx context.Context, queries []cluster.Query) (denied []cluster.Query) {
 	for i, err := range s.take(ctx, queries) {
 		if refusal.Denied(err) != nil {
 			denied = append(denied, queries[i])
 		} else {
-			s.ledger.refuse("", err)
+			s.run.results.refuse("", err)
 		}
 	}
 
 	return denied
 }
 
-// sweepAround lists each kind across the cluster, since what targets left behind may be anywhere.
-// Unless all namespaces were asked for, a user who may not do that gets the targets' own.
-func (r *run) sweepAround(ctx context.Context, targets []*target) *sweep {
+// sweepAround lists each kind across the cluster, since a GitOps target may have left objects anywhere.
+// If the user may not list a kind across the cluster, and did not ask for all namespaces, the targets' own namespaces will do.
+func sweepAround(ctx context.Context, r *run, targets []*target) *sweep {
 	s := &sweep{run: r, listing: judge.NewListing()}
 	queries := s.planFor("", targets)
 
-	if r.Namespace == "" {
+	if r.request.Namespace == "" {
 		s.takeAll(ctx, queries)
 		return s
 	}
 
 	homes := map[string]bool{}
+
 	for _, t := range targets {
 		for _, namespace := range t.result.Homes() {
 			homes[namespace] = true
 		}
 	}
 
-	// Asked twice, so that a passing 403 cannot change the report.
+	// A forbidden list is made twice, so that a passing 403 cannot change the report.
 	denied := s.takeIfAllowed(ctx, s.takeIfAllowed(ctx, queries))
 
 	var narrower []cluster.Query
 
 	for _, q := range denied {
 		if !q.Namespaced {
-			r.ledger.skip(q.GroupKind(), report.SkipNotPermitted, "")
+			r.results.skip(q.GroupKind(), report.SkipNotPermitted, "")
 			continue
 		}
 

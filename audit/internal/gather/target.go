@@ -1,55 +1,63 @@
 package gather
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // target is one target on its way through a run.
 type target struct {
-	source.Target
-	// version is the one that was declared, if versionKnown.
+	source source.Target
+	// version is the target's version when it was audited. It counts only if versionKnown is set.
 	version      string
 	versionKnown bool
-	// kinds are those that the cluster served when it was audited.
+	// kinds are those that the cluster served when the target was audited.
 	kinds  *catalog.Catalog
 	result judge.TargetResult
 }
 
 func newTarget(t source.Target) *target {
-	return &target{Target: t, result: judge.NewTargetResult(t.Identity(), source.Declaration{})}
+	return &target{source: t, result: judge.NewTargetResult(t.Identity(), source.Declaration{})}
 }
 
 func (t *target) id() string { return t.result.Target.ID() }
 
+func (t *target) identity() source.Identity { return t.source.Identity() }
+
+func compareTargets(a, b *target) int { return cmp.Compare(a.id(), b.id()) }
+
+func (t *target) hasFindings() bool {
+	return slices.ContainsFunc(t.result.Findings, func(d finding.Draft) bool { return !d.Type.Info().Note })
+}
+
 // atOnce is how many targets are audited, and so held in memory, at one time.
 const atOnce = 8
 
-// auditAll gathers and judges each target.
-func (r *run) auditAll(ctx context.Context, targets []*target) {
-	surveyor := r.inBulk(len(targets)).newSurveyor(source.Reach{})
+// auditTargets gathers and judges each target.
+func auditTargets(ctx context.Context, r *run, targets []*target) {
+	r = r.withBulkReader(len(targets))
+	indexer := newIndexer(r, source.Reach{})
 
 	var group errgroup.Group
+
 	group.SetLimit(atOnce)
 
 	for _, t := range targets {
 		group.Go(func() error {
-			r.ledger.refuse(t.id(), refusal.Guard(func() error {
-				surveyor.judgeTarget(ctx, t, surveyor.declare(ctx, t))
-				return nil
+			r.results.refuse(t.id(), refusal.Guard(func() error {
+				return startTargetAudit(ctx, indexer, t).finish(ctx)
 			}))
 
 			return nil
@@ -59,119 +67,165 @@ func (r *run) auditAll(ctx context.Context, targets []*target) {
 	_ = group.Wait()
 }
 
-// inBulk is the same run, with a reader that lists a kind once where so many targets would each ask for their own.
-func (r *run) inBulk(targets int) *run {
-	api, connected := r.Reader.(*cluster.API)
-	if !connected || targets < cluster.WorthListing {
-		return r
-	}
-
-	// The objects of GitOps targets are in other namespaces than they are.
-	namespace := r.Namespace
-	if r.Command == request.GitOps {
-		namespace = ""
-	}
-
-	f := new(*r.fetcher)
-	f.reader = api.InBulk(namespace, targets)
-
-	return r.readingBy(f)
+// targetAudit builds the snapshot of one target, and has it judged.
+type targetAudit struct {
+	run      *run
+	indexer  *indexer
+	target   *target
+	snapshot *judge.Snapshot
 }
 
-// declare starts a target's snapshot with what it says should exist.
-func (s *surveyor) declare(ctx context.Context, t *target) *judge.Snapshot {
-	snapshot := &judge.Snapshot{
-		Evidence:  s.newEvidence(),
-		Identity:  t.Identity(),
-		Revisions: map[string]judge.Revision{},
-		Primary:   judge.Primary{Deployment: s.Deployment, Container: s.Container},
+// startTargetAudit starts a target's snapshot with what the target says should exist.
+func startTargetAudit(ctx context.Context, indexer *indexer, t *target) *targetAudit {
+	r := indexer.run
+	a := &targetAudit{run: r, indexer: indexer, target: t, snapshot: &judge.Snapshot{
+		Evidence:      indexer.newEvidence(),
+		Identity:      t.identity(),
+		Revisions:     map[string]judge.Revision{},
+		Primary:       judge.Primary{Deployment: r.request.Deployment, Container: r.request.Container},
+		WantsRemedies: (r.request.Undo || r.request.Adopt) && t.identity().Type == report.TargetHelm,
+	}}
 
-		WantsRemedies: (s.Undo || s.Adopt) && t.Identity().Type == report.TargetHelm,
+	a.snapshot.Undeclared = refusal.From(a.declare(ctx))
+
+	return a
+}
+
+// declare fills in the declaration. With an error the declaration has no objects.
+func (a *targetAudit) declare(ctx context.Context) error {
+	t := a.target
+
+	manifests, remarks, err := manifestsOf(ctx, a.run, t)
+	if a.run.results.refuse(t.id(), err) {
+		return err
 	}
 
-	manifests, remarks, err := s.manifestsOf(ctx, t)
-	if s.ledger.refuse(t.id(), err) {
-		snapshot.Undeclared = refusal.From(err)
-		return snapshot
+	type versioned struct {
+		source.Declaration
+		version      string
+		versionKnown bool
 	}
 
-	var declared source.Declaration
-	var undeclared, unversioned error
+	declared, err := ask(ctx, a.run, t.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (versioned, error) {
+		version, unversioned := t.source.Version(q)
+		declaration, err := t.source.Declare(q, manifests)
 
-	s.ledger.addGaps(t.id(), s.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
-		t.version, unversioned = t.Version(q)
-		declared, undeclared = t.Declare(q, manifests)
-	}))
+		return versioned{declaration, version, unversioned == nil}, err
+	})
 
-	t.versionKnown, t.kinds = unversioned == nil, snapshot.Catalog
+	t.version = declared.version
+	t.versionKnown = declared.versionKnown
+	t.kinds = a.run.kinds()
 
 	declared.Remarks = append(declared.Remarks, remarks...)
-	declared.Objects = source.Merge(source.Placed(declared.Objects, snapshot.Catalog, declared.Namespace))
-	if undeclared != nil {
+	declared.Objects = source.Merge(source.Placed(declared.Objects, t.kinds, declared.Namespace))
+
+	if err != nil {
 		declared.Objects = nil
 	}
 
-	snapshot.Declaration, snapshot.Undeclared = declared, refusal.From(undeclared)
+	a.snapshot.Declaration = declared.Declaration
 
-	return snapshot
+	return err
 }
 
-// judgeTarget completes a snapshot, and has it judged until the judge lacks nothing.
-func (s *surveyor) judgeTarget(ctx context.Context, t *target, snapshot *judge.Snapshot) {
-	declared := snapshot.Declaration
+// finish completes the snapshot, has it judged, and works out the remedies if they are wanted.
+func (a *targetAudit) finish(ctx context.Context) error {
+	if err := a.addLiveSide(ctx); err != nil {
+		return err
+	}
+
+	err := a.judge(ctx, func() (judge.TargetResult, judge.Needs) { return judge.Target(*a.snapshot, a.run.rules) })
+	if err == nil && a.snapshot.WantsRemedies {
+		a.findRemedies(ctx)
+	}
+
+	return err
+}
+
+// addLiveSide lets the deployer settle what depends on the live objects, and say how its delivery stands.
+func (a *targetAudit) addLiveSide(ctx context.Context) error {
+	t, declared := a.target.source, a.snapshot.Declaration
 
 	refs := make([]object.Ref, len(declared.Objects))
 	for i, o := range declared.Objects {
 		refs[i] = o.Ref
 	}
 
-	s.ledger.addGaps(t.id(), s.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
+	completed, err := ask(ctx, a.run, a.target.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (judge.Snapshot, error) {
+		snapshot := *a.snapshot
+		snapshot.Declaration = withFates(q, t, declared)
 		snapshot.Declaration.Objects = refined(q, t, declared.Objects)
-		snapshot.Declaration.Dropped = withFates(q, t, declared.Dropped)
-		snapshot.Declaration.Departed = withFates(q, t, declared.Departed)
 		snapshot.Delivery = t.Delivery(q, refs)
-	}))
 
-	s.settle(ctx, t, snapshot, func() (judge.TargetResult, judge.Needs) { return judge.Target(*snapshot, s.Rules) })
-
-	if snapshot.WantsRemedies {
-		s.findRemedies(ctx, t, snapshot)
-	}
-}
-
-// settle adds to a snapshot until a judgement of it lacks nothing.
-func (s *surveyor) settle(ctx context.Context, t *target, snapshot *judge.Snapshot, judgement func() (judge.TargetResult, judge.Needs)) {
-	result, err := evidence.Replay(ctx, judgement, func(needs judge.Needs) {
-		s.supply(ctx, &snapshot.Evidence, needs)
-		s.addRevisions(ctx, t, snapshot, needs.Revisions)
+		return snapshot, nil
 	})
-	if !s.ledger.refuse(t.id(), err) {
-		t.result = result
+	if err == nil {
+		*a.snapshot = completed
+	}
+
+	return err
+}
+
+// judge adds to the snapshot until a judgement of it lacks nothing, and keeps that judgement as the target's result.
+func (a *targetAudit) judge(ctx context.Context, judgement func() (judge.TargetResult, judge.Needs)) error {
+	result, err := replay(ctx, a.run, judgement, func(needs judge.Needs) {
+		a.indexer.supply(ctx, &a.snapshot.Evidence, needs)
+		a.addRevisions(ctx, needs.Revisions)
+	})
+	if err == nil {
+		a.target.result = result
+	}
+
+	return err
+}
+
+// addRevisions adds to the snapshot what those revisions of the target declared.
+func (a *targetAudit) addRevisions(ctx context.Context, names []string) {
+	if len(names) == 0 {
+		return
+	}
+
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+
+	revisions, err := ask(ctx, a.run, a.target.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (all []judge.Revision, _ error) {
+		for _, name := range names {
+			objects, err := a.target.source.Revision(q, name)
+			all = append(all, judge.Revision{Objects: objects, Refusal: refusal.From(err)})
+		}
+
+		return all, nil
+	})
+	if err != nil {
+		revisions = slices.Repeat([]judge.Revision{{Refusal: refusal.From(err)}}, len(names))
+	}
+
+	for i, name := range names {
+		a.snapshot.Revisions[name] = revisions[i]
 	}
 }
 
-// liveSide looks up a declared object for its deployer's sake. It is the judge that reports what cannot be read.
-func liveSide(q *evidence.Inquiry, o source.Object) (live *object.Object, known bool) {
-	if !q.Readable(o.GroupKind()) {
-		return nil, !q.Excludes(o.GroupKind())
+// liveSide looks up a declared object for its deployer. It records no refusal, since the judge reports what cannot be read.
+func liveSide(q *evidence.Inquiry, o source.Object) (*object.Object, error) {
+	if q.Excludes(o.GroupKind()) {
+		return q.Related(o.Ref)
 	}
 
-	// Asked for here, so that it comes with the object.
-	if resource, _ := q.Catalog.Find(o.GroupKind()); !q.Catalog.Dump {
+	// The judge will need the schema. Asking for it here puts it in the same batch as the object.
+	if resource, served := q.Catalog.Find(o.GroupKind()); served && !q.Catalog.Dump {
 		_, _ = q.Shape(resource.In(o.Version).GroupVersionKind)
 	}
 
-	live, err := q.Object(o.Ref, o.Version)
-
-	return live, err == nil
+	return q.Object(o.Ref, o.Version)
 }
 
+// refined lets the deployer settle each declared object whose live side is known.
 func refined(q *evidence.Inquiry, t source.Target, declared []source.Object) []source.Object {
 	objects := slices.Clone(declared)
 
 	for i, o := range objects {
-		live, known := liveSide(q, o)
-		if !known {
+		live, err := liveSide(q, o)
+		if err != nil {
 			continue
 		}
 
@@ -183,34 +237,26 @@ func refined(q *evidence.Inquiry, t source.Target, declared []source.Object) []s
 	return objects
 }
 
-// withFates leaves out, as refused, the objects whose fate cannot be told.
-func withFates(q *evidence.Inquiry, t source.Target, leaving []source.Object) []source.Object {
-	var objects []source.Object
+// withFates asks the deployer what it will do with each object that has left its source.
+// An object whose fate cannot be told is refused, and left out.
+func withFates(q *evidence.Inquiry, t source.Target, declared source.Declaration) source.Declaration {
+	fated := func(leaving []source.Object) (objects []source.Object) {
+		for _, o := range leaving {
+			var err error
+			if live, _ := liveSide(q, o); live != nil {
+				o.Fate, err = t.Fate(q, live.Meta)
+			}
 
-	for _, o := range leaving {
-		var err error
-		if live, _ := liveSide(q, o); live != nil {
-			o.Fate, err = t.Fate(q, live.Meta)
+			if !q.Refuse(err) {
+				objects = append(objects, o)
+			}
 		}
 
-		if !q.Refuse(err) {
-			objects = append(objects, o)
-		}
+		return objects
 	}
 
-	return objects
-}
+	declared.Dropped = fated(declared.Dropped)
+	declared.Departed = fated(declared.Departed)
 
-func (s *surveyor) addRevisions(ctx context.Context, t *target, snapshot *judge.Snapshot, names []string) {
-	s.ledger.addGaps(t.id(), s.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
-		for _, name := range names {
-			if _, known := snapshot.Revisions[name]; known {
-				continue
-			}
-
-			if objects, err := t.Revision(q, name); !errors.Is(err, evidence.ErrPending) {
-				snapshot.Revisions[name] = judge.Revision{Objects: objects, Refusal: refusal.From(err)}
-			}
-		}
-	}))
+	return declared
 }

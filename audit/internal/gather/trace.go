@@ -9,97 +9,105 @@ import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// trace looks for the object in each destination and, if none has it, in the run's own cluster.
-func (r *run) trace(ctx context.Context) error {
-	var contexts, having []string
-	for _, d := range r.Destinations {
-		contexts = append(contexts, d.Context)
+// trace looks for the object in each destination and, if no destination has it, in the run's own cluster.
+func trace(ctx context.Context, r *run) error {
+	var (
+		having   []string
+		failures []report.Refusal
+	)
+
+	found := r.results
+
+	for _, name := range contextsOf(r.request.Destinations) {
+		results, _ := inDestination(ctx, r, name, func(spoke *run) error { return traceHere(ctx, spoke) })
+
+		switch {
+		case len(results.compared) > 0:
+			found = results
+			having = append(having, name)
+		case !results.hasRefusal("", report.ReasonNoTarget):
+			// The object may be in a destination that could not be read.
+			failures = append(failures, result.InContext(name, results.result.Refusals)...)
+		}
+	}
+
+	if len(having) == 1 {
+		sole := judge.ScopeTarget(r.request.Namespace)
+		sole.Destination = having[0]
+
+		r.results.replaceWith(found)
+		r.results.file(sole, nil)
+	}
+
+	r.results.addGaps("", evidence.Gaps{Refusals: failures})
+
+	switch {
+	case len(having) > 1:
+		const advice = "It may be in each of the contexts %s; give only the --destination that you mean."
+
+		return refusal.New(report.ReasonNoTarget, advice, strings.Join(having, ", "))
+	case len(having) == 0 && len(failures) == 0:
+		return traceHere(ctx, r)
+	}
+
+	return nil
+}
+
+func contextsOf(mappings []request.Destination) []string {
+	contexts := make([]string, len(mappings))
+	for i, d := range mappings {
+		contexts[i] = d.Context
 	}
 
 	slices.Sort(contexts)
 
-	var found *ledger
-
-	for _, name := range slices.Compact(contexts) {
-		spoke, err := r.inContext(ctx, name)
-		if err == nil {
-			err = spoke.traceHere(ctx)
-		}
-
-		spoke.ledger.end(err)
-
-		isAbsent := func(refused report.Refusal) bool { return refused.Reason == report.ReasonNoTarget }
-		if !slices.ContainsFunc(spoke.ledger.result.Refusals, isAbsent) {
-			found, having = spoke.ledger, append(having, name)
-		}
-	}
-
-	switch len(having) {
-	case 0:
-		return r.traceHere(ctx)
-	case 1:
-		sole := judge.ScopeTarget(r.Namespace)
-		sole.Destination = having[0]
-
-		found.result.Framed = false
-		found.file(sole, nil)
-		r.ledger = found
-
-		return nil
-	}
-
-	return refusal.New(report.ReasonNoTarget, "It may be in each of the contexts %s; give only the --destination that you mean.", strings.Join(having, ", "))
+	return slices.Compact(contexts)
 }
 
 // traceHere says who delivers one object, and who owns which of its fields.
-func (r *run) traceHere(ctx context.Context) error {
-	surveyor := r.newSurveyor(source.Reach{})
+func traceHere(ctx context.Context, r *run) error {
+	indexer := newIndexer(r, source.Reach{})
+	kind, name, _ := strings.Cut(r.request.Name, "/")
+	snapshot := judge.TraceSnapshot{Evidence: indexer.newEvidence(), Kind: kind, Namespace: r.request.Namespace, Name: name}
 
-	kind, name, _ := strings.Cut(r.Name, "/")
-	snapshot := judge.TraceSnapshot{Evidence: surveyor.newEvidence(), Kind: kind, Namespace: r.Namespace, Name: name}
+	traced, err := replay(ctx, r,
+		func() (judge.TraceResult, judge.Needs) { return judge.Trace(snapshot, r.rules) },
+		func(needs judge.Needs) { indexer.supply(ctx, &snapshot.Evidence, needs) })
+	r.results.addCoverage("", traced.Coverage)
 
-	result, err := evidence.Replay(ctx,
-		func() (judge.TraceResult, judge.Needs) { return judge.Trace(snapshot, r.Rules) },
-		func(needs judge.Needs) { surveyor.supply(ctx, &snapshot.Evidence, needs) })
+	if traced.Top == nil {
+		return cmp.Or(err, errFiled)
+	}
+
+	inventories, err := indexer.inventories(ctx)
 	if err != nil {
 		return err
 	}
 
-	r.ledger.addCoverage("", result.Coverage)
-
-	if result.Top == nil {
-		return errFiled
-	}
-
-	inventories := surveyor.inventories(ctx)
-
-	var renderers []source.Deliverer
-	var failed error
-
-	r.ledger.addGaps("", r.fetcher.ask(ctx, snapshot.Facts, func(q *evidence.Inquiry) {
-		renderers, failed = nil, nil
-
-		for _, survey := range surveyor.surveys {
-			found, err := survey.Renderers(q, result.Top)
-			renderers, failed = append(renderers, found...), cmp.Or(failed, err)
+	renderers, err := ask(ctx, r, "", snapshot.Facts, func(q *evidence.Inquiry) (all []source.Deliverer, failed error) {
+		for _, survey := range indexer.surveys {
+			found, err := survey.Renderers(q, traced.Top)
+			all = append(all, found...)
+			failed = cmp.Or(failed, err)
 		}
-	}))
 
-	if failed != nil {
-		return failed
-	}
-
-	deliveredBy, err := judge.DeliveredBy(result.Top.Ref, renderers, inventories)
+		return all, failed
+	})
 	if err != nil {
 		return err
 	}
 
-	result.Trace.DeliveredBy = deliveredBy
-	r.ledger.result.Trace = &result.Trace
+	if traced.Trace.DeliveredBy, err = judge.DeliveredBy(traced.Top.Ref, renderers, inventories); err != nil {
+		return err
+	}
+
+	r.results.result.Trace = &traced.Trace
 
 	return nil
 }

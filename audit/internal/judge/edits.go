@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
@@ -16,53 +17,82 @@ const (
 	adviceClaimEdit      = "It differs from its StatefulSet's claim template, so a new claim would lack this; change the template too."
 )
 
-// judgeEdits audits an object that no audited target declares. It is held against its template if
-// it has one, and else against what its other managers own.
-func (a *estateAudit) judgeEdits(m *object.Meta, v verdict) []finding.Draft {
-	template := a.issued.Template(m.Ref)
+// Edited is an object that no audited target declares, and whose metadata shows that someone may have edited it.
+type Edited struct {
+	meta  *object.Meta
+	owner *TargetResult
+	// suspects are the managers whose writes may be edits.
+	suspects object.Managers
+	// template is what a StatefulSet's claim template says of the object, or nil.
+	template object.Tree
+	// hasDeployer means that a deployer delivers the object from a source that cannot be read.
+	hasDeployer bool
+}
 
-	suspects := a.suspectsOf(m, template != nil || v.deployer != nil)
-	if len(suspects) == 0 {
-		return nil
+func (a *estateAudit) noteIfEdited(m *object.Meta, v verdict) {
+	e := Edited{meta: m, template: a.issued.Template(m.Ref), hasDeployer: v.deployer != nil}
+
+	if e.suspects = a.suspectsOf(m, e.template != nil || e.hasDeployer); len(e.suspects) > 0 {
+		e.owner = a.ownerOf(m)
+		a.result.Edited = append(a.result.Edited, e)
+	}
+}
+
+// Edits finds the edits to some objects. It reads each object whole, so the size of a batch bounds the memory.
+func Edits(gathered Evidence, extent Extent, batch []Edited, r *rules.Set) (EstateResult, Needs) {
+	a := newEstateAudit(&Estate{Evidence: gathered, Extent: extent}, r)
+
+	for _, e := range batch {
+		for _, f := range a.judgeEdits(e) {
+			a.add(e.owner, f)
+		}
 	}
 
-	live, err := a.undeclaredObject(m)
+	a.result.Gaps = a.Gaps
+
+	return a.result, a.needs()
+}
+
+// judgeEdits holds an object against its template if it has one, and else against what its other managers own.
+func (a *estateAudit) judgeEdits(e Edited) []finding.Draft {
+	live, err := a.undeclaredObject(e.meta)
 	if a.Refuse(err) || live == nil {
 		return nil
 	}
 
 	t := &targetAudit{inquiry: a.inquiry, snapshot: &Snapshot{}}
-	for _, e := range live.Entries {
-		if !suspects.Has(e) {
-			t.applier.Managers = append(t.applier.Managers, e.Name)
+
+	for _, entry := range live.Entries {
+		if !e.suspects.Has(entry) {
+			t.applier.Managers = append(t.applier.Managers, entry.Name)
 		}
 	}
 
-	c := t.newComparison(source.Object{Ref: live.Ref, Version: live.Version, Tree: template, Approximate: true})
-
+	c := t.newComparison(source.Object{Ref: live.Ref, Version: live.Version, Tree: e.template, Approximate: true})
 	c.Live = live
+
 	if a.Refuse(t.describeLive(c)) {
 		return nil
 	}
 
 	switch {
-	case template != nil:
+	case e.template != nil:
 		c.ownAdvice = adviceClaimEdit
-	case v.deployer == nil:
+	case !e.hasDeployer:
 		c.ownAdvice = adviceUndeclaredEdit
 	}
 
-	if template == nil {
+	if e.template == nil {
 		c.declared.Tree, c.Guessed = diff.Project(live.Tree, c.Own, c.Shape, c.Deployer.Has), true
 	}
 
 	c.Input = c.against(c.declared)
-	if unmanaged.MayHideEdits(m) && len(live.Entries) == 0 {
+	if unmanaged.MayHideEdits(e.meta) && len(live.Entries) == 0 {
 		c.Approximate = false
 	}
 
 	drift, notes, err := t.judgeFields(c)
-	if a.Refuse(err) || v.deployer != nil {
+	if a.Refuse(err) || e.hasDeployer {
 		return slices.Concat(drift, notes)
 	}
 

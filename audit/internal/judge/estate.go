@@ -7,7 +7,6 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
-	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
@@ -40,17 +39,8 @@ type Estate struct {
 	ByName bool
 	// Unmanaged is empty, report.UnmanagedAll or report.UnmanagedUsed.
 	Unmanaged string
-}
-
-// EstateResult is what no one target could have found by itself.
-type EstateResult struct {
-	evidence.Gaps
-	// Findings are by the id of their target.
-	Findings map[string][]finding.Draft
-	// Scopes are the further targets, for what belongs to a namespace or the cluster, by namespace.
-	Scopes map[string]report.Target
-	// Counted holds the number of objects that were only counted, by their creator.
-	Counted map[string]int
+	// Only narrows the judgement to these objects. It is nil for all.
+	Only map[object.Ref]bool
 }
 
 // estateAudit is one pass over an estate.
@@ -79,10 +69,6 @@ type estateAudit struct {
 func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 	a := newEstateAudit(&e, r)
 
-	if e.Extent == WholeCluster || len(e.Targets) == 0 {
-		a.scope(e.Namespace)
-	}
-
 	if slices.ContainsFunc(e.Targets, (*TargetResult).isResource) {
 		a.judgeLeftBehind()
 		a.judgeConflicts()
@@ -103,13 +89,13 @@ func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 
 func newEstateAudit(e *Estate, r *rules.Set) *estateAudit {
 	a := &estateAudit{
-		inquiry:      newInquiry(e.Evidence, r),
-		estate:       e,
-		result:       EstateResult{Findings: map[string][]finding.Draft{}, Scopes: map[string]report.Target{}, Counted: map[string]int{}},
+		inquiry: newInquiry(e.Evidence, r),
+		estate:  e,
+
 		declared:     map[object.Ref]bool{},
 		declaredUIDs: map[string]object.Ref{},
 		reconciled:   map[string][]Reconciled{},
-		residents:    map[string][]*TargetResult{},
+		residents:    residentsOf(e.Targets),
 		byRelease:    map[source.ReleaseID]*TargetResult{},
 		byResource:   map[object.Ref]*TargetResult{},
 		issued:       unmanaged.NewIssued(),
@@ -130,10 +116,6 @@ func newEstateAudit(e *Estate, r *rules.Set) *estateAudit {
 
 		for _, ref := range t.Accounted {
 			a.declared[ref] = true
-		}
-
-		for _, namespace := range t.Homes() {
-			a.residents[namespace] = append(a.residents[namespace], t)
 		}
 
 		a.byRelease[t.Identity.Release] = cmp.Or(a.byRelease[t.Identity.Release], t)
@@ -178,15 +160,34 @@ func ScopeTarget(namespace string) report.Target {
 	return report.Target{Type: report.TargetNamespace, Namespace: namespace, Name: namespace}
 }
 
-// scope makes a namespace, or the cluster, a target of this run.
-func (a *estateAudit) scope(namespace string) report.Target {
-	a.result.Scopes[namespace] = ScopeTarget(namespace)
-	return a.result.Scopes[namespace]
+// residentsOf gives the targets that are at home in each namespace.
+func residentsOf(targets []*TargetResult) map[string][]*TargetResult {
+	residents := map[string][]*TargetResult{}
+
+	for _, t := range targets {
+		for _, namespace := range t.Homes() {
+			residents[namespace] = append(residents[namespace], t)
+		}
+	}
+
+	return residents
 }
 
-func (a *estateAudit) add(target report.Target, f finding.Draft) {
-	id := target.ID()
-	a.result.Findings[id] = append(a.result.Findings[id], f)
+// judges reports whether this judgement is about the object.
+func (a *estateAudit) judges(ref object.Ref) bool { return a.estate.Only == nil || a.estate.Only[ref] }
+
+// listed yields the swept objects that this judgement is about, in no order.
+func (a *estateAudit) listed(yield func(object.Ref, *object.Meta) bool) {
+	for ref, m := range a.estate.Listing.Undecided {
+		if a.judges(ref) && !yield(ref, m) {
+			return
+		}
+	}
+}
+
+// add keeps a finding or a note for a target or, if the owner is nil, for the object's namespace.
+func (a *estateAudit) add(owner *TargetResult, f finding.Draft) {
+	a.result.drafts = append(a.result.drafts, &ownedDraft{Draft: f, owner: owner})
 }
 
 // stampedBy is the audited target whose release stamps the object carries, or nil.

@@ -77,14 +77,22 @@ func (s *scene) judge() []string {
 		return needs
 	})
 
-	lines := reasons(result.Gaps)
-	for id, findings := range result.Findings {
+	var edits EstateResult
+
+	settle(s.world, &s.Evidence, func() (needs Needs) {
+		edits, needs = Edits(s.Evidence, s.Extent, result.Edited, testRules())
+		return needs
+	})
+	result.Add(edits)
+
+	filed, lines := File(s.Estate, result, testRules()), reasons(result.Gaps)
+	for id, findings := range filed.Findings {
 		for _, brief := range testworld.Briefs(findings) {
 			lines = append(lines, strings.Split(id, "/")[0]+" "+id[strings.LastIndex(id, "/")+1:]+": "+brief)
 		}
 	}
 
-	for creator, objects := range result.Counted {
+	for creator, objects := range filed.Counted {
 		lines = append(lines, fmt.Sprint("counted ", objects, " by ", creator))
 	}
 

@@ -92,7 +92,9 @@ func TestTheInputsArePlainData(t *testing.T) {
 		}
 	}
 
-	for _, judgement := range []any{Target, Surroundings, Prune, Trace, DeliveredBy, dead.Case.Standings, dead.Candidate, dead.Examine} {
+	for _, judgement := range []any{
+		Target, Preview, Surroundings, Edits, File, Prune, Trace, DeliveredBy, dead.Case.Standings, dead.Candidate, dead.Examine,
+	} {
 		for input := range reflect.TypeOf(judgement).Ins() {
 			check(input, input.String())
 		}

@@ -17,7 +17,7 @@ func (a *estateAudit) judgeLeftBehind() {
 		return
 	}
 
-	for ref, m := range a.estate.Listing.Undecided {
+	for ref, m := range a.listed {
 		controllers := a.controllersOn(m)
 		if controllers == 0 || a.declared[ref] || len(inventories.Listing(ref)) > 0 {
 			continue
@@ -33,7 +33,7 @@ func (a *estateAudit) judgeLeftBehind() {
 			// Its own marks do not deliver it, but those of another controller may.
 			v := a.verdictOn(m)
 			if v.unmanaged() || v.Type == report.Delivered && controllers == 1 {
-				a.add(target.Target, leaving{m, tie.Fate, a.rules}.leftBehind())
+				a.add(target, leaving{m, tie.Fate, a.rules}.leftBehind())
 				a.declared[ref] = true
 			}
 		}
@@ -44,7 +44,7 @@ func (a *estateAudit) judgeLeftBehind() {
 func (a *estateAudit) judgeAbandoned() {
 	auditsAllTargets := a.estate.Extent == AroundTargets && !a.estate.ByName && a.estate.Unmanaged != report.UnmanagedUsed
 
-	for ref, m := range a.estate.Listing.Undecided {
+	for ref, m := range a.listed {
 		if a.controllersOn(m) == 0 || a.declared[ref] || !auditsAllTargets && !a.concerns(m) {
 			continue
 		}
@@ -62,11 +62,7 @@ func (a *estateAudit) judgeAbandoned() {
 		f.OnUpgrade = report.Survives
 		a.declared[ref] = true
 
-		if owner := a.ownerOf(m); owner != nil {
-			a.add(owner.Target, f)
-		} else {
-			a.add(a.scope(m.Namespace), f)
-		}
+		a.add(a.ownerOf(m), f)
 	}
 }
 
@@ -105,8 +101,8 @@ func (a *estateAudit) judgeConflicts() {
 				rivals = releases[ref]
 			}
 
-			if len(rivals) > 0 {
-				a.add(t.Target, finding.About(o, report.OwnerConflict,
+			if len(rivals) > 0 && a.judges(ref) {
+				a.add(t, finding.About(o, report.OwnerConflict,
 					"It is also claimed by "+strings.Join(rivals, " and ")+"; they overwrite each other, and either may delete it. Keep one owner."))
 			}
 		}
@@ -165,11 +161,11 @@ func (a *estateAudit) judgeDependencies() {
 			providers := inventories.Listing(ref)
 			i := slices.IndexFunc(providers, func(d *source.Deliverer) bool { return d.Ordered })
 
-			if i < 0 || slices.ContainsFunc(providers, func(d *source.Deliverer) bool { return first[d.Ref] }) {
+			if i < 0 || !a.judges(ref) || slices.ContainsFunc(providers, func(d *source.Deliverer) bool { return first[d.Ref] }) {
 				continue
 			}
 
-			a.add(t.Target, finding.Draft{
+			a.add(t, finding.Draft{
 				Type:   report.DependencyUndeclared,
 				Object: ref.Report(),
 				Name:   providers[i].Ref.Name,

@@ -14,7 +14,7 @@ func (a *estateAudit) judgeSecrets(t *TargetResult) {
 	}
 
 	for ref, use := range t.Uses {
-		if ref.GroupKind() == object.Secret && !a.declared[ref] && !a.estate.Listing.Furniture[ref] {
+		if ref.GroupKind() == object.Secret && a.judges(ref) && !a.declared[ref] && !a.estate.Listing.Furniture[ref] {
 			a.RefuseFor(t.Target.ID(), a.judgeSecret(t, ref, use))
 		}
 	}
@@ -34,7 +34,7 @@ func (a *estateAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) erro
 
 	f := unmanagedSecret(live.Report(), use, "which nothing renders, syncs or issues; a rebuilt cluster would lack it.")
 	f.Managers = object.Reported(live.Entries)
-	a.add(t.Target, f)
+	a.add(t, f)
 
 	return nil
 }
@@ -67,7 +67,7 @@ func (a *estateAudit) judgeAbsentSecret(t *TargetResult, ref object.Ref, use Use
 	}
 
 	if inventories, _ := a.inventories(); len(inventories.Listing(ref)) == 0 {
-		a.add(t.Target, unmanagedSecret(ref.Report(), use, "which does not exist and which nothing renders, syncs or issues."))
+		a.add(t, unmanagedSecret(ref.Report(), use, "which does not exist and which nothing renders, syncs or issues."))
 	}
 
 	return nil

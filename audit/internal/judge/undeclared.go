@@ -1,37 +1,17 @@
 package judge
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // judgeUndeclared judges each listed object that no target declares.
 func (a *estateAudit) judgeUndeclared() {
-	var notes []*ownedNote
-
 	for _, m := range a.undeclared() {
-		for _, v := range a.judgeObject(m) {
-			switch owner := a.ownerOf(m); {
-			case v.Type.Info().Note:
-				notes = append(notes, &ownedNote{v, owner})
-			case owner != nil:
-				a.add(owner.Target, v.Draft)
-			default:
-				a.add(a.scope(m.Namespace), v.Draft)
-			}
-		}
-	}
-
-	// Notes come last, because a namespace is a target only for its findings.
-	for _, n := range foldCrowds(notes) {
-		if home, ok := a.homeOf(n); ok {
-			a.add(home, n.Draft)
-		}
+		a.judgeObject(m)
 	}
 }
 
@@ -39,7 +19,7 @@ func (a *estateAudit) judgeUndeclared() {
 func (a *estateAudit) undeclared() []*object.Meta {
 	var all []*object.Meta
 
-	for ref, m := range a.estate.Listing.Undecided {
+	for ref, m := range a.listed {
 		mayMatter := func() bool {
 			return a.namesIfUnexplained(m) || a.estate.Listing.Suspects[ref] != nil || a.ruledDeployer(m) != nil
 		}
@@ -58,45 +38,41 @@ func (a *estateAudit) undeclared() []*object.Meta {
 	return all
 }
 
-// judgeObject says what an undeclared object is and, unless that is the finding, what was edited in it.
-func (a *estateAudit) judgeObject(m *object.Meta) []verdict {
+// judgeObject says what an undeclared object is. Unless the object itself is the finding, it may have edits too.
+func (a *estateAudit) judgeObject(m *object.Meta) {
 	v := a.verdictOn(m)
 	isFurniture := a.estate.Listing.Furniture[m.Ref]
 
 	if v.unmanaged() && !isFurniture && a.namesIfUnexplained(m) {
-		return []verdict{v}
+		a.addVerdict(m, v)
+		return
 	}
-
-	var verdicts []verdict
 
 	// Away from the targets, a note on each object that something explains would bury the findings.
 	switch worthANote := a.isNear(m) || a.rules.MadeByPerson(m); {
 	case isFurniture, v.Type == "":
 	case worthANote && !v.unmanaged():
-		verdicts = append(verdicts, v)
+		a.addVerdict(m, v)
 	case v.deployer != nil:
 		v.crowdOf = v.deployer.Reason
-		verdicts = append(verdicts, v)
+		a.addVerdict(m, v)
 	default:
 		a.count(m)
 	}
 
 	if !v.auditedElsewhere {
-		for _, f := range a.judgeEdits(m, v) {
-			verdicts = append(verdicts, verdict{Draft: f})
-		}
+		a.noteIfEdited(m, v)
 	}
+}
 
-	return verdicts
+func (a *estateAudit) addVerdict(m *object.Meta, v verdict) {
+	a.result.drafts = append(a.result.drafts, &ownedDraft{Draft: v.Draft, owner: a.ownerOf(m), crowdOf: v.crowdOf})
 }
 
 func (a *estateAudit) count(m *object.Meta) {
-	if a.estate.Listing.Furniture[m.Ref] || a.estate.Extent == AroundTargets {
-		return
+	if !a.estate.Listing.Furniture[m.Ref] && a.estate.Extent != AroundTargets {
+		a.result.counted = append(a.result.counted, m)
 	}
-
-	creator, _ := a.rules.Creator(m)
-	a.result.Counted[creator.Name]++
 }
 
 // concerns reports whether the run answers for an object at all.
@@ -126,65 +102,4 @@ func (a *estateAudit) isNear(m *object.Meta) bool {
 // namesIfUnexplained reports whether an object that nothing explains is a finding, or only counted.
 func (a *estateAudit) namesIfUnexplained(m *object.Meta) bool {
 	return a.estate.Unmanaged == report.UnmanagedAll || a.isNear(m) || rules.GrantsAccess(m) || a.rules.MadeByPerson(m)
-}
-
-// ownedNote is a note, and the target that it belongs to, if there is one.
-type ownedNote struct {
-	verdict
-	owner *TargetResult
-}
-
-func (a *estateAudit) homeOf(n *ownedNote) (report.Target, bool) {
-	if n.owner != nil {
-		return n.owner.Target, true
-	}
-
-	if scope, isTarget := a.result.Scopes[n.Object.Namespace]; isTarget {
-		return scope, true
-	}
-
-	if residents := a.residents[n.Object.Namespace]; len(residents) > 0 {
-		return residents[0].Target, true
-	}
-
-	cluster, isTarget := a.result.Scopes[""]
-
-	return cluster, isTarget
-}
-
-// foldCrowds leaves one note for each crowd: the objects of one kind and maker in one place.
-func foldCrowds(notes []*ownedNote) []*ownedNote {
-	type crowd struct {
-		owner *TargetResult
-		place object.Ref
-		maker string
-	}
-
-	var folded []*ownedNote
-
-	first, size := map[crowd]int{}, map[crowd]int{}
-	for _, n := range notes {
-		if n.crowdOf == "" {
-			folded = append(folded, n)
-			continue
-		}
-
-		key := crowd{n.owner, object.NewRef(object.RefOf(n.Object).GroupKind(), n.Object.Namespace, ""), n.crowdOf}
-		if size[key]++; size[key] == 1 {
-			first[key] = len(folded)
-			folded = append(folded, n)
-		}
-	}
-
-	for key, count := range size {
-		if n := folded[first[key]]; count > 1 {
-			n.Draft = finding.Draft{
-				Type:   n.Type,
-				Object: object.NewRef(key.place.GroupKind(), key.place.Namespace, "*").Report(),
-				Advice: fmt.Sprintf("%s There are %d of them.", n.Advice, count),
-			}
-		}
-	}
-
-	return folded
 }

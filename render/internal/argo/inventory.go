@@ -74,7 +74,9 @@ func Digest(o *object.Object) *object.Object {
 		}
 	}
 
-	return &object.Object{Meta: &object.Meta{Ref: o.Ref, UID: o.UID, Deleting: o.Deleting}, Version: o.Version, Tree: tree}
+	meta := &object.Meta{Ref: o.Ref, UID: o.UID, ResourceVersion: o.ResourceVersion, Deleting: o.Deleting}
+
+	return &object.Object{Meta: meta, Version: o.Version, Tree: tree}
 }
 
 var ofUnsettled = []string{

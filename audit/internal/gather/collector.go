@@ -1,0 +1,223 @@
+package gather
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// collector collects a run's result from several goroutines.
+type collector struct {
+	mu     sync.Mutex
+	result *result.Result
+	// compared and swept keep an object that was both from being counted twice.
+	compared map[object.Ref]bool
+	swept    evidence.Swept
+	// concealed holds, by target, the stand-ins for texts that must not be shown.
+	concealed map[string]map[string]string
+}
+
+func newCollector(command string, now time.Time) *collector {
+	return &collector{
+		result:    result.New(command, now),
+		compared:  map[object.Ref]bool{},
+		swept:     evidence.Swept{},
+		concealed: map[string]map[string]string{},
+	}
+}
+
+// refuse records the errors that are not nil, and reports whether there was one. An empty target means all.
+func (c *collector) refuse(target string, errs ...error) (refused bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	for _, err := range errs {
+		if err != nil {
+			c.result.Refuse(target, err)
+			refused = true
+		}
+	}
+
+	return refused
+}
+
+// end records the error with which a run ended, if it did, and that is not filed yet.
+func (c *collector) end(err error) {
+	if !errors.Is(err, errFiled) {
+		c.refuse("", err)
+	}
+}
+
+func (c *collector) hasRefusals() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	return len(c.result.Refusals) > 0
+}
+
+func (c *collector) hasRefusal(target string, reason report.Reason) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	return slices.ContainsFunc(c.result.Refusals, func(r report.Refusal) bool { return r.Target == target && r.Reason == reason })
+}
+
+// forget takes back what was recorded of a target that is audited again, or has gone.
+func (c *collector) forget(target string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.result.Refusals = slices.DeleteFunc(c.result.Refusals, func(r report.Refusal) bool { return r.Target == target })
+	c.result.Remedies = slices.DeleteFunc(c.result.Remedies, func(r finding.Remedies) bool { return r.Target == target })
+}
+
+// addGaps records what could not be read. A refusal that names no target is put down to the one given.
+func (c *collector) addGaps(target string, gaps evidence.Gaps) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	for _, refused := range gaps.Refusals {
+		refused.Target = cmp.Or(refused.Target, target)
+		c.result.Refusals = append(c.result.Refusals, refused)
+	}
+
+	c.result.Coverage.Skipped = append(c.result.Coverage.Skipped, gaps.Skipped...)
+}
+
+func (c *collector) skip(kind object.Kind, reason, target string) {
+	c.addGaps("", evidence.Gaps{Skipped: []report.Skipped{{Kind: kind.String(), Reason: reason, Target: target}}})
+}
+
+func (c *collector) addCoverage(target string, coverage judge.Coverage) {
+	c.addGaps(target, coverage.Gaps)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	maps.Copy(c.compared, coverage.Compared)
+
+	for _, kind := range coverage.Kinds {
+		c.result.Coverage.Audited = append(c.result.Coverage.Audited, kind.String())
+	}
+}
+
+// addSweep records the kinds that were listed, and how many objects they had.
+func (c *collector) addSweep(swept evidence.Swept, objects, withManagedFields int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	coverage := &c.result.Coverage
+	coverage.Objects += objects
+	coverage.ObjectsWithManagedFields += withManagedFields
+
+	for ref := range swept {
+		c.swept[ref] = true
+		coverage.Audited = append(coverage.Audited, ref.GroupKind().String())
+	}
+}
+
+func (c *collector) file(target report.Target, findings []finding.Draft) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.result.File(target, findings)
+}
+
+func (c *collector) fileTarget(t *judge.TargetResult) {
+	c.file(t.Target, t.Findings)
+	c.addCoverage(t.Target.ID(), t.Coverage)
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.result.Details[t.Target.ID()], c.result.TargetLabels[t.Target.ID()] = t.Details, t.Identity.Labels
+
+	if len(t.Concealed) > 0 {
+		c.concealed[t.Target.ID()] = t.Concealed
+	}
+}
+
+func (c *collector) fileTargets(targets []*target) {
+	for _, t := range targets {
+		c.fileTarget(&t.result)
+	}
+}
+
+// addCounted records how many objects of each creator were only counted, and not named.
+func (c *collector) addCounted(counted map[string]int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	coverage := &c.result.Coverage
+
+	for manager, objects := range counted {
+		coverage.Unattributed += objects
+		coverage.Creators = append(coverage.Creators, report.Creator{Manager: manager, Objects: objects})
+	}
+}
+
+// replaceWith drops all that was collected, for the result of a run in another cluster that has ended.
+func (c *collector) replaceWith(other *collector) {
+	c.result = other.result
+	c.compared = other.compared
+	c.swept = other.swept
+	c.concealed = other.concealed
+}
+
+func (c *collector) addRemedies(remedies finding.Remedies) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.result.Remedies = append(c.result.Remedies, remedies)
+}
+
+// absorb takes in the collector of a run in another cluster, once that has ended.
+func (c *collector) absorb(other *collector, context string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.result.AddDestination(other.close(), context)
+}
+
+// attributeAllTo makes every refusal that of the run's one target, which is listed even if nothing was read.
+func (c *collector) attributeAllTo(sole report.Target) {
+	c.file(sole, nil)
+
+	for i := range c.result.Refusals {
+		c.result.Refusals[i].Target = sole.ID()
+	}
+}
+
+// close finishes the result, once every goroutine has ended.
+func (c *collector) close() *result.Result {
+	coverage := &c.result.Coverage
+
+	for ref, hasManagedFields := range c.compared {
+		if c.swept.Saw(ref) {
+			continue
+		}
+
+		coverage.Objects++
+		if hasManagedFields {
+			coverage.ObjectsWithManagedFields++
+		}
+	}
+
+	slices.SortFunc(c.result.Remedies, func(a, b finding.Remedies) int { return cmp.Compare(a.Target, b.Target) })
+
+	c.result.Conceal(c.concealed)
+	c.result.Finish()
+	coverage.Kinds = len(coverage.Audited)
+
+	return c.result
+}

@@ -1,0 +1,134 @@
+package gather
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// forgetEvidence makes the scope read its evidence again. It gives the reads that the deployers will repeat.
+// The first inventories are let go here, so that a hub's inventories are never in memory twice.
+func (c *confirmation) forgetEvidence() (sources evidence.Needs) {
+	sources = slices.Concat(c.recordLists(), c.scope.indexer.read)
+	c.scope.readBy(c.run, c.scope.indexer.reach)
+
+	return sources
+}
+
+// recordLists are the reads that give the deployers' records wherever the sweep has seen them.
+func (c *confirmation) recordLists() (needs evidence.Needs) {
+	for _, p := range c.run.rules.Profiles {
+		for swept := range c.scope.estate.Listing.Swept {
+			if p.Records.Label != "" && swept.GroupKind() == p.Records.Kind {
+				needs = append(needs, evidence.Need{Read: evidence.Metadata, Ref: swept, Labels: p.Records.Selector()})
+			}
+		}
+	}
+
+	return needs
+}
+
+// readRecords replaces the deployers' records that the sweep met with those that are there now.
+func (c *confirmation) readRecords(ctx context.Context) {
+	lists, facts := c.recordLists(), c.run.fetcher.newFacts()
+	c.run.fetcher.fill(ctx, facts, lists)
+
+	reach := &c.scope.indexer.reach
+
+	for _, list := range lists {
+		answer := facts.Answers[list]
+		if answer.Refusal != nil {
+			c.run.results.refuse("", answer.Refusal)
+			continue
+		}
+
+		wasListed := func(m *object.Meta) bool {
+			return m.GroupKind() == list.GroupKind() && (list.Namespace == "" || list.Namespace == m.Namespace)
+		}
+		reach.Records = append(slices.DeleteFunc(slices.Clone(reach.Records), wasListed), answer.Metadata...)
+	}
+}
+
+// readReported reads again each object that is called unmanaged or left behind. An object that has gone, come or been
+// replaced loses its findings. An object that was only written to is judged once more.
+func (c *confirmation) readReported(ctx context.Context) {
+	// The UID is empty for a Secret that is reported because it is absent.
+	uids := map[object.Ref]string{}
+
+	for f := range c.scope.result.Findings {
+		if f.Type == report.ObjectUnmanaged || f.Type == report.SecretUnmanaged || f.Type == report.PruneHazard {
+			uids[object.RefOf(f.Object)] = f.Object.UID
+		}
+	}
+
+	now, err := c.readMetadata(ctx, uids)
+	if err != nil {
+		return
+	}
+
+	listing := &c.scope.estate.Listing
+	withdrawn, written := map[object.Ref]bool{}, map[object.Ref]bool{}
+
+	for ref, uid := range uids {
+		switch was, is := listing.Undecided[ref], now[ref]; {
+		case is == nil && uid == "":
+		case is == nil, is.UID != uid, was != nil && is.Deleting != was.Deleting:
+			withdrawn[ref] = true
+		case was != nil && is.ResourceVersion != was.ResourceVersion:
+			written[ref] = true
+
+			listing.Remove(ref)
+			listing.Add(is, false, c.run.rules)
+			delete(c.scope.estate.Claims, ref)
+		}
+	}
+
+	c.scope.result.Forget(withdrawn)
+	c.scope.judgeAgain(ctx, written)
+}
+
+// fewEnoughByName is how many objects of a kind are read one by one. More are listed again, as the sweep listed them.
+const fewEnoughByName = 8
+
+// readMetadata gives the metadata of those of the objects that exist now. It records any error as a refusal.
+func (c *confirmation) readMetadata(ctx context.Context, wanted map[object.Ref]string) (map[object.Ref]*object.Meta, error) {
+	ofKind := map[object.Kind]int{}
+	for ref := range wanted {
+		ofKind[ref.GroupKind()]++
+	}
+
+	lists := map[object.Ref]bool{}
+
+	for ref := range wanted {
+		switch everywhere := object.NewRef(ref.GroupKind(), "", ""); {
+		case ofKind[ref.GroupKind()] <= fewEnoughByName:
+			lists[ref] = true
+		case c.scope.estate.Listing.Swept[everywhere]:
+			lists[everywhere] = true
+		default:
+			lists[groupOf(ref)] = true
+		}
+	}
+
+	var queries []cluster.Query
+
+	for list := range lists {
+		resource, _ := c.run.kinds().Find(list.GroupKind())
+		queries = append(queries, cluster.Query{Resource: resource, Namespace: list.Namespace, Name: list.Name})
+	}
+
+	now := map[object.Ref]*object.Meta{}
+	errs := c.run.fetcher.reader.Metadata(ctx, queries, func(_ int, m *object.Meta) {
+		if _, isWanted := wanted[m.Ref]; isWanted {
+			now[m.Ref] = m
+		}
+	})
+	c.run.results.refuse("", errs...)
+
+	return now, cmp.Or(errs...)
+}

@@ -1,0 +1,62 @@
+package gather
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
+)
+
+// A hub can have thousands of Applications, and few of them change during a run. So a long list is read
+// again as metadata, and only the objects whose resourceVersion has moved are read again whole.
+
+const (
+	// longList is the length up to which a list is simply read again, since that takes one request.
+	longList = 200
+	// movedShare says when so many objects have moved that one list is cheaper: more than one in so many.
+	movedShare = 4
+)
+
+// earlierList gives the sorted objects that answered a need before the cache was emptied, or nil if they were few.
+func (f *fetcher) earlierList(need evidence.Need) []*object.Object {
+	exact, whole := keysOf(need)
+	if list := f.earlier[exact]; list != nil {
+		return list
+	}
+
+	return f.earlier[whole]
+}
+
+// readMoved answers a batch of one need that has an earlier list.
+func (f *fetcher) readMoved(ctx context.Context, batch []*fetch) []error {
+	r, list := batch[0], f.queries(batch)[0]
+	earlier := f.earlierList(r.need)
+
+	var moved []cluster.Query
+
+	errs := f.reader.Metadata(ctx, []cluster.Query{list}, func(_ int, m *object.Meta) {
+		i, found := slices.BinarySearchFunc(earlier, m.Ref, func(o *object.Object, ref object.Ref) int { return object.CompareRefs(o.Ref, ref) })
+
+		if found && m.ResourceVersion != "" && earlier[i].ResourceVersion == m.ResourceVersion && earlier[i].UID == m.UID {
+			r.keep(earlier[i])
+		} else {
+			moved = append(moved, cluster.Query{Resource: list.Resource, Namespace: m.Namespace, Name: m.Name})
+		}
+	})
+
+	switch {
+	case errs[0] != nil:
+		return errs
+	case len(moved) > len(earlier)/movedShare:
+		r.answer.Objects = nil
+		return f.readObjects(ctx, batch)
+	}
+
+	errs = f.reader.Objects(ctx, moved, func(_ int, o *object.Object) { r.keep(o) })
+	r.sort()
+
+	return []error{cmp.Or(errs...)}
+}

@@ -1,0 +1,40 @@
+package gather
+
+import (
+	"context"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge"
+	"github.com/driftaudit/driftaudit/internal/source"
+)
+
+// auditFiles audits a namespace against a local source of truth.
+func auditFiles(ctx context.Context, r *run) error {
+	set := &targetSet{find: findFiles, audit: auditTargets}
+
+	first := findFiles(ctx, r)
+	if first.err != nil {
+		return first.err
+	}
+
+	set.targets = first.targets
+
+	// The cluster is not swept for files that cannot be read.
+	audit := startTargetAudit(ctx, newIndexer(r, source.Reach{}), set.targets[0])
+	if audit.snapshot.Undeclared != nil {
+		return audit.snapshot.Undeclared
+	}
+
+	sweep := startSweep(ctx, r)
+	err := audit.finish(ctx)
+	sweep.finish(ctx, set.targets)
+
+	if err == nil {
+		auditScope(ctx, r, set, sweep, judge.OneNamespace)
+	}
+
+	return err
+}
+
+func findFiles(ctx context.Context, r *run) found {
+	return findTargets(ctx, r, selectionOf(r, source.Files))
+}

@@ -1,0 +1,79 @@
+package gather
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/driftaudit/driftaudit/internal/evidence"
+)
+
+// replay is evidence.Replay, with its passes counted.
+func replay[Result any, Lacking interface{ None() bool }](
+	ctx context.Context, r *run, pass func() (Result, Lacking), fetch func(Lacking),
+) (Result, error) {
+	passes := 1
+	result, err := evidence.Replay(ctx, pass, func(lacking Lacking) {
+		passes++
+
+		fetch(lacking)
+	})
+
+	r.audit.passes.add(passes)
+
+	return result, err
+}
+
+// askWithGaps replays code that only looks things up, such as a deployer's. It gives what the last pass
+// returned, and what that pass could not read. The answers stay in the facts.
+func askWithGaps[Result any](
+	ctx context.Context, r *run, facts evidence.Facts, pass func(*evidence.Inquiry) (Result, error),
+) (Result, evidence.Gaps, error) {
+	type outcome struct {
+		result Result
+		gaps   evidence.Gaps
+		err    error
+	}
+
+	last, err := replay(ctx, r, func() (outcome, evidence.Needs) {
+		q := &evidence.Inquiry{Facts: facts}
+		result, err := pass(q)
+
+		return outcome{result, q.Gaps, err}, q.Needs
+	}, func(needs evidence.Needs) { r.fetcher.fill(ctx, facts, needs) })
+
+	return last.result, last.gaps, cmp.Or(err, last.err)
+}
+
+// ask is askWithGaps, but it records the gaps as refusals of a target. An empty target means the whole run.
+func ask[Result any](
+	ctx context.Context, r *run, target string, facts evidence.Facts, pass func(*evidence.Inquiry) (Result, error),
+) (Result, error) {
+	result, gaps, err := askWithGaps(ctx, r, facts, pass)
+	r.results.addGaps(target, gaps)
+
+	return result, err
+}
+
+// passCounter counts the passes of an audit's replays. It is safe for several goroutines.
+type passCounter struct {
+	mu             sync.Mutex
+	total, longest int
+}
+
+func (c *passCounter) add(passes int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	c.total += passes
+	c.longest = max(c.longest, passes)
+}
+
+func (c *passCounter) log(log zerolog.Logger) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	log.Debug().Int("passes", c.total).Int("longest", c.longest).Msg("replays")
+}

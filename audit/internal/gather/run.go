@@ -1,0 +1,83 @@
+package gather
+
+import (
+	"context"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/catalog"
+	"github.com/driftaudit/driftaudit/internal/cluster"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/request"
+)
+
+// run is what the stages share while they work on one cluster.
+type run struct {
+	audit   *Audit
+	request *request.Request
+	rules   *rules.Set
+	fetcher *fetcher
+	results *collector
+	// destination is the kubeconfig context of the cluster. It is empty for the cluster that holds the targets.
+	destination string
+}
+
+// start discovers the kinds of a cluster, and starts a run in it.
+func (a *Audit) start(ctx context.Context, reader cluster.Reader, results *collector) (*run, error) {
+	kinds, err := reader.Discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	blank := evidence.Facts{Catalog: kinds, Excluded: a.Request.Exclude, Now: a.Request.Now}
+	fetcher := newFetcher(reader, blank, a.Rules.Profiles)
+
+	return &run{audit: a, request: &a.Request, rules: a.Rules, fetcher: fetcher, results: results}, nil
+}
+
+// kinds are those that the cluster served when it was last discovered.
+func (r *run) kinds() *catalog.Catalog { return r.fetcher.blank.Catalog }
+
+// mayChange reports whether a second read could give another answer. It cannot in a dump.
+func (r *run) mayChange() bool { return !r.kinds().Dump }
+
+func (r *run) withFetcher(f *fetcher) *run {
+	other := *r
+	other.fetcher = f
+
+	return &other
+}
+
+// withEmptyCache returns a copy of the run that reads everything again.
+func (r *run) withEmptyCache() *run { return r.withFetcher(r.fetcher.withEmptyCache()) }
+
+// withKindsDiscoveredAgain returns a copy of the run that knows the kinds which the cluster serves now.
+func (r *run) withKindsDiscoveredAgain(ctx context.Context) *run {
+	kinds, err := r.fetcher.reader.Discover(ctx)
+	if r.results.refuse("", err) {
+		return r
+	}
+
+	f := *r.fetcher
+	f.blank.Catalog = kinds
+
+	return r.withFetcher(&f)
+}
+
+// withBulkReader returns a copy of the run that lists a kind once, where so many targets would each ask for their own objects.
+func (r *run) withBulkReader(targets int) *run {
+	api, connected := r.fetcher.reader.(*cluster.API)
+	if !connected || targets < cluster.WorthListing {
+		return r
+	}
+
+	// A GitOps target delivers its objects to other namespaces than its own.
+	namespace := r.request.Namespace
+	if r.request.Command == request.GitOps {
+		namespace = ""
+	}
+
+	f := *r.fetcher
+	f.reader = api.InBulk(namespace, targets)
+
+	return r.withFetcher(&f)
+}

@@ -1,0 +1,166 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
+	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// EstateResult is what no one target could have found by itself. It is kept object by object,
+// so that a later judgement of some objects can replace what was said of them.
+type EstateResult struct {
+	evidence.Gaps
+	// Edited are the objects that may have been edited. The caller passes them to Edits, a batch at a time.
+	Edited []Edited
+
+	drafts []*ownedDraft
+	// counted are the objects that are only counted, and not named.
+	counted []*object.Meta
+}
+
+// ownedDraft is a finding or a note, and the target that it belongs to. The owner is nil if no target answers for the object.
+type ownedDraft struct {
+	finding.Draft
+	owner *TargetResult
+	// crowdOf is as in a verdict.
+	crowdOf string
+}
+
+// Add takes in the judgement of other objects.
+func (r *EstateResult) Add(other EstateResult) {
+	r.Gaps.Add(other.Gaps)
+	r.drafts = append(r.drafts, other.drafts...)
+	r.counted = append(r.counted, other.counted...)
+}
+
+// Forget takes back all that was said of some objects.
+func (r *EstateResult) Forget(objects map[object.Ref]bool) {
+	r.drafts = slices.DeleteFunc(r.drafts, func(d *ownedDraft) bool { return objects[object.RefOf(d.Object)] })
+	r.counted = slices.DeleteFunc(r.counted, func(m *object.Meta) bool { return objects[m.Ref] })
+}
+
+// Findings yields the findings, without the notes.
+func (r *EstateResult) Findings(yield func(finding.Draft) bool) {
+	for _, d := range r.drafts {
+		if !d.Type.Info().Note && !yield(d.Draft) {
+			return
+		}
+	}
+}
+
+// Filed is a finished judgement, sorted by target.
+type Filed struct {
+	// Findings holds the findings and the notes by the id of their target.
+	Findings map[string][]finding.Draft
+	// Scopes are the further targets, for what belongs to a namespace or the cluster, by namespace.
+	Scopes map[string]report.Target
+	// Counted holds the number of objects that were only counted, by their creator.
+	Counted map[string]int
+}
+
+// File gives each finding and note its target. The estate is the one that was judged.
+func File(e Estate, result EstateResult, r *rules.Set) Filed {
+	filed := Filed{Findings: map[string][]finding.Draft{}, Scopes: map[string]report.Target{}, Counted: map[string]int{}}
+	if e.Extent == WholeCluster || len(e.Targets) == 0 {
+		filed.scope(e.Namespace)
+	}
+
+	var notes []*ownedDraft
+
+	for _, d := range result.drafts {
+		switch {
+		case d.Type.Info().Note:
+			notes = append(notes, d)
+		case d.owner != nil:
+			filed.add(d.owner.Target, d.Draft)
+		default:
+			filed.add(filed.scope(d.Object.Namespace), d.Draft)
+		}
+	}
+
+	// The notes come last, because a namespace becomes a target only if it has findings.
+	residents := residentsOf(e.Targets)
+	for _, note := range foldCrowds(notes) {
+		if home, ok := filed.homeOf(note, residents[note.Object.Namespace]); ok {
+			filed.add(home, note.Draft)
+		}
+	}
+
+	for _, m := range result.counted {
+		creator, _ := r.Creator(m)
+		filed.Counted[creator.Name]++
+	}
+
+	return filed
+}
+
+// scope makes a namespace, or the cluster, a target of this run.
+func (f Filed) scope(namespace string) report.Target {
+	f.Scopes[namespace] = ScopeTarget(namespace)
+	return f.Scopes[namespace]
+}
+
+func (f Filed) add(target report.Target, d finding.Draft) {
+	id := target.ID()
+	f.Findings[id] = append(f.Findings[id], d)
+}
+
+// homeOf finds the nearest target for a note. residents are the targets in the namespace of the note's object.
+func (f Filed) homeOf(note *ownedDraft, residents []*TargetResult) (report.Target, bool) {
+	if note.owner != nil {
+		return note.owner.Target, true
+	}
+
+	if scope, isTarget := f.Scopes[note.Object.Namespace]; isTarget {
+		return scope, true
+	}
+
+	if len(residents) > 0 {
+		return residents[0].Target, true
+	}
+
+	cluster, isTarget := f.Scopes[""]
+
+	return cluster, isTarget
+}
+
+// foldCrowds leaves one note for each crowd. A crowd is the objects of one kind and one maker in one place.
+func foldCrowds(notes []*ownedDraft) []*ownedDraft {
+	type crowd struct {
+		owner *TargetResult
+		place object.Ref
+		maker string
+	}
+
+	var folded []*ownedDraft
+
+	crowds := map[crowd][]*ownedDraft{}
+
+	for _, n := range notes {
+		if n.crowdOf == "" {
+			folded = append(folded, n)
+			continue
+		}
+
+		key := crowd{n.owner, object.NewRef(object.RefOf(n.Object).GroupKind(), n.Object.Namespace, "*"), n.crowdOf}
+		crowds[key] = append(crowds[key], n)
+	}
+
+	for key, members := range crowds {
+		first := slices.MinFunc(members, func(a, b *ownedDraft) int { return strings.Compare(a.Object.Name, b.Object.Name) })
+		if len(members) > 1 {
+			advice := fmt.Sprintf("%s There are %d of them.", first.Advice, len(members))
+			first = &ownedDraft{Draft: finding.Draft{Type: first.Type, Object: key.place.Report(), Advice: advice}, owner: key.owner}
+		}
+
+		folded = append(folded, first)
+	}
+
+	return folded
+}
