@@ -13,7 +13,7 @@ import (
 // editsAmong keeps the findings that are hand edits to a declared object.
 func editsAmong(findings []report.Finding) []report.Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f report.Finding) bool {
-		return !f.Type.Info().OfField && f.Type != report.ObjectMissing
+		return !f.Type.Info().OfField && f.Type != report.ObjectMissing && f.Type != report.OwnerConflict
 	})
 }
 
@@ -37,7 +37,7 @@ func (s *space) checkForecast(chart string, upgrade func() (failed bool)) []repo
 	edits, left := editsAmong(audit.Findings), editsAmong(s.audit("--kinds", "standard").Findings)
 	conflicts := func(f report.Finding) bool { return f.OnUpgrade == report.Conflicts }
 
-	equal(s.t, "the audit forecasts a failure", failed, slices.ContainsFunc(edits, conflicts))
+	equal(s.t, "the audit forecasts a failure", failed, slices.ContainsFunc(slices.Concat(edits, audit.Notes), conflicts))
 	equal(s.t, "the preview forecasts a failure", failed, len(preview.objectsWith(report.UpgradeFails)) > 0)
 
 	for _, edit := range edits {
@@ -46,7 +46,8 @@ func (s *space) checkForecast(chart string, upgrade func() (failed bool)) []repo
 			s.t.Errorf("the audit says %s, and the preview %v", outline(edit), outlines(previewed))
 		}
 
-		stands := slices.ContainsFunc(left, func(f report.Finding) bool { return sameEdit(edit, f) })
+		// A member that was added to a set, and one that was removed from it, have the same path.
+		stands := slices.ContainsFunc(left, func(f report.Finding) bool { return sameEdit(edit, f) && (f.Type == edit.Type || f.Path != edit.Path) })
 		if edit.OnUpgrade == "" || stands == (edit.OnUpgrade == report.Reverted) {
 			s.t.Errorf("the audit says %s, and the upgrade leaves %v", outline(edit), outlines(left))
 		}
@@ -99,6 +100,17 @@ func TestARevertThatTheServerRefusesIsForecastAsAConflict(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnEditThatWasUndoneCanStillMakeAnApplyFail(t *testing.T) {
+	s := newSpace(t)
+	// The server fills in the defaults of this atomic list, so the manifest never equals it.
+	chart := s.chart(widget("{colour: red, backends: [{name: a}]}"))
+	s.do("helm4", "install", "shop", chart)
+	s.patch("k9s", "Widget/w", "spec: {backends: [{name: b}]}")
+	s.patch("k9s", "Widget/w", "spec: {backends: [{name: a}], colour: null}")
+
+	equal(t, "edits", []string{"field-missing Widget/w spec.colour conflicts"}, outlines(s.checkForecast(chart, s.upgradeTo("helm4", chart))))
 }
 
 func TestTheApplyMethodIsThatOfTheLastRevision(t *testing.T) {

@@ -28,6 +28,8 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 		return "There is no schema for this field and nobody but the deployer owns it, so it is taken for a server default."
 	case d.Change == diff.Padded:
 		return "Written at admission: only empty blocks were added, to a value that the deployer alone owns."
+	case d.Change == diff.Held && outcome.Contested:
+		return "It has its declared value, but another manager owns it, and the next deploy will fail on it. " + adviceHandBack
 	case d.Change == diff.Held:
 		return "It has its declared value, but another manager owns it; a server-side apply that changes it will conflict. " + adviceHandBack
 	case c.ownAdvice != "":

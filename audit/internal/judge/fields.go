@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
@@ -231,6 +232,7 @@ func (a *fieldAudit) heldNotes() []finding.Draft {
 	all := finding.Draft{Type: report.UpgradeConflict, Object: a.Live.Report(), Advice: adviceManyHeld}
 	for _, f := range a.held {
 		all.Managers = unite(all.Managers, f.Managers)
+		all.OnUpgrade = cmp.Or(all.OnUpgrade, f.OnUpgrade)
 	}
 
 	return []finding.Draft{all}

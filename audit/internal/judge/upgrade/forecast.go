@@ -26,7 +26,7 @@ type Deploy struct {
 
 // Forecast gives the outcome of each difference. An outcome is empty where it is not known.
 func (deploy Deploy) Forecast() []Outcome {
-	if !slices.ContainsFunc(deploy.Differences, diff.Difference.IsDrift) {
+	if !slices.ContainsFunc(deploy.Differences, deploy.matters) {
 		return make([]Outcome, len(deploy.Differences))
 	}
 
@@ -56,6 +56,12 @@ func (deploy Deploy) Forecast() []Outcome {
 	return outcomes
 }
 
+// matters reports whether a difference bears on the deploy. A field with its declared value does so only if it can make an
+// apply conflict. It can: the server has filled in the defaults of an atomic value, and the manifest lacks them.
+func (deploy Deploy) matters(d diff.Difference) bool {
+	return d.IsDrift() || d.Change == diff.Held && deploy.Method == source.Apply
+}
+
 // outcomesBy gives the outcomes of one write by that method.
 func (deploy Deploy) outcomesBy(method source.Method) []Outcome {
 	effect, known := deploy.simulate(method)
@@ -64,6 +70,9 @@ func (deploy Deploy) outcomesBy(method source.Method) []Outcome {
 	for i, d := range deploy.Differences {
 		switch {
 		case !d.IsDrift():
+			if outcome := effect.OutcomeOf(d); deploy.matters(d) && outcome.Contested {
+				outcomes[i] = outcome
+			}
 		case deploy.Kept[i], method == source.Untouched:
 			outcomes[i].OnUpgrade = report.Survives
 		case deploy.Guessed:
@@ -120,7 +129,7 @@ func (deploy Deploy) isCausedByDrift(fault Fault, effect Effect) (caused bool) {
 	}
 
 	for i, d := range deploy.Differences {
-		if !d.IsDrift() || !fault.involves(d) {
+		if !deploy.matters(d) || !fault.involves(d) {
 			continue
 		}
 
