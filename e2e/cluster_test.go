@@ -106,7 +106,7 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	log.SetOutput(io.Discard)
 
-	// Commands run in this process, so it is this program that --adopt starts again.
+	// Commands run in this process, so it is this program that they start again to run templates.
 	if slices.Contains(os.Args, render.WorkerCommand) {
 		_ = render.ServeTemplates(os.Stdin, os.Stdout)
 		return

@@ -247,6 +247,26 @@ func TestAChartSeesTheCluster(t *testing.T) {
 	})
 }
 
+func TestALookupOfARandomNameTakesFewRequests(t *testing.T) {
+	s := newSpace(t)
+	chart := writeTree(t, map[string]string{
+		"Chart.yaml":       "{apiVersion: v2, name: c, version: 1.0.0}",
+		"templates/a.yaml": configMap("c", `data: {found: "{{ lookup "v1" "Service" .Release.Namespace (randAlpha 5) | len }}"}`),
+	})
+	s.do("helm3", "install", "shop", chart)
+
+	kubeconfig, take := s.watch()
+
+	for _, args := range [][]string{{"preview", "shop", chart}, {"--release", "shop", "--chart", chart}} {
+		reportOf(t, append(args, "-n", s.ns, "--kubeconfig", kubeconfig)...).wantFindings()
+
+		lookups := slices.DeleteFunc(take(), func(r *http.Request) bool { return !strings.HasSuffix(r.URL.Path, "/services") })
+		if len(lookups) > 6 {
+			t.Errorf("%v made %d requests for Services", args, len(lookups))
+		}
+	}
+}
+
 func TestAChangeInTheSourceIsNotBlamedOnTheCluster(t *testing.T) {
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		s.deploy(helm, configMap("c", "data: {changed: a, dropped: a, edited: a}"))

@@ -29,16 +29,22 @@ type Deployer interface {
 	Survey(q *evidence.Inquiry, reach source.Reach) source.Survey
 }
 
-// Deployers lists the deployers.
-func Deployers(settings source.Settings) []Deployer {
-	releases := helm.New(settings)
+// Templates runs the templates of the user's charts, in a process that has a limit on memory.
+type Templates = helm.Engine
 
-	return []Deployer{releases, flux.New(releases), argo.New(), files.New(releases, hookAnnotations())}
+// NewTemplates starts no process yet. The caller closes what it gives.
+func NewTemplates() *Templates { return helm.NewEngine() }
+
+// Deployers lists the deployers.
+func Deployers(settings source.Settings, templates *Templates) []Deployer {
+	releases := helm.New(settings, templates)
+
+	return []Deployer{releases, flux.New(releases), argo.New(templates), files.New(releases, hookAnnotations())}
 }
 
 func hookAnnotations() []string { return []string{helm.HookAnnotation, argo.HookAnnotation} }
 
-// WorkerCommand is the argument with which this program starts itself to run a recorded chart's templates.
+// WorkerCommand is the argument with which this program starts itself to run a chart's templates.
 const WorkerCommand = helm.WorkerCommand
 
 // ServeTemplates is what the program must then do.

@@ -52,7 +52,7 @@ func (f *remedyFlags) write(r *result.Result, isExempt func(report.Finding) bool
 	)
 }
 
-// newWorker makes the command by which --adopt runs a chart's templates.
+// newWorker makes the command by which this program runs a chart's templates in a second process.
 func (a *app) newWorker() *cobra.Command {
 	return &cobra.Command{
 		Use:    render.WorkerCommand,

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/refusal"
 )
@@ -96,7 +95,7 @@ func (j *jsonStream) explain(err error, counter *lineCounter) error {
 	}
 
 	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
-		if strings.Contains(err.Error(), "exceeded max depth") {
+		if IsTooDeepToParse(err) {
 			return j.nestedTooDeep(j.line())
 		}
 		// The decoder's offset leaves out what it read as tokens, so find the place again.

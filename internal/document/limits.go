@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
 )
@@ -38,6 +39,11 @@ func (b *Budget) Read(p []byte) (int, error) {
 	}
 
 	return n, err
+}
+
+// IsTooDeepToParse reports whether a YAML or JSON parser gave up at its own limit on nesting, which is far above MaxDepth.
+func IsTooDeepToParse(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "exceeded max depth")
 }
 
 // tooDeep reports whether valid JSON is nested past MaxDepth.

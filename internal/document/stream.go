@@ -131,7 +131,7 @@ func (s *stream) eachJSON(doc []byte, line int, visit func(json.RawMessage) erro
 			return nil
 		case strings.HasSuffix(err.Error(), "excessive aliasing"):
 			err = aliased
-		case strings.Contains(err.Error(), "exceeded max depth"):
+		case IsTooDeepToParse(err):
 			err = s.nestedTooDeep(line)
 		case isJSON:
 			err = s.broken(line+bytes.Count(doc[:min(int(syntax.Offset), len(doc))], []byte("\n")), "not valid JSON or YAML")

@@ -128,6 +128,12 @@ func (q *Inquiry) ListIn(which object.Ref, apiVersion string) ([]*object.Object,
 	return answer.Objects, err
 }
 
+// HasListed reports whether the list that ListIn asks for has been read already. It asks for nothing.
+func (q *Inquiry) HasListed(which object.Ref, apiVersion string) bool {
+	_, read := q.Audited().Answers[Need{Read: Objects, Ref: which, Version: apiVersion, OnHub: q.spoke != nil}]
+	return read
+}
+
 // Optional is List for objects that a narrow role need not list. If RBAC forbids the list, the
 // objects are hidden, and their kind is recorded as skipped.
 func (q *Inquiry) Optional(which object.Ref) ([]*object.Object, error) {

@@ -25,6 +25,24 @@ func HasOpaque(v any) bool {
 	return isOpaque || slices.ContainsFunc(List(v), HasOpaque)
 }
 
+// Depth is the number of objects and lists that lie inside each other at and below v.
+func Depth(v any) (depth int) {
+	switch v := v.(type) {
+	case Tree:
+		for _, field := range v {
+			depth = max(depth, Depth(field))
+		}
+	case []any:
+		for _, item := range v {
+			depth = max(depth, Depth(item))
+		}
+	default:
+		return 0
+	}
+
+	return depth + 1
+}
+
 // Get follows fields down a tree. It gives nil where one is absent.
 func Get(v any, fields ...string) any {
 	for _, f := range fields {

@@ -62,4 +62,6 @@ type Proposal struct {
 
 	// Obstacles stop the deploy before it starts, and LateObstacles once its first hooks have run.
 	Obstacles, LateObstacles []finding.Draft
+	// Remarks are the notes that only the deployer can give.
+	Remarks []finding.Draft
 }

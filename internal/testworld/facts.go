@@ -53,7 +53,7 @@ var kinds = func() map[string]catalog.Resource {
 
 // Facts are those of the world before anything has been read.
 func (w *World) Facts() evidence.Facts {
-	facts := evidence.Facts{Catalog: &catalog.Catalog{}, Now: w.Now, Answers: map[evidence.Need]evidence.Answer{}}
+	facts := evidence.Facts{Catalog: &catalog.Catalog{}, Excluded: w.Excluded, Now: w.Now, Answers: map[evidence.Need]evidence.Answer{}}
 
 	for _, r := range kinds {
 		if !slices.Contains(w.Unserved, r.GroupKind()) {

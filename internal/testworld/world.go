@@ -39,6 +39,8 @@ type World struct {
 	Now time.Time
 	// Denied are the kinds that RBAC forbids, and Unserved those that the cluster lacks.
 	Denied, Unserved []object.Kind
+	// Excluded are patterns for the kinds that the user left out.
+	Excluded []string
 }
 
 // New makes an empty world.

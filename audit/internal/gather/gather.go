@@ -43,6 +43,7 @@ type Audit struct {
 	defaultNamespace string
 	// checkouts is nil unless the user gave some.
 	checkouts *render.Checkouts
+	templates *render.Templates
 	passes    passCounter
 }
 
@@ -50,7 +51,8 @@ type Audit struct {
 func NewAudit(req request.Request, more ...render.Deployer) *Audit {
 	writers := rules.InForce(req.Settings.Writers)
 	settings := source.Settings{ReleaseStorage: req.ReleaseStorage, IsPerson: writers.IsPerson}
-	a := &Audit{Request: req, deployers: append(render.Deployers(settings), more...), defaultNamespace: req.Namespace}
+	a := &Audit{Request: req, defaultNamespace: req.Namespace, templates: render.NewTemplates()}
+	a.deployers = append(render.Deployers(settings, a.templates), more...)
 
 	profiles := make([]source.Profile, len(a.deployers))
 	for i, d := range a.deployers {
@@ -70,8 +72,10 @@ func NewAudit(req request.Request, more ...render.Deployer) *Audit {
 	return a
 }
 
-// Close removes what the audit has put in the temporary folder. It may be called while Run has not returned.
+// Close ends the process that runs templates, and removes what the audit has put in the temporary folder.
+// It may be called while Run has not returned.
 func (a *Audit) Close() {
+	a.templates.Close()
 	if a.checkouts != nil {
 		a.checkouts.Close()
 	}
@@ -118,6 +122,11 @@ func (a *Audit) Run(ctx context.Context) *result.Result {
 
 // measure has the stages that every command shares.
 func (a *Audit) measure(ctx context.Context, results *collector) error {
+	// The process takes about as long to start as the first reads take.
+	if a.Request.Upgrade.Chart != "" || a.Request.Local.Chart != "" {
+		a.templates.Start()
+	}
+
 	r, err := a.start(ctx, a.Reader, results)
 	if err != nil {
 		return err

@@ -123,3 +123,13 @@ func TestPruneTellsAMoveFromARemoval(t *testing.T) {
 		t.Errorf("the steps do not name the new owner: %v", r.Steps)
 	}
 }
+
+func TestMain(m *testing.M) {
+	// An engine starts this program again to run templates.
+	if slices.Contains(os.Args, render.WorkerCommand) {
+		_ = render.ServeTemplates(os.Stdin, os.Stdout)
+		return
+	}
+
+	os.Exit(m.Run())
+}

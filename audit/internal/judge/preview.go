@@ -97,6 +97,7 @@ func (p *previewAudit) findEdits(deployed []*comparison) {
 }
 
 func (p *previewAudit) judgeUpgrade(deployed []*comparison) {
+	p.add(p.proposal.Remarks...)
 	p.fail(p.proposal.Obstacles...)
 
 	// With no output, what the upgrade would do is not known at all.

@@ -12,6 +12,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
+	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
 // application is an Application, as a target.
@@ -27,6 +28,7 @@ type application struct {
 	remote bool
 	// rendersNothing means that it was given manifests, and they hold no object.
 	rendersNothing bool
+	engine         *helm.Engine
 }
 
 // newApplication takes the inquiry into the cluster that holds it.

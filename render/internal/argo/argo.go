@@ -6,6 +6,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/evidence"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
 var applicationKind = object.Kind{Group: "argoproj.io", Kind: "Application"}
@@ -48,10 +49,10 @@ var (
 )
 
 // Deployer is Argo CD.
-type Deployer struct{}
+type Deployer struct{ engine *helm.Engine }
 
-// New makes the deployer.
-func New() Deployer { return Deployer{} }
+// New makes the deployer. The engine runs the templates of the charts in a checkout.
+func New(engine *helm.Engine) Deployer { return Deployer{engine} }
 
 // Profile says how Argo CD writes and marks objects.
 func (Deployer) Profile() source.Profile {
@@ -78,12 +79,13 @@ func (Deployer) Profile() source.Profile {
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Targets finds the Applications.
-func (Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
 
 	for _, o := range selected.Resources(q, applicationKind) {
 		app := newApplication(q.Home(), o)
 		app.expected = selected.ExpectRevision
+		app.engine = d.engine
 		targets = append(targets, app)
 	}
 

@@ -23,7 +23,7 @@ func newWorld(t *testing.T, fields string) *testworld.World {
 // with runs a function on the Application, once it has been read.
 func with(w *testworld.World, f func(*evidence.Inquiry, source.Target)) {
 	w.Ask(func(q *evidence.Inquiry) {
-		if targets, _ := New().Targets(q, source.Selection{Family: source.GitOps}); len(targets) > 0 {
+		if targets, _ := New(nil).Targets(q, source.Selection{Family: source.GitOps}); len(targets) > 0 {
 			f(q, targets[0])
 		}
 	})
@@ -88,7 +88,7 @@ func TestWhichMarksTrackAnObject(t *testing.T) {
 
 		with(w, func(q *evidence.Inquiry, t source.Target) {
 			fate, _ = t.Fate(q, m)
-			hold = New().Survey(q, source.Reach{}).Hold(m, object.Entry{})
+			hold = New(nil).Survey(q, source.Reach{}).Hold(m, object.Entry{})
 		})
 
 		// The inventory is empty, so an object that it tracks has left it.

@@ -45,7 +45,7 @@ func (r rendering) chart(q *evidence.Inquiry) ([]source.Object, error) {
 		return nil, err
 	}
 
-	return helm.Template(q, helm.InRepository{
+	return r.app.engine.Template(q, helm.InRepository{
 		Tree: r.tree, Dir: r.dir, Values: values, WithCRDs: !options.SkipCrds,
 		Release:     source.ReleaseID{Name: cmp.Or(options.ReleaseName, r.app.Name), Namespace: cmp.Or(options.Namespace, r.app.destination())},
 		KubeVersion: options.KubeVersion, APIVersions: options.APIVersions,

@@ -49,7 +49,7 @@ func (d Deployer) Targets(_ *evidence.Inquiry, selected source.Selection) ([]sou
 	}
 
 	if local.Chart != "" {
-		t.chart = sync.OnceValues(func() (*helm.LocalChart, error) { return helm.LoadLocal(local) })
+		t.chart = sync.OnceValues(func() (*helm.LocalChart, error) { return d.releases.LoadLocal(local) })
 	} else {
 		t.objects = sync.OnceValues(func() ([]source.Object, error) { return Read(local, d.hookAnnotations) })
 	}

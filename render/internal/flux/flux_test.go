@@ -15,7 +15,7 @@ import (
 
 type world = testworld.World
 
-var deployer = New(helm.New(source.Settings{ReleaseStorage: object.Secret, IsPerson: object.Managers{"kubectl*"}.Has}))
+var deployer = New(helm.New(source.Settings{ReleaseStorage: object.Secret, IsPerson: object.Managers{"kubectl*"}.Has}, nil))
 
 const ours = "metadata: {labels: {" + nameLabel + ": k, " + namespaceLabel + ": shop}}"
 

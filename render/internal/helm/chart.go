@@ -19,10 +19,12 @@ type LocalChart struct {
 	path   string
 	chart  *chart.Chart
 	values *Values
+	engine *Engine
+	rounds lookupRounds
 }
 
 // LoadLocal reads the chart and the values files.
-func LoadLocal(local source.Local) (*LocalChart, error) {
+func (d Deployer) LoadLocal(local source.Local) (*LocalChart, error) {
 	c, err := loadChart(local.Chart, local.Chart)
 	if err != nil {
 		return nil, err
@@ -30,7 +32,9 @@ func LoadLocal(local source.Local) (*LocalChart, error) {
 
 	values := &Values{}
 
-	return &LocalChart{path: local.Chart, chart: c, values: values}, values.addFiles(local.Values, local.Stdin)
+	loaded := &LocalChart{path: local.Chart, chart: c, values: values, engine: d.engine, rounds: lookupRounds{}}
+
+	return loaded, values.addFiles(local.Values, local.Stdin)
 }
 
 // Declare renders the chart with its hooks, as the release's upgrade would. revision is the deployed one, or 0.
@@ -41,9 +45,13 @@ func (l *LocalChart) Declare(q *evidence.Inquiry, id source.ReleaseID, revision 
 		return d, err
 	}
 
-	now := rendering{name: l.path, chart: l.chart, values: l.values.tree, capabilities: capabilitiesOf(q.Catalog, serverVersion), cluster: q}
+	now := rendering{
+		engine: l.engine, name: l.path, chart: l.chart, cluster: newClusterView(q, l.rounds),
+		job: job{Values: l.values.tree, Capabilities: capabilitiesOf(q.Catalog, serverVersion), Release: asRevision(id, max(revision, 1))},
+	}
+
 	next := now
-	now.release, next.release = asRevision(id, max(revision, 1)), asRevision(id, revision+1)
+	next.job.Release = asRevision(id, revision+1)
 
 	first, err := now.run()
 	second, errAgain := next.again()
@@ -60,6 +68,13 @@ func (l *LocalChart) Declare(q *evidence.Inquiry, id source.ReleaseID, revision 
 	}
 
 	d.Objects, d.Volatile = source.Settled(first.objects, second.all()), true
+	if d.Remarks = now.cluster.notes(id, "so only fields that someone other than the deployer wrote count"); len(d.Remarks) > 0 {
+		for i := range d.Objects {
+			d.Objects[i].Approximate = true
+			d.Objects[i].MayBeAbsent = true
+		}
+	}
+
 	d.Release, d.ChartVersion = id, &l.chart.Metadata.Version
 	d.Persistence = overlay(object.Map(l.chart.Values["persistence"]), object.Map(l.values.tree["persistence"]))
 

@@ -44,10 +44,13 @@ var (
 )
 
 // Deployer is Helm.
-type Deployer struct{ source.Settings }
+type Deployer struct {
+	source.Settings
+	engine *Engine
+}
 
-// New makes the deployer.
-func New(settings source.Settings) Deployer { return Deployer{settings} }
+// New makes the deployer. The engine runs the templates of the user's charts.
+func New(settings source.Settings, engine *Engine) Deployer { return Deployer{settings, engine} }
 
 // Profile says how Helm writes and marks objects.
 func (d Deployer) Profile() source.Profile {

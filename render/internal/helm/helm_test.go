@@ -18,7 +18,7 @@ import (
 type world = testworld.World
 
 var (
-	deployer = New(source.Settings{ReleaseStorage: object.Secret, IsPerson: object.Managers{"kubectl*"}.Has})
+	deployer = New(source.Settings{ReleaseStorage: object.Secret, IsPerson: object.Managers{"kubectl*"}.Has}, nil)
 	shop     = source.ReleaseID{Namespace: "shop", Name: "shop"}
 )
 

@@ -1,79 +1,126 @@
 package helm
 
 import (
-	"context"
 	"errors"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/finding"
 	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/report"
 )
 
-// lookup answers a template's lookup function by list. What has not been read yet is absent for
-// now, so that one pass over the templates asks for as much as it can.
-type lookup struct {
-	// Helm calls only Namespace, Get and List.
-	dynamic.NamespaceableResourceInterface
+// lookupRounds counts, for each kind, the passes in which a chart has looked up objects that had not been read yet.
+//
+// A template may look up a name that it draws at random. That name is another in each pass, so its answer would never
+// be there. After a few rounds the whole kind is therefore listed: first in the namespace, and then everywhere.
+type lookupRounds map[object.Kind]int
 
-	q         *evidence.Inquiry
-	kind      schema.GroupVersionKind
-	namespace string
+const (
+	roundsByName      = 2
+	roundsByNamespace = 3
+)
+
+// clusterView answers the lookups of a chart's templates during one pass. An object that has not been read yet is
+// absent for now, so that one run of the templates asks for as much as it can.
+type clusterView struct {
+	q      *evidence.Inquiry
+	rounds lookupRounds
+	// pending holds the kinds for which a lookup of this pass was pending.
+	pending map[object.Kind]bool
+	// hidden holds, for each kind that the templates looked up and could not see, the reason.
+	hidden map[object.Kind]error
 }
 
-var errNotServed = errors.New("the cluster does not serve that kind")
+func newClusterView(q *evidence.Inquiry, rounds lookupRounds) *clusterView {
+	return &clusterView{q: q, rounds: rounds, pending: map[object.Kind]bool{}, hidden: map[object.Kind]error{}}
+}
 
-// GetClientFor narrows it to a kind.
-func (l lookup) GetClientFor(apiVersion, kind string) (_ dynamic.NamespaceableResourceInterface, namespaced bool, _ error) {
-	l.kind = schema.FromAPIVersionAndKind(apiVersion, kind)
+func (v *clusterView) answer(call lookupCall) (answer lookupAnswer) {
+	gvk := schema.FromAPIVersionAndKind(call.APIVersion, call.Kind)
 
-	resource, _ := l.q.Catalog.Find(l.kind.GroupKind())
-	if !l.q.Catalog.Dump && !slices.Contains(resource.Versions, l.kind.Version) {
-		return nil, false, errNotServed
+	resource, _ := v.q.Catalog.Find(gvk.GroupKind())
+	if !v.q.Catalog.Dump && !slices.Contains(resource.Versions, gvk.Version) {
+		return lookupAnswer{NotServed: true}
 	}
 
-	return l, resource.Namespaced, nil
-}
-
-// Namespace narrows it to a namespace.
-func (l lookup) Namespace(name string) dynamic.ResourceInterface {
-	l.namespace = name
-	return l
-}
-
-func (l lookup) find(name string) []unstructured.Unstructured {
-	found, err := l.q.ListIn(object.NewRef(l.kind.GroupKind(), l.namespace, name), l.kind.Version)
-	l.q.DoWithout(err)
-
-	items := make([]unstructured.Unstructured, len(found))
-	for i, o := range found {
-		// A copy, since a template can change what it is given.
-		items[i].Object = runtime.DeepCopyJSON(o.Tree)
-		items[i].SetGroupVersionKind(l.kind)
+	wanted := object.NewRef(gvk.GroupKind(), call.Namespace, call.Name)
+	if !resource.Namespaced {
+		wanted.Namespace = ""
 	}
 
-	return items
-}
-
-// Get finds one object.
-func (l lookup) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
-	if items := l.find(name); len(items) > 0 && items[0].GetNamespace() == l.namespace {
-		return &items[0], nil
+	for _, o := range v.list(wanted, gvk.Version) {
+		isInList := wanted.Name == "" && (wanted.Namespace == "" || wanted.Namespace == o.Namespace)
+		if isInList || o.Ref == wanted {
+			answer.Objects = append(answer.Objects, o.Tree)
+		}
 	}
 
-	return nil, apierrors.NewNotFound(schema.GroupResource{}, name)
+	return answer
 }
 
-// List finds all.
-func (l lookup) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	list := &unstructured.UnstructuredList{Items: l.find("")}
-	list.SetGroupVersionKind(l.kind.GroupVersion().WithKind(l.kind.Kind + "List"))
+// list gives the wanted objects, and maybe others of their kind.
+func (v *clusterView) list(wanted object.Ref, version string) []*object.Object {
+	kind := wanted.GroupKind()
+	objects, err := v.q.ListIn(v.widened(wanted, version), version)
 
-	return list, nil
+	switch {
+	case errors.Is(err, evidence.ErrPending) && !v.pending[kind]:
+		v.pending[kind] = true
+		v.rounds[kind]++
+	case evidence.IsHidden(err):
+		v.hidden[kind] = err
+	default:
+		v.q.Refuse(err)
+	}
+
+	return objects
+}
+
+// widened is the narrowest list that holds the wanted objects and has been read. If none has, it is the list to read now.
+func (v *clusterView) widened(wanted object.Ref, version string) object.Ref {
+	kind := wanted.GroupKind()
+	inNamespace, everywhere := object.NewRef(kind, wanted.Namespace, ""), object.NewRef(kind, "", "")
+
+	for _, list := range []object.Ref{wanted, inNamespace, everywhere} {
+		if v.q.HasListed(list, version) {
+			return list
+		}
+	}
+
+	earlierRounds := v.rounds[kind]
+	if v.pending[kind] {
+		earlierRounds--
+	}
+
+	switch {
+	case earlierRounds < roundsByName:
+		return wanted
+	case earlierRounds < roundsByNamespace:
+		return inNamespace
+	}
+
+	return everywhere
+}
+
+// notes says which kinds the templates took for empty, though their objects could not be seen. so is a clause that says what follows.
+func (v *clusterView) notes(release source.ReleaseID, so string) (notes []finding.Draft) {
+	for kind := range v.hidden {
+		advice := "The chart looks up objects of the kind " + kind.String() + ", which cannot be seen. " +
+			"It was rendered as if there were none, " + so + "."
+
+		note := finding.About(releaseObject(release), report.NotCompared, advice)
+		note.Name = kind.String()
+		notes = append(notes, note)
+	}
+
+	return notes
+}
+
+// releaseObject stands for a release in a finding that is about none of its objects.
+func releaseObject(id source.ReleaseID) report.Object {
+	return report.Object{Kind: "Release", Namespace: id.Namespace, Name: id.Name}
 }

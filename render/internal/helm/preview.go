@@ -23,6 +23,8 @@ import (
 type preview struct {
 	*Release
 	upgrade source.Upgrade
+	engine  *Engine
+	rounds  lookupRounds
 	// input is read once, however often the templates run.
 	input func() (input, error)
 	// baseline and newest are nil until they have been read, and for an install.
@@ -42,7 +44,8 @@ func (d Deployer) preview(selected source.Selection, all map[source.ReleaseID]hi
 		return nil, d.noRelease(selected)
 	}
 
-	p := &preview{Release: &Release{id: id, history: all[id], isPerson: d.IsPerson}, upgrade: selected.Upgrade}
+	release := &Release{id: id, history: all[id], isPerson: d.IsPerson}
+	p := &preview{Release: release, upgrade: selected.Upgrade, engine: d.engine, rounds: lookupRounds{}}
 	p.input = sync.OnceValues(p.readInput)
 
 	return []source.Target{p}, nil
@@ -129,10 +132,21 @@ func (p *preview) Propose(q *evidence.Inquiry) (source.Proposal, error) {
 		return proposal, err
 	}
 
-	out, obstacle, err := p.render(q, in)
+	cluster := newClusterView(q, p.rounds)
+
+	out, obstacle, err := p.render(cluster, in)
 	if err != nil {
 		return proposal, err
 	}
+
+	// A preview is a gate, so it does without a kind that the chart looks up only if the user has said so.
+	for kind, why := range cluster.hidden {
+		if !q.Excludes(kind) {
+			q.Refuse(why)
+		}
+	}
+
+	proposal.Remarks = cluster.notes(p.id, "so the real upgrade may render something else")
 
 	if obstacle != "" {
 		proposal.Obstacles = append(proposal.Obstacles, p.obstacle(obstacle))
@@ -154,20 +168,21 @@ func (p *preview) Propose(q *evidence.Inquiry) (source.Proposal, error) {
 }
 
 func (p *preview) obstacle(advice string) finding.Draft {
-	return finding.About(report.Object{Kind: "Release", Namespace: p.id.Namespace, Name: p.id.Name}, report.UpgradeFails, advice)
+	return finding.About(releaseObject(p.id), report.UpgradeFails, advice)
 }
 
-// render gives the output, or what keeps Helm from rendering any.
-func (p *preview) render(q *evidence.Inquiry, in input) (out output, obstacle string, err error) {
+// render gives the output, or a sentence that says what keeps Helm from rendering any.
+func (p *preview) render(cluster *clusterView, in input) (out output, obstacle string, err error) {
 	files, name := in.files, "in --manifests"
 
 	if in.chart != nil {
-		r, err := p.rendering(q, in)
+		r, err := p.rendering(cluster, in)
 		if err != nil {
 			return out, "", err
 		}
 
-		if wanted := in.chart.Metadata.KubeVersion; wanted != "" && !q.Catalog.Dump && !chartutil.IsCompatibleRange(wanted, r.capabilities.KubeVersion.Version) {
+		allowed, version := in.chart.Metadata.KubeVersion, r.job.Capabilities.KubeVersion.Version
+		if allowed != "" && !cluster.q.Catalog.Dump && !chartutil.IsCompatibleRange(allowed, version) {
 			return out, "The chart's kubeVersion does not allow this cluster's version.", nil
 		}
 
@@ -190,26 +205,27 @@ func (p *preview) render(q *evidence.Inquiry, in input) (out output, obstacle st
 	return out, "", err
 }
 
-func (p *preview) rendering(q *evidence.Inquiry, in input) (rendering, error) {
+func (p *preview) rendering(cluster *clusterView, in input) (rendering, error) {
+	q := cluster.q
+
 	serverVersion, err := q.ServerVersion()
 	if err != nil {
 		return rendering{}, err
 	}
 
 	r := rendering{
-		name: withoutURL(p.upgrade.Chart), chart: in.chart, values: overlay(nil, in.values.tree),
-		capabilities: capabilitiesOf(q.Catalog, serverVersion), cluster: q, release: asRevision(p.id, 1),
+		engine: p.engine, name: withoutURL(p.upgrade.Chart), chart: in.chart, cluster: cluster,
+		job: job{Values: overlay(nil, in.values.tree), Capabilities: capabilitiesOf(q.Catalog, serverVersion), Release: asRevision(p.id, 1)},
 	}
-
 	if !p.upgrade.SkipSchema {
-		r.validate = chartutil.ValidateAgainstSchema
+		r.job.Schemas = remoteSchemas
 	}
 
 	if p.baseline == nil {
 		return r, nil
 	}
 
-	r.release = asRevision(p.id, p.history[0].number+1)
+	r.job.Release = asRevision(p.id, p.history[0].number+1)
 
 	old, err := loadIngredients(q, p.history.baseline())
 	if err != nil {
@@ -220,15 +236,17 @@ func (p *preview) rendering(q *evidence.Inquiry, in input) (rendering, error) {
 	case u.ResetValues:
 	case u.ReuseValues:
 		// The old chart's defaults take the place of the new one's.
-		if r.defaults, err = chartutil.CoalesceValues(old.Chart, old.Config); err != nil {
+		defaults, err := chartutil.CoalesceValues(old.Chart, old.Config)
+		if err != nil {
 			return r, doesNotRender(r.name, err)
 		}
 
-		r.values = chartutil.CoalesceTables(r.values, old.Config)
+		r.job.Defaults = typedTree(defaults)
+		r.job.Values = chartutil.CoalesceTables(r.job.Values, old.Config)
 	case u.ResetThenReuse:
-		r.values = chartutil.CoalesceTables(r.values, old.Config)
-	case len(r.values) == 0:
-		r.values = old.Config
+		r.job.Values = chartutil.CoalesceTables(r.job.Values, old.Config)
+	case len(r.job.Values) == 0:
+		r.job.Values = old.Config
 	}
 
 	return r, nil
@@ -321,7 +339,7 @@ func (p *preview) definitions(in input) []object.Kind {
 	}
 
 	// One that does not parse defines nothing, so what needs it is reported.
-	crds, _ := rendering{chart: in.chart, values: in.values.tree}.crds()
+	crds, _ := crdsOf(in.chart, in.values.tree)
 
 	kinds := make([]object.Kind, len(crds))
 	for i, crd := range crds {

@@ -3,6 +3,7 @@ package helm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,10 +20,13 @@ import (
 
 // recipe renders a release as helm upgrade --reuse-values would.
 type recipe struct {
-	sandbox
-	id    source.ReleaseID
-	kinds *catalog.Catalog
-	knobs source.Knobs
+	// deployed is the rendering with the release's own values. It has an engine of its own.
+	deployed rendering
+	// isSettled means that it has been found out whether the chart renders as an upgrade.
+	isSettled bool
+	id        source.ReleaseID
+	kinds     *catalog.Catalog
+	knobs     source.Knobs
 }
 
 // Recipe takes the values from the deployed revision's record and, unless one is given, the chart too.
@@ -50,12 +54,40 @@ func (r *Release) Recipe(q *evidence.Inquiry, localChart string) (source.Recipe,
 		return nil, doesNotRender(c.Name(), err)
 	}
 
-	job := job{
-		Chart: pack(c), Defaults: values, Config: old.Config,
+	engine := NewEngine()
+	engine.forRecords = true
+
+	deployed := rendering{engine: engine, name: c.Name(), chart: c, job: job{
+		Defaults: typedTree(values), Values: old.Config, Schemas: localSchemas,
 		Release: asRevision(r.id, r.history[0].number+1), Capabilities: capabilitiesOf(q.Catalog, serverVersion),
+	}}
+
+	return &recipe{deployed: deployed, id: r.id, kinds: q.Catalog, knobs: knobsOf(c, values)}, nil
+}
+
+// Close ends the worker.
+func (r *recipe) Close() { r.deployed.engine.Close() }
+
+// settle renders the chart as an install from now on, if it does not render as an upgrade.
+// Some charts refuse an upgrade in which they cannot look up their password.
+func (r *recipe) settle() error {
+	if r.isSettled {
+		return nil
 	}
 
-	return &recipe{sandbox: sandbox{job: job}, id: r.id, kinds: q.Catalog, knobs: knobsOf(c, values)}, nil
+	r.isSettled = true
+
+	_, err := r.deployed.files()
+	if errors.Is(err, source.ErrOverLimit) {
+		return err
+	}
+
+	if err != nil {
+		r.deployed.job.Release.IsInstall = true
+		r.deployed.job.Release.IsUpgrade = false
+	}
+
+	return nil
 }
 
 // Knobs says what can be set.
@@ -63,7 +95,18 @@ func (r *recipe) Knobs() source.Knobs { return r.knobs }
 
 // Render gives the objects and the hooks, less those that only helm test runs.
 func (r *recipe) Render(ctx context.Context, more object.Tree, again bool) ([]source.Object, error) {
-	files, err := r.ask(ctx, trial{Values: more, Again: again})
+	stop := context.AfterFunc(ctx, r.Close)
+	defer stop()
+
+	if err := r.settle(); err != nil {
+		return nil, err
+	}
+
+	trial := r.deployed
+	trial.job.Earlier = again
+	trial.job.Values = chartutil.CoalesceTables(overlay(nil, more), overlay(nil, r.deployed.job.Values))
+
+	files, err := trial.files()
 	if err != nil {
 		return nil, err
 	}

@@ -2,21 +2,18 @@ package helm
 
 import (
 	"errors"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
@@ -25,19 +22,13 @@ import (
 
 // rendering is one run of a chart's templates.
 type rendering struct {
+	engine *Engine
 	// name is what an error calls the chart.
-	name         string
-	chart        *chart.Chart
-	values       object.Tree
-	release      chartutil.ReleaseOptions
-	capabilities *chartutil.Capabilities
-
-	// cluster answers lookup. Without one, that finds nothing.
-	cluster *evidence.Inquiry
-	// defaults, if set, replace the chart's own values.
-	defaults object.Tree
-	// validate, if set, holds the values against the chart's schema.
-	validate func(*chart.Chart, object.Tree) error
+	name  string
+	chart *chart.Chart
+	job   job
+	// cluster answers the templates' lookups. If it is nil, a lookup finds nothing.
+	cluster *clusterView
 }
 
 // errSchema is for values that the chart's schema refuses.
@@ -60,53 +51,43 @@ func (r rendering) run() (output, error) {
 
 // files gives the text that each template renders.
 func (r rendering) files() (map[string]string, error) {
-	files, err := r.templates()
+	r.job.SeesCluster = r.cluster != nil
+	r.job.Values = overlay(nil, r.job.Values)
+
+	reply, err := r.engine.run(r.chart, r.job, r.cluster)
 
 	switch {
-	case r.cluster != nil && r.cluster.Pending() != nil:
+	case r.cluster != nil && r.cluster.q.Pending() != nil:
 		return nil, evidence.ErrPending
-	case errors.Is(err, errSchema):
-		return nil, err
+	case errors.Is(err, source.ErrOverLimit):
+		const advice = "The templates of the chart %s went past the limit of %d MiB of memory, or of %d MiB of output."
+
+		return nil, errors.Join(refusal.New(report.ReasonLimit, advice, r.name, maxRenderMemory>>20, maxOutput>>20), err)
 	case err != nil:
-		return nil, doesNotRender(r.name, err)
+		return nil, err
+	case reply.Unfit:
+		return nil, errSchema
+	case reply.Failed:
+		return nil, doesNotRenderAt(r.name, reply.FailedAt)
 	}
 
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	files := map[string]string{}
+
+	for name, text := range reply.Files {
+		if !strings.HasSuffix(name, "NOTES.txt") {
+			files[name] = string(text)
+		}
+	}
 
 	return files, nil
 }
 
-func doesNotRender(name string, err error) error {
+func doesNotRender(name string, err error) error { return doesNotRenderAt(name, templateAt(err)) }
+
+func doesNotRenderAt(name, place string) error {
 	const advice = "The chart %s does not render%s; helm template gives the reason, which may quote values."
-	return refusal.New(report.ReasonUnreadable, advice, name, templateAt(err))
-}
 
-func (r rendering) templates() (map[string]string, error) {
-	c, user := copyOf(r.chart), overlay(nil, r.values)
-	if r.defaults != nil {
-		c.Values = overlay(nil, r.defaults)
-	}
-
-	if err := chartutil.ProcessDependenciesWithMerge(c, user); err != nil {
-		return nil, err
-	}
-
-	const skipSchema = true
-
-	values, err := chartutil.ToRenderValuesWithSchemaValidation(c, user, r.release, r.capabilities, skipSchema)
-	if err != nil {
-		return nil, err
-	}
-
-	if coalesced, _ := values["Values"].(chartutil.Values); r.validate != nil && r.validate(c, coalesced) != nil {
-		return nil, errSchema
-	}
-
-	if r.cluster == nil {
-		return engine.Render(c, values)
-	}
-
-	return engine.RenderWithClientProvider(c, values, lookup{q: r.cluster})
+	return refusal.New(report.ReasonUnreadable, advice, name, place)
 }
 
 // sortOutput tells the hooks from the other objects.
@@ -148,36 +129,10 @@ func copyOf(c *chart.Chart) *chart.Chart {
 	return &copied
 }
 
-var (
-	templateAction = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
-	callOfNow      = regexp.MustCompile(`([\s({-])now\b`)
-)
-
-// atAnotherTime is a copy of a chart for which it is more than a year earlier. Helm has no clock to set.
-func atAnotherTime(c *chart.Chart) *chart.Chart {
-	copied := copyOf(c)
-	copied.Templates = nil
-
-	for _, t := range c.Templates {
-		data := templateAction.ReplaceAllFunc(t.Data, func(action []byte) []byte {
-			return callOfNow.ReplaceAll(action, []byte(`$1(dateModify "-9601h1m1s" now)`))
-		})
-		copied.Templates = append(copied.Templates, &chart.File{Name: t.Name, Data: data})
-	}
-
-	copied.SetDependencies()
-
-	for _, d := range c.Dependencies() {
-		copied.AddDependency(atAnotherTime(d))
-	}
-
-	return copied
-}
-
 // again renders the chart a second time, to show what is random or depends on the time.
 func (r rendering) again() (output, error) {
 	earlier := r
-	earlier.chart = atAnotherTime(r.chart)
+	earlier.job.Earlier = true
 
 	if out, err := earlier.run(); err == nil || errors.Is(err, evidence.ErrPending) {
 		return out, err

@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 
 	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/checkout"
@@ -30,7 +31,7 @@ type InRepository struct {
 }
 
 // Template renders a chart with its hooks. What differs from one rendering to the next is not known.
-func Template(q *evidence.Inquiry, in InRepository) ([]source.Object, error) {
+func (e *Engine) Template(q *evidence.Inquiry, in InRepository) ([]source.Object, error) {
 	serverVersion, err := q.ServerVersion()
 	if err != nil {
 		return nil, err
@@ -53,7 +54,10 @@ func Template(q *evidence.Inquiry, in InRepository) ([]source.Object, error) {
 
 	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, chartutil.DefaultVersionSet)
 
-	r := rendering{name: c.Name(), chart: c, values: in.Values.tree, capabilities: capabilities, release: asRevision(in.Release, 1)}
+	r := rendering{
+		engine: e, name: c.Name(), chart: c,
+		job: job{Values: in.Values.tree, Capabilities: capabilities, Release: asRevision(in.Release, 1)},
+	}
 
 	first, err := r.run()
 	if err != nil {
@@ -65,15 +69,15 @@ func Template(q *evidence.Inquiry, in InRepository) ([]source.Object, error) {
 		return source.Settled(first.all(), second.all()), err
 	}
 
-	crds, err := r.crds()
+	crds, err := crdsOf(c, in.Values.tree)
 
 	return append(crds, source.Settled(first.all(), second.all())...), err
 }
 
-// crds reads the crds folders of the chart and of the dependencies that are enabled.
-func (r rendering) crds() ([]source.Object, error) {
-	c := copyOf(r.chart)
-	if err := chartutil.ProcessDependenciesWithMerge(c, overlay(nil, r.values)); err != nil {
+// crdsOf reads the crds folders of a chart, and of the dependencies that the values enable.
+func crdsOf(c *chart.Chart, values object.Tree) ([]source.Object, error) {
+	c = copyOf(c)
+	if err := chartutil.ProcessDependenciesWithMerge(c, overlay(nil, values)); err != nil {
 		return nil, err
 	}
 

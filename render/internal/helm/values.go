@@ -19,14 +19,26 @@ import (
 // Values are a user's values, put together as Helm does: what comes later wins, map by map.
 type Values struct{ tree object.Tree }
 
-// AddFile adds the content of a values file. name is what an error calls it.
+// maxValuesFile bounds a values file, with its aliases expanded. Parsing YAML takes some fifty times its size in memory.
+// Helm has the same limit for a chart's own values file.
+const maxValuesFile = 5 << 20
+
+// AddFile adds the content of a values file. name is what an error calls the file.
 func (v *Values) AddFile(name string, data []byte) error {
-	if document.ExpandsPast(data, document.MaxManifest) {
+	if len(data) > maxValuesFile {
+		return document.ReadError(name, document.ErrTooLarge, maxValuesFile)
+	}
+
+	if document.ExpandsPast(data, maxValuesFile) {
 		return refusal.New(report.ReasonLimit, "%s: YAML aliases expand the document too far.", name)
 	}
 
 	values, err := chartutil.ReadValues(data)
-	if err != nil {
+
+	switch {
+	case document.IsTooDeepToParse(err), object.Depth(object.Tree(values)) > document.MaxDepth:
+		return refusal.New(report.ReasonLimit, "%s: nested more than %d levels deep.", name, document.MaxDepth)
+	case err != nil:
 		return refusal.New(report.ReasonUnreadable, "%s, line %d: not a valid YAML map.", name, document.ErrorLine(err))
 	}
 

@@ -1,66 +1,46 @@
 package helm
 
 import (
-	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 	"os"
+	"regexp"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-
-	"github.com/driftaudit/driftaudit/internal/object"
+	"helm.sh/helm/v3/pkg/engine"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 )
 
-// Serve is the worker. Its templates get no lookup, no DNS and no environment.
+// maxRenderMemory bounds the heap of a worker.
+const maxRenderMemory = 256 << 20
+
+// Serve is the worker. It returns when its input ends, even if a template is still running.
 func Serve(in io.Reader, out io.Writer) error {
+	w := &worker{requests: make(chan request), replies: json.NewEncoder(out), schemas: offlineSchemas{}}
+
 	go exitPastMemoryLimit()
+	go w.work()
 
-	requests, replies := json.NewDecoder(in), json.NewEncoder(out)
-
-	var j job
-	if err := requests.Decode(&j); err != nil {
-		return errNotRendered
-	}
-
-	now := rendering{chart: j.Chart.unpack(), defaults: j.Defaults, release: j.Release, capabilities: j.Capabilities, validate: offlineSchemas{}.validate}
-	earlier := now
-	earlier.chart = atAnotherTime(now.chart)
-
-	// Some charts refuse an upgrade in which they cannot look up their password.
-	if now.values = j.Config; !now.renders() {
-		now.release.IsInstall, now.release.IsUpgrade = true, false
-		earlier.release = now.release
-	}
-
-	for {
-		var t trial
-		if err := requests.Decode(&t); err != nil {
-			return errNotRendered
+	for decoder := json.NewDecoder(in); ; {
+		var next request
+		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return errors.New("this command is only for driftaudit itself to run")
 		}
 
-		r := now
-		if t.Again {
-			r = earlier
-		}
-
-		r.values = chartutil.CoalesceTables(overlay(nil, t.Values), overlay(nil, j.Config))
-		files, _ := r.files()
-
-		if err := replies.Encode(files); err != nil {
-			return err
-		}
+		w.requests <- next
 	}
-}
-
-func (r rendering) renders() bool {
-	_, err := r.files()
-	return err == nil
 }
 
 func exitPastMemoryLimit() {
@@ -76,40 +56,172 @@ func exitPastMemoryLimit() {
 	}
 }
 
-// offlineSchemas holds the compiled schemas by their text. Helm's own check fetches what a schema refers to.
-type offlineSchemas map[string]*jsonschema.Schema
-
-// Load takes whatever is elsewhere to allow anything.
-func (offlineSchemas) Load(string) (any, error) { return true, nil }
-
-func (s offlineSchemas) validate(c *chart.Chart, values object.Tree) error {
-	var errs []error
-
-	if schema := s.compiled(c.Schema); schema != nil {
-		errs = append(errs, schema.Validate(values))
-	}
-
-	for _, sub := range c.Dependencies() {
-		errs = append(errs, s.validate(sub, object.Map(values, sub.Name())))
-	}
-
-	return errors.Join(errs...)
+type worker struct {
+	requests chan request
+	replies  *json.Encoder
+	schemas  offlineSchemas
+	// chart is the one that was sent last. earlier is that chart at another time, and is nil until it is needed.
+	chart, earlier *chart.Chart
 }
 
-// compiled is nil where there is no schema, or none that can be used without the network.
-func (s offlineSchemas) compiled(text []byte) *jsonschema.Schema {
-	const name = "file:///values.schema.json"
+// work ignores a reply that cannot be written. The engine has then gone, so the input ends too.
+func (w *worker) work() {
+	for next := range w.requests {
+		_ = w.replies.Encode(w.render(*next.Job))
+	}
+}
 
-	if schema, known := s[string(text)]; known {
-		return schema
+func (w *worker) render(j job) reply {
+	c := copyOf(w.chartFor(j))
+	if j.Defaults != nil {
+		c.Values = j.Defaults
 	}
 
-	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(s)
-
-	if document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text)); err == nil && compiler.AddResource(name, document) == nil {
-		s[string(text)], _ = compiler.Compile(name)
+	if err := chartutil.ProcessDependenciesWithMerge(c, chartutil.Values(j.Values)); err != nil {
+		return failure(err)
 	}
 
-	return s[string(text)]
+	const skipSchema = true
+
+	values, err := chartutil.ToRenderValuesWithSchemaValidation(c, j.Values, j.Release, j.Capabilities, skipSchema)
+	if err != nil {
+		return failure(err)
+	}
+
+	if coalesced, _ := values["Values"].(chartutil.Values); !w.fitsSchemas(j.Schemas, c, coalesced) {
+		return reply{Unfit: true}
+	}
+
+	var files map[string]string
+
+	if j.SeesCluster {
+		files, err = engine.RenderWithClientProvider(c, values, lookupClient{worker: w})
+	} else {
+		files, err = engine.Render(c, values)
+	}
+
+	if err != nil {
+		return failure(err)
+	}
+
+	r := reply{Files: map[string][]byte{}}
+	for name, text := range files {
+		r.Files[name] = []byte(text)
+	}
+
+	return r
+}
+
+func failure(err error) reply { return reply{Failed: true, FailedAt: templateAt(err)} }
+
+func (w *worker) chartFor(j job) *chart.Chart {
+	if j.Chart != nil {
+		w.chart = j.Chart.unpack()
+		w.earlier = nil
+	}
+
+	if !j.Earlier {
+		return w.chart
+	}
+
+	if w.earlier == nil {
+		w.earlier = atAnotherTime(w.chart)
+	}
+
+	return w.earlier
+}
+
+func (w *worker) fitsSchemas(check schemaCheck, c *chart.Chart, values chartutil.Values) bool {
+	switch check {
+	case localSchemas:
+		return w.schemas.validate(c, values) == nil
+	case remoteSchemas:
+		return chartutil.ValidateAgainstSchema(c, values) == nil
+	default:
+		return true
+	}
+}
+
+var (
+	templateAction = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	callOfNow      = regexp.MustCompile(`([\s({-])now\b`)
+)
+
+// atAnotherTime is a copy of a chart for which it is more than a year earlier. Helm has no clock to set.
+func atAnotherTime(c *chart.Chart) *chart.Chart {
+	copied := copyOf(c)
+	copied.Templates = nil
+
+	for _, t := range c.Templates {
+		data := templateAction.ReplaceAllFunc(t.Data, func(action []byte) []byte {
+			return callOfNow.ReplaceAll(action, []byte(`$1(dateModify "-9601h1m1s" now)`))
+		})
+		copied.Templates = append(copied.Templates, &chart.File{Name: t.Name, Data: data})
+	}
+
+	copied.SetDependencies()
+
+	for _, d := range c.Dependencies() {
+		copied.AddDependency(atAnotherTime(d))
+	}
+
+	return copied
+}
+
+// lookupClient passes a template's lookup on to the engine.
+type lookupClient struct {
+	// Helm calls only Namespace, Get and List.
+	dynamic.NamespaceableResourceInterface
+	worker *worker
+	call   lookupCall
+}
+
+// GetClientFor narrows the client to a kind. The engine drops the namespace if the kind has none.
+func (c lookupClient) GetClientFor(apiVersion, kind string) (_ dynamic.NamespaceableResourceInterface, namespaced bool, _ error) {
+	c.call = lookupCall{APIVersion: apiVersion, Kind: kind}
+	return c, true, nil
+}
+
+// Namespace narrows the client to a namespace.
+func (c lookupClient) Namespace(name string) dynamic.ResourceInterface {
+	c.call.Namespace = name
+	return c
+}
+
+// Get finds one object.
+func (c lookupClient) Get(ctx context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
+	c.call.Name = name
+
+	list, err := c.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+
+	if len(list.Items) == 0 {
+		return nil, apierrors.NewNotFound(schema.GroupResource{}, name)
+	}
+
+	return &list.Items[0], nil
+}
+
+// List finds the objects that the client has been narrowed to.
+func (c lookupClient) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	if err := c.worker.replies.Encode(reply{Lookup: &c.call}); err != nil {
+		return nil, err
+	}
+
+	found := (<-c.worker.requests).Found
+	if found.NotServed {
+		return nil, errors.New("the cluster does not serve that kind")
+	}
+
+	list := &unstructured.UnstructuredList{Items: make([]unstructured.Unstructured, len(found.Objects))}
+	list.SetGroupVersionKind(schema.FromAPIVersionAndKind(c.call.APIVersion, c.call.Kind+"List"))
+
+	for i, tree := range found.Objects {
+		list.Items[i].Object = tree
+		list.Items[i].SetGroupVersionKind(schema.FromAPIVersionAndKind(c.call.APIVersion, c.call.Kind))
+	}
+
+	return list, nil
 }

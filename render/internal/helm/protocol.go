@@ -1,0 +1,116 @@
+package helm
+
+import (
+	"encoding/json"
+	"strconv"
+
+	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+)
+
+// An engine and its worker take turns, each writing one JSON value. The engine sends a job. The worker replies with
+// the rendered files or, as often as the templates call lookup, first with a question that the engine answers.
+
+// request is a job, or else the answer to the worker's last question.
+type request struct {
+	Job   *job
+	Found lookupAnswer
+}
+
+// job is one run of a chart's templates.
+type job struct {
+	// Chart is nil if it is the chart of the job before.
+	Chart  *packedChart
+	Values typedTree
+	// Defaults, unless they are nil, replace the chart's own values.
+	Defaults     typedTree
+	Release      chartutil.ReleaseOptions
+	Capabilities *chartutil.Capabilities
+	Schemas      schemaCheck
+	// SeesCluster means that lookup is answered. Otherwise it finds nothing.
+	SeesCluster bool
+	// Earlier means that the templates are told another time, to show which values depend on the time.
+	Earlier bool
+}
+
+// schemaCheck says whether the values are held against the chart's schema.
+type schemaCheck int
+
+const (
+	noSchemas schemaCheck = iota
+	// localSchemas takes whatever a schema refers to for allowing anything.
+	localSchemas
+	// remoteSchemas fetches what a schema refers to, as Helm does.
+	remoteSchemas
+)
+
+// reply is a question, or else how the job ended.
+type reply struct {
+	Lookup *lookupCall
+	// Files holds the text that each template rendered, as bytes, since JSON would change text that is not UTF-8.
+	Files map[string][]byte
+	// Unfit means that the chart's schema refuses the values.
+	Unfit bool
+	// Failed means that the chart does not render. FailedAt then names the template and the line, if Helm said them.
+	Failed   bool
+	FailedAt string
+}
+
+// lookupCall holds the arguments of a template's lookup.
+type lookupCall struct{ APIVersion, Kind, Namespace, Name string }
+
+type lookupAnswer struct {
+	NotServed bool
+	Objects   []typedTree
+}
+
+// packedChart keeps the subcharts, which a chart's own JSON leaves out.
+type packedChart struct {
+	Chart     *chart.Chart
+	Subcharts []packedChart
+}
+
+func pack(c *chart.Chart) packedChart {
+	packed := packedChart{Chart: c}
+	for _, sub := range c.Dependencies() {
+		packed.Subcharts = append(packed.Subcharts, pack(sub))
+	}
+
+	return packed
+}
+
+func (p packedChart) unpack() *chart.Chart {
+	for _, sub := range p.Subcharts {
+		p.Chart.AddDependency(sub.unpack())
+	}
+
+	return p.Chart
+}
+
+// typedTree is a tree whose numbers keep their Go types in JSON. A template prints the integer
+// that --set gives as 1000000, and the float that a values file gives as 1e+06.
+type typedTree object.Tree
+
+// MarshalJSON writes every float with an exponent.
+func (t typedTree) MarshalJSON() ([]byte, error) {
+	if t == nil {
+		return []byte("null"), nil
+	}
+
+	return json.Marshal(object.MapLeaves(object.Tree(t), func(leaf any) any {
+		switch leaf := leaf.(type) {
+		case float64:
+			return json.Number(strconv.FormatFloat(leaf, 'e', -1, 64))
+		case chartutil.Values:
+			return typedTree(leaf)
+		}
+
+		return leaf
+	}))
+}
+
+// UnmarshalJSON reads a number with no exponent as an integer.
+func (t *typedTree) UnmarshalJSON(data []byte) error { return kjson.Unmarshal(data, (*object.Tree)(t)) }

@@ -1,0 +1,49 @@
+package helm
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"helm.sh/helm/v3/pkg/chart"
+
+	"github.com/driftaudit/driftaudit/internal/object"
+)
+
+// offlineSchemas holds the compiled schemas by their text. Helm's own check fetches what a schema refers to.
+type offlineSchemas map[string]*jsonschema.Schema
+
+// Load takes whatever is elsewhere to allow anything.
+func (offlineSchemas) Load(string) (any, error) { return true, nil }
+
+func (s offlineSchemas) validate(c *chart.Chart, values object.Tree) error {
+	var errs []error
+
+	if schema := s.compiled(c.Schema); schema != nil {
+		errs = append(errs, schema.Validate(values))
+	}
+
+	for _, sub := range c.Dependencies() {
+		errs = append(errs, s.validate(sub, object.Map(values, sub.Name())))
+	}
+
+	return errors.Join(errs...)
+}
+
+// compiled is nil where there is no schema, or none that can be used without the network.
+func (s offlineSchemas) compiled(text []byte) *jsonschema.Schema {
+	const name = "file:///values.schema.json"
+
+	if schema, known := s[string(text)]; known {
+		return schema
+	}
+
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(s)
+
+	if document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text)); err == nil && compiler.AddResource(name, document) == nil {
+		s[string(text)], _ = compiler.Compile(name)
+	}
+
+	return s[string(text)]
+}
