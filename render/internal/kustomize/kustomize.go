@@ -67,18 +67,13 @@ func (f Folder) Build() ([]source.Object, error) {
 		return nil, Failed()
 	}
 
-	building.Lock()
-	defer building.Unlock()
-
-	// Flux's own build parses the built-in schema anew each time, which is most of its cost.
-	built, err := build(files, f.Dir)
-	if files.hasSchema {
-		openapi.ResetOpenAPI()
-
-		if f.AddsToSchema {
-			built, err = fluxkustomize.Build(files, f.Dir)
-		}
+	withSchema := build
+	if f.AddsToSchema {
+		withSchema = fluxkustomize.Build
 	}
+
+	// Flux's own build parses the built-in schema anew each time, which is most of its cost. So it is used only where it matters.
+	built, err := files.build(f.Dir, build, withSchema)
 
 	switch {
 	case files.refused != nil:
@@ -100,10 +95,28 @@ func (f Folder) disk() (filesys.FileSystem, error) {
 
 // Plain builds a folder as kubectl -k does.
 func Plain(dir string) ([]source.Object, error) {
+	run := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run
+
+	return objectsOf((&guard{FileSystem: filesys.MakeFsOnDisk()}).build(dir, run, run))
+}
+
+type builder func(files filesys.FileSystem, dir string) (resmap.ResMap, error)
+
+// build builds a folder from the guarded files. kustomize keeps its schema in a global, which one build leaves to the next.
+// So a kustomization that turns out to bring its own schema is built again, by withSchema, between two resets of that global.
+func (g *guard) build(dir string, plain, withSchema builder) (resmap.ResMap, error) {
 	building.Lock()
 	defer building.Unlock()
 
-	return objectsOf(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir))
+	built, err := plain(g, dir)
+	if !g.hasSchema {
+		return built, err
+	}
+
+	openapi.ResetOpenAPI()
+	defer openapi.ResetOpenAPI()
+
+	return withSchema(g, dir)
 }
 
 // InNamespace moves objects as a kustomization's namespace does.
