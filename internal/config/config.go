@@ -14,6 +14,7 @@ import (
 	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 	"github.com/driftaudit/driftaudit/internal/writers"
@@ -51,6 +52,8 @@ type Exemption struct {
 	Expires  string `yaml:"expires,omitempty"`
 
 	expires time.Time
+	// pattern is Path, parsed. It is nil if Path is no pattern, and Path then matches only itself.
+	pattern object.Patterns
 }
 
 // Load reads a configuration file.
@@ -162,6 +165,10 @@ func parseExemption(node *yaml.Node) (Exemption, error) {
 
 	if e.Type != "" && !slices.ContainsFunc(result.FindingTypes(), func(t report.Type) bool { return wildcard.Match(e.Type, string(t)) }) {
 		return e, fmt.Errorf("line %d: type is not one of %v", lineOf(node, "type"), result.FindingTypes())
+	}
+
+	if pattern, ok := object.ParsePattern(e.Path); ok {
+		e.pattern = object.Patterns{pattern}
 	}
 
 	if e.Expires != "" && yaml.Unmarshal([]byte(e.Expires), &e.expires) != nil {

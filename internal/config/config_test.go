@@ -1,10 +1,12 @@
 package config
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -74,4 +76,26 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAnExemptionAndAWritersRuleReadAPathAlike(t *testing.T) {
+	for _, c := range []struct {
+		pattern, path string
+		want          bool
+	}{
+		{"*.resources", "spec.template.spec.containers[name=app].resources.limits.cpu", true},
+		{"*.resources", "spec.template.spec.containers[name=app].env[name=spring.resources.cache]", false},
+		{"data.*", `data["app.conf"]`, true},
+	} {
+		config, err := Parse(fmt.Appendf(nil, `{exemptions: [{reason: a, path: %q}], writers: [{manager: a, role: controller, reason: a, path: %[1]q}]}`,
+			c.pattern))
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		exempted := config.Exempts(report.Finding{Path: c.path}, time.Time{})
+		if covered := config.Writers[0].Paths.Cover(object.ParsePath(c.path)); exempted != c.want || covered != c.want {
+			t.Errorf("%s on %s: exempted %v, covered by the rule %v", c.pattern, c.path, exempted, covered)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 	"github.com/driftaudit/driftaudit/report"
@@ -39,7 +40,7 @@ func (e *Exemption) matchesPlace(f report.Finding) bool {
 		return e.Path == f.Path && e.Entry == entryOf(f)
 	}
 
-	return (e.Path == "" || wildcard.Covers(e.Path, f.Path)) && e.fits(e.Entry, f.Name)
+	return e.fits(e.Entry, f.Name) && (e.Path == "" || e.Path == f.Path || e.pattern.Cover(object.ParsePath(f.Path)))
 }
 
 // entryOf is a finding's name, unless that only repeats the object's.

@@ -9,13 +9,15 @@ import (
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 
-// Pattern matches paths, element by element. It is spelt as a path is. Within a name, * matches
-// any text; [*] is any item of a list; and * alone is any number of elements.
+// Pattern matches paths, and is spelt as a path is. Exemptions, writers' rules and our own tables all use it.
+//
+// A * matches any text. Outside brackets it may also pass over whole elements of the path, but
+// it never ends inside an element's brackets. So "*.resources" does not match env[name=spring.resources].
 type Pattern struct{ steps []step }
 
 // ParsePattern reads a pattern.
 func ParsePattern(text string) (Pattern, bool) {
-	steps, ok := parseSteps(text)
+	steps, ok := parseSteps(text, withWildcards)
 	return Pattern{steps}, ok && len(steps) > 0
 }
 
@@ -27,20 +29,51 @@ func covers(steps []step, path Path) bool {
 		return true
 	}
 
-	anyDepth := steps[0].field == "*" && !steps[0].quoted
-	if anyDepth {
-		return covers(steps[1:], path) || len(path) > 0 && covers(steps, path[1:])
+	first, rest := steps[0], steps[1:]
+
+	switch {
+	case first.isAnyDepth():
+		return covers(rest, path) || len(path) > 0 && covers(steps, path[1:])
+	case len(path) == 0:
+		return false
+	case first.matches(path[0]) && covers(rest, path[1:]):
+		return true
 	}
 
-	return len(path) > 0 && steps[0].matches(path[0]) && covers(steps[1:], path[1:])
+	return !first.quoted && coversFromWithinName(first.field, rest, path)
 }
 
-func (s step) matches(e fieldpath.PathElement) bool {
-	if !s.isItem {
-		return e.FieldName != nil && wildcard.Match(s.field, *e.FieldName)
+// coversFromWithinName tries each * of a name as one that starts in the path's first element, and ends in a later element.
+func coversFromWithinName(name string, rest []step, path Path) bool {
+	for i := range len(name) {
+		if name[i] != '*' {
+			continue
+		}
+
+		head, tail := step{field: name[:i+1]}, step{field: name[i:]}
+		if !head.isAnyDepth() && !head.matches(path[0]) {
+			continue
+		}
+
+		for below := path[1:]; len(below) > 0; below = below[1:] {
+			if (tail.isAnyDepth() || plainField(below.Root())) && covers(append([]step{tail}, rest...), below) {
+				return true
+			}
+		}
 	}
 
-	if e.Key == nil {
+	return false
+}
+
+func (s step) isAnyDepth() bool { return s.field == "*" && !s.quoted }
+
+func (s step) matches(e fieldpath.PathElement) bool {
+	switch {
+	case s.brackets != "":
+		return wildcard.Match(s.brackets, Path{e}.String())
+	case !s.isItem:
+		return e.FieldName != nil && wildcard.Match(s.field, *e.FieldName)
+	case e.Key == nil:
 		return false
 	}
 

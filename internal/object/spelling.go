@@ -77,7 +77,7 @@ func quoteOdd(s string) string {
 // ParsePath reads a path back from a report. The keys of list items come back as strings.
 // A text that is no path, such as one that was cut short, gives nil.
 func ParsePath(text string) Path {
-	steps, ok := parseSteps(text)
+	steps, ok := parseSteps(text, literally)
 	if !ok {
 		return nil
 	}
@@ -105,35 +105,59 @@ type step struct {
 	quoted bool
 	isItem bool
 	keys   map[string]string
+	// brackets is set, in place of the rest, for brackets in which a * stands for more than part of a key, as in [*example.com*].
+	// It is matched against the element as a report spells it.
+	brackets string
 }
 
-func parseSteps(text string) (steps []step, ok bool) {
+// spelling says whether a * in a text has a meaning.
+type spelling bool
+
+const (
+	literally     spelling = false
+	withWildcards spelling = true
+)
+
+func parseSteps(text string, how spelling) (steps []step, ok bool) {
 	for text != "" {
 		var s step
 
-		switch {
+		switch name, hasDot := strings.CutPrefix(text, "."); {
 		case text[0] == '[':
-			s, text, ok = parseBrackets(text[1:])
-		case len(steps) > 0 && text[0] != '.':
-			ok = false
-		default:
-			if len(steps) > 0 {
-				text = text[1:]
-			}
-			s.field, text = cutAtAny(text, `.[]"`)
+			s, text, ok = parseElementInBrackets(text, how)
+		case hasDot == (len(steps) > 0), how == withWildcards && text[0] == '*':
+			s.field, text = cutAtAny(name, `.[]"`)
 			ok = s.field != ""
+		default:
+			ok = false
 		}
 
 		if !ok {
 			return nil, false
 		}
+
 		steps = append(steps, s)
 	}
 
 	return steps, true
 }
 
-// parseBrackets reads what follows a "[": a quoted map key, the keys of a list item, or "*" for any item.
+// parseElementInBrackets reads a text that starts with "[".
+func parseElementInBrackets(text string, how spelling) (s step, rest string, ok bool) {
+	if s, rest, ok = parseBrackets(text[1:]); ok || how == literally {
+		return s, rest, ok
+	}
+
+	// A * may also stand for the closing bracket.
+	end := strings.Index(text, "]") + 1
+	if end == 0 {
+		end = len(text)
+	}
+
+	return step{brackets: text[:end]}, text[end:], strings.Contains(text[:end], "*")
+}
+
+// parseBrackets reads what follows a "[": a quoted map key, or the keys of a list item.
 func parseBrackets(text string) (s step, rest string, ok bool) {
 	first, rest := parseWord(text)
 	if rest, closed := strings.CutPrefix(rest, "]"); closed {
@@ -141,7 +165,7 @@ func parseBrackets(text string) (s step, rest string, ok bool) {
 			return step{field: first, quoted: true}, rest, true
 		}
 
-		return step{isItem: true}, rest, first == "*" || first == ""
+		return step{isItem: true}, rest, first == ""
 	}
 
 	s = step{isItem: true, keys: map[string]string{}}

@@ -1,5 +1,5 @@
-// Package wildcard matches names and field paths against patterns in which only * is special.
-// path.Match does not fit: brackets and slashes are ordinary characters in a field path.
+// Package wildcard matches names against patterns in which only * is special.
+// path.Match does not fit, since brackets and slashes are ordinary characters in a name.
 package wildcard
 
 import (
@@ -33,9 +33,4 @@ func Match(pattern, s string) bool {
 // Any reports whether s matches one of the patterns.
 func Any(patterns []string, s string) bool {
 	return slices.ContainsFunc(patterns, func(p string) bool { return Match(p, s) })
-}
-
-// Covers reports whether the pattern matches the field path or a path above it.
-func Covers(pattern, path string) bool {
-	return Match(pattern, path) || Match(pattern+".*", path) || Match(pattern+"[*", path)
 }
