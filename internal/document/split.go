@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"slices"
 )
 
 // A YAML parser needs fifty times the size of a document. So the lists at the top of a large one are cut
@@ -34,10 +33,9 @@ type splitter struct {
 
 	rest, item piece
 	// key is that of a list that the next line may start, and dash the column of its dashes once it has, or -1.
-	key  string
-	dash int
-	// anchors are the items that later ones may refer to.
-	anchors []byte
+	key     string
+	dash    int
+	anchors anchors
 }
 
 func (s *stream) split(isCut func(key string) bool, give func(piece) error) error {
@@ -45,7 +43,7 @@ func (s *stream) split(isCut func(key string) bool, give func(piece) error) erro
 	lines := bufio.NewReader(s.budget)
 
 	for number := 1; ; number++ {
-		s.budget.Left = s.limit - len(p.rest.text) - len(p.item.text) - len(p.anchors)
+		s.budget.Left = s.limit - len(p.rest.text) - len(p.item.text) - p.anchors.size
 
 		line, err := lines.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -101,25 +99,13 @@ func (p *splitter) take(line []byte, number int) error {
 	return err
 }
 
-var (
-	definesAnchor = regexp.MustCompile(`(?m)(?:^ *-|:) &[\w-]+\s`)
-	usesAnchor    = regexp.MustCompile(`(?m)(?:^ *-|:) \*[\w-]+\s`)
-)
-
 func (p *splitter) endItem() error {
 	item := p.item
 	if p.item = (piece{}); item.text == nil {
 		return nil
 	}
 
-	own := item.text
-	if len(p.anchors) > 0 && usesAnchor.Match(own) {
-		item.text = slices.Concat(p.anchors, own)
-	}
-
-	if bytes.Contains(own, []byte(" &")) && definesAnchor.Match(own) {
-		p.anchors = append(p.anchors, own...)
-	}
+	item.text = p.anchors.complete(item.text)
 
 	return p.give(item)
 }
@@ -130,7 +116,7 @@ func (p *splitter) endDocument(next int) error {
 	}
 
 	rest := p.rest
-	p.rest, p.key, p.dash, p.anchors = piece{line: next}, "", -1, nil
+	*p = splitter{stream: p.stream, isCut: p.isCut, give: p.give, rest: piece{line: next}, dash: -1}
 
 	return p.give(rest)
 }

@@ -131,6 +131,8 @@ func (s *stream) eachJSON(doc []byte, line int, visit func(json.RawMessage) erro
 			return nil
 		case strings.HasSuffix(err.Error(), "excessive aliasing"):
 			err = aliased
+		case strings.Contains(err.Error(), "unknown anchor"):
+			err = s.broken(line, "not valid YAML: an alias has no anchor before it in its own document or, in a List, among the items")
 		case IsTooDeepToParse(err):
 			err = s.nestedTooDeep(line)
 		case isJSON:
