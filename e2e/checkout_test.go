@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -252,6 +254,33 @@ func TestASourceThatCannotBeSeenIsNotTakenToIgnoreNothing(t *testing.T) {
 
 	o := reportOf(t, append(args, "--exclude-kind", "GitRepository")...).wantFindings()
 	contains(t, o.find("not-compared Kustomization/plain").Advice, "audited without manifests", "its source cannot be read")
+}
+
+func TestSIGTERMDuringTheCopyOfACheckoutLeavesNoFile(t *testing.T) {
+	t.Parallel()
+	slow(t)
+
+	files := map[string]string{"plain/a.yaml": settings}
+	for i := range 5000 {
+		files[fmt.Sprint("many/", i/50, "/", i)] = "must-not-print"
+	}
+
+	temporary, dump := t.TempDir(), recording("Kustomization", "repository")
+	cmd := exec.CommandContext(t.Context(), got(binary())(t), "gitops", "-A", "--checkout", writeTree(t, files), "--from", dump)
+	cmd.Env = []string{"TMPDIR=" + temporary}
+	must(t, cmd.Start())
+
+	for deadline := time.Now().Add(time.Minute); len(got(filepath.Glob(temporary+"/*/*/many/0"))(t)) == 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the copy never began")
+		}
+	}
+
+	must(t, cmd.Process.Signal(syscall.SIGTERM))
+	_ = cmd.Wait()
+
+	equal(t, "exit code", exitFailed, cmd.ProcessState.ExitCode())
+	equal(t, "what is left", nil, got(filepath.Glob(temporary+"/*"))(t))
 }
 
 func TestWhichCheckoutServesATarget(t *testing.T) {

@@ -5,7 +5,6 @@ package checkout
 import (
 	"cmp"
 	"errors"
-	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -23,10 +22,10 @@ type Set struct {
 	// forAll serves whatever the others do not, or is nil.
 	forAll *checkout
 
-	mu sync.Mutex
-	// scratch holds the copies. It is made when first needed.
-	scratch string
-	copies  map[copyKey]func() (string, error)
+	scratch scratch
+
+	mu     sync.Mutex
+	copies map[copyKey]func() (string, error)
 }
 
 type checkout struct {
@@ -36,9 +35,11 @@ type checkout struct {
 	// repositories are the identities of those that it is a copy of.
 	repositories []string
 
-	// mu guards git, which is nil if the folder is no repository.
-	mu  sync.Mutex
+	mu sync.Mutex
+	// git is nil if the folder is no repository.
 	git *git.Repository
+	// written holds the place at which each version of a file was first copied.
+	written map[fileVersion]string
 }
 
 // copyKey tells one private copy from another.
@@ -49,7 +50,7 @@ func NewSet(given []source.Checkout) *Set {
 	s := &Set{copies: map[copyKey]func() (string, error){}}
 
 	for _, g := range given {
-		c := &checkout{dir: realPath(g.Dir), bare: g.URL == ""}
+		c := &checkout{dir: realPath(g.Dir), bare: g.URL == "", written: map[fileVersion]string{}}
 
 		// One that cannot be opened still has its working tree.
 		c.git, _ = git.PlainOpenWithOptions(c.dir, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
@@ -110,7 +111,7 @@ func (s *Set) Tree(url, commit string) (Tree, error) {
 	}
 
 	if plumbing.IsHash(commit) && c.git != nil {
-		root, err := s.copy(copyKey{c.dir, commit}, func(to *os.Root) error { return c.copyCommit(commit, to) })
+		root, err := s.copy(copyKey{c.dir, commit}, func(to folder) error { return c.copyCommit(commit, to) })
 		if !errors.Is(err, plumbing.ErrObjectNotFound) {
 			return Tree{Root: root, set: s}, explain(err)
 		}
@@ -131,18 +132,11 @@ func explain(err error) error {
 }
 
 // copy makes each private copy once, and gives its folder.
-func (s *Set) copy(key copyKey, fill func(to *os.Root) error) (string, error) {
+func (s *Set) copy(key copyKey, fill func(to folder) error) (string, error) {
 	s.mu.Lock()
 
 	if s.copies[key] == nil {
-		s.copies[key] = sync.OnceValues(func() (string, error) {
-			dir, err := s.newFolder()
-			if err != nil {
-				return "", err
-			}
-
-			return dir, fillFolder(dir, fill)
-		})
+		s.copies[key] = sync.OnceValues(func() (string, error) { return s.scratch.newCopy(fill) })
 	}
 
 	made := s.copies[key]
@@ -151,23 +145,5 @@ func (s *Set) copy(key copyKey, fill func(to *os.Root) error) (string, error) {
 	return made()
 }
 
-func (s *Set) newFolder() (dir string, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-
-	if s.scratch == "" {
-		if s.scratch, err = os.MkdirTemp("", "driftaudit-"); err != nil {
-			return "", err
-		}
-	}
-
-	return os.MkdirTemp(realPath(s.scratch), "")
-}
-
-// Close removes the copies.
-func (s *Set) Close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-
-	_ = os.RemoveAll(s.scratch)
-}
+// Close removes the copies, and stops any copy that is under way.
+func (s *Set) Close() { s.scratch.remove() }

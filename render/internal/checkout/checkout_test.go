@@ -2,9 +2,11 @@ package checkout
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -136,5 +138,79 @@ func TestWhichCheckoutServesARepository(t *testing.T) {
 		if _, unserved := errors.AsType[source.Unrenderable](err); unserved == c.served {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+// bytesIn adds up the sizes of the files below a folder. A file that has several names counts once.
+func bytesIn(t *testing.T, dir string) (size int64) {
+	var seen []fs.FileInfo
+
+	must(t, filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() && !slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+			seen = append(seen, info)
+			size += info.Size()
+		}
+
+		return err
+	}))
+
+	return size
+}
+
+func TestManyRevisionsTakeTheSpaceOfOneTree(t *testing.T) {
+	const files, fileSize, revisions = 20, 10_000, 10
+
+	dir, temporary := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+
+	for i := range files {
+		write(t, dir, fmt.Sprint("app/", i), strings.Repeat("a", fileSize))
+	}
+
+	var commits []string
+
+	for revision := range revisions {
+		write(t, dir, "version", fmt.Sprint(revision))
+		commits = append(commits, testworld.Commit(t, dir))
+	}
+
+	set := open(t, source.Checkout{URL: url, Dir: dir})
+
+	for revision, commit := range commits {
+
+		tree, err := set.Tree(url, commit)
+		must(t, err)
+
+		subset, err := tree.Subset("all", func() (Filter, error) { return func(string) bool { return true }, nil })
+		must(t, err)
+
+		if got := contents(t, subset); len(got) != files+1 || got[files] != fmt.Sprint("version=", revision) {
+			t.Fatalf("revision %d has %d files, and the last is %.20s", revision, len(got), got[len(got)-1])
+		}
+	}
+
+	if got := bytesIn(t, temporary); got != files*fileSize+revisions {
+		t.Errorf("the copies take %d bytes", got)
+	}
+}
+
+func TestClosingDuringACopyLeavesNothingBehind(t *testing.T) {
+	dir, temporary := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	write(t, dir, "a/first", "a")
+	write(t, dir, "b/second", "b")
+
+	set := open(t, source.Checkout{URL: url, Dir: dir})
+
+	_, err := set.copy(copyKey{of: "interrupted"}, func(to folder) error {
+		must(t, to.addFile("first", nil))
+		set.Close()
+
+		return to.addFile("second", nil)
+	})
+	_, errLater := set.Tree(url, "")
+
+	if left, _ := os.ReadDir(temporary); len(left) > 0 || !errors.Is(err, fs.ErrClosed) || errLater == nil {
+		t.Errorf("%v is left; the copy ended with %v, and a later one with %v", left, err, errLater)
 	}
 }

@@ -17,45 +17,8 @@ import (
 // maxFile is the size past which a file is no manifest, and is not copied.
 const maxFile = 4 * document.MaxManifest
 
-// fillFolder fills a folder through a handle that cannot write outside it, then removes the links that lead out.
-func fillFolder(dir string, fill func(to *os.Root) error) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-
-	if err := fill(root); err != nil {
-		return err
-	}
-
-	return fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Type() != fs.ModeSymlink {
-			return err
-		}
-
-		if _, err := root.Stat(name); err != nil {
-			return root.Remove(name)
-		}
-
-		return nil
-	})
-}
-
-func writeFile(to *os.Root, name string, isLink bool, content []byte) error {
-	if err := to.MkdirAll(path.Dir(name), 0o700); err != nil {
-		return err
-	}
-
-	if isLink {
-		return to.Symlink(string(content), name)
-	}
-
-	return to.WriteFile(name, content, 0o600)
-}
-
 // copyCommit gives plumbing.ErrObjectNotFound if any part of the commit is absent, as in a shallow or partial clone.
-func (c *checkout) copyCommit(hash string, to *os.Root) error {
+func (c *checkout) copyCommit(hash string, to folder) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -73,7 +36,7 @@ func (c *checkout) copyCommit(hash string, to *os.Root) error {
 }
 
 // copyTree walks by itself, since the library's walker takes a folder that it cannot read for the end.
-func (c *checkout) copyTree(tree *gitobject.Tree, dir string, to *os.Root) error {
+func (c *checkout) copyTree(tree *gitobject.Tree, dir string, to folder) error {
 	for _, entry := range tree.Entries {
 		var err error
 
@@ -96,7 +59,19 @@ func (c *checkout) copyTree(tree *gitobject.Tree, dir string, to *os.Root) error
 	return nil
 }
 
-func (c *checkout) copyBlob(entry gitobject.TreeEntry, name string, to *os.Root) error {
+// fileVersion is one content of one file of a repository.
+type fileVersion struct {
+	name string
+	hash plumbing.Hash
+}
+
+// copyBlob writes each version of a file once. The commits that have the same version share that file.
+func (c *checkout) copyBlob(entry gitobject.TreeEntry, name string, to folder) error {
+	version, isLink := fileVersion{name, entry.Hash}, entry.Mode == filemode.Symlink
+	if existing := c.written[version]; existing != "" && !isLink {
+		return to.addShared(name, existing)
+	}
+
 	blob, err := c.git.BlobObject(entry.Hash)
 	if err != nil || blob.Size > maxFile {
 		return err
@@ -107,29 +82,32 @@ func (c *checkout) copyBlob(entry gitobject.TreeEntry, name string, to *os.Root)
 		return err
 	}
 
-	return writeFile(to, name, entry.Mode == filemode.Symlink, []byte(content))
+	if isLink {
+		return to.addSymlink(name, content)
+	}
+
+	if err = to.addFile(name, []byte(content)); err == nil {
+		c.written[version] = filepath.Join(to.root.Name(), name)
+	}
+
+	return err
 }
 
-func (c *checkout) copyWorkingTree(to *os.Root) error {
-	return copyFolder(c.dir, to, func(name string, _ fs.DirEntry) bool { return path.Base(name) != ".git" })
-}
-
-// copyFolder copies the files and links that keep accepts. A folder that it refuses is not entered.
-func copyFolder(dir string, to *os.Root, keep func(name string, entry fs.DirEntry) bool) error {
-	from := os.DirFS(dir)
+func (c *checkout) copyWorkingTree(to folder) error {
+	from := os.DirFS(c.dir)
 
 	return fs.WalkDir(from, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}
 
-		// The temporary folder may lie inside the one that is being copied.
-		isCopy := filepath.Join(dir, name) == filepath.Dir(to.Name())
+		// The temporary folder may lie inside the working tree.
+		isLeftOut := path.Base(name) == ".git" || filepath.Join(c.dir, name) == filepath.Dir(to.root.Name())
 
-		switch kept := keep(name, entry); {
-		case entry.IsDir() && (!kept || isCopy):
+		switch {
+		case entry.IsDir() && isLeftOut:
 			return fs.SkipDir
-		case entry.IsDir(), !kept:
+		case entry.IsDir(), isLeftOut:
 			return nil
 		}
 
@@ -137,7 +115,7 @@ func copyFolder(dir string, to *os.Root, keep func(name string, entry fs.DirEntr
 	})
 }
 
-func copyEntry(from fs.FS, name string, to *os.Root) error {
+func copyEntry(from fs.FS, name string, to folder) error {
 	info, err := fs.Lstat(from, name)
 	if err != nil {
 		return err
@@ -145,7 +123,7 @@ func copyEntry(from fs.FS, name string, to *os.Root) error {
 
 	if info.Mode().Type() == fs.ModeSymlink {
 		target, err := fs.ReadLink(from, name)
-		return cmp.Or(err, writeFile(to, name, true, []byte(target)))
+		return cmp.Or(err, to.addSymlink(name, target))
 	}
 
 	if !info.Mode().IsRegular() || info.Size() > maxFile {
@@ -157,5 +135,5 @@ func copyEntry(from fs.FS, name string, to *os.Root) error {
 		return err
 	}
 
-	return writeFile(to, name, false, content)
+	return to.addFile(name, content)
 }

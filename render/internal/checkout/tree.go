@@ -80,14 +80,18 @@ func (t Tree) Subset(variant string, newFilter func() (Filter, error)) (Tree, er
 	var err error
 
 	whole := t.Root
-	t.Root, err = t.set.copy(copyKey{whole, variant}, func(to *os.Root) error {
+	t.Root, err = t.set.copy(copyKey{whole, variant}, func(to folder) error {
 		accepts, err := newFilter()
 		if err != nil {
 			return err
 		}
 
-		return copyFolder(whole, to, func(name string, entry fs.DirEntry) bool {
-			return entry.IsDir() || entry.Type().IsRegular() && accepts(name)
+		return fs.WalkDir(os.DirFS(whole), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || !entry.Type().IsRegular() || !accepts(name) {
+				return err
+			}
+
+			return to.addShared(name, filepath.Join(whole, name))
 		})
 	})
 
