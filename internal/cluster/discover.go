@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,13 +34,10 @@ type finalErrors struct {
 	next http.RoundTripper
 	mu   sync.Mutex
 	last error
-	// groups is the reply for /apis, which client-go would ask for only once it has that for /api.
-	groups func() (*http.Response, error)
-	early  sync.WaitGroup
 }
 
 func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := f.send(req.WithContext(f.ctx))
+	resp, err := f.next.RoundTrip(req.WithContext(f.ctx))
 	if err == nil && !discoveryDocument.Match(resp.Body.(body).Bytes()) {
 		err = errNotAList
 	}
@@ -55,23 +51,6 @@ func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 
 	return resp, nil
-}
-
-func (f *finalErrors) send(req *http.Request) (*http.Response, error) {
-	switch path.Base(req.URL.Path) {
-	case "api":
-		early := req.Clone(f.ctx)
-		early.URL.Path += "s"
-
-		groups := sync.OnceValues(func() (*http.Response, error) { return f.next.RoundTrip(early) })
-		f.groups = groups
-
-		f.early.Go(func() { _, _ = groups() }) //nolint:bodyclose // The transport has read and closed it.
-	case "apis":
-		return f.groups()
-	}
-
-	return f.next.RoundTrip(req)
 }
 
 // discoveryLag is how long discovery may still name a kind whose definition has gone.
@@ -111,9 +90,7 @@ func (a *API) Discover(ctx context.Context) (*catalog.Catalog, error) {
 	config := rest.CopyConfig(a.config)
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 
-	// Where /api fails, client-go never asks for /apis, and so does not wait for it.
 	through := &finalErrors{ctx: ctx, next: a.transport}
-	defer through.early.Wait()
 
 	client, err := discovery.NewDiscoveryClientForConfigAndClient(config, &http.Client{Transport: through})
 	if err != nil {
