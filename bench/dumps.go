@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -64,6 +65,30 @@ func labelled(i int, metadata string) string {
 	return configMap(manager, fmt.Sprint("team-", i%500), fmt.Sprint("c-", i), metadata+labels, 2100)
 }
 
+// editedDeployment is what an operator made for its owner, and to which someone has added a variable with kubectl set env.
+func editedDeployment(i int) string {
+	var env, owned []string
+
+	for n := range 12 {
+		env = append(env, fmt.Sprintf(`{"name":"V%d","value":"%d"}`, n, i))
+		owned = append(owned, fmt.Sprintf(`"k:{\"name\":\"V%d\"}":{".":{},"f:name":{},"f:value":{}}`, n))
+	}
+
+	entry := func(manager, container string) string {
+		return fmt.Sprintf(`{"manager":%q,"operation":"Update","apiVersion":"apps/v1","time":"2026-01-01T00:00:00Z","fieldsType":"FieldsV1",`+
+			`"fieldsV1":{"f:spec":{"f:template":{"f:spec":{"f:containers":{"k:{\"name\":\"app\"}":{%s}}}}}}}`, manager, container)
+	}
+	ofOperator := entry("some-operator", `".":{},"f:name":{},"f:image":{},"f:env":{`+strings.Join(owned[1:], ",")+`}`)
+	ofPerson := entry("kubectl-set", `"f:env":{`+owned[0]+`}`)
+
+	return fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"d-%d","namespace":"team-%d","uid":"%036[1]d",`+
+		`"ownerReferences":[{"apiVersion":"example.com/v1","kind":"App","name":"a","uid":"1"}],"managedFields":[%[3]s,%s]},`+
+		`"spec":{"replicas":1,"revisionHistoryLimit":10,"progressDeadlineSeconds":600,"template":{"spec":{"dnsPolicy":"ClusterFirst",`+
+		`"restartPolicy":"Always","containers":[{"name":"app","image":"app:1","imagePullPolicy":"IfNotPresent","env":[%s]}]}}},`+
+		`"status":{"observedGeneration":2,"conditions":[{"type":"Available","status":"True"},{"type":"Progressing","status":"True"}]}}`,
+		i, i%500, ofOperator, ofPerson, strings.Join(env, ","))
+}
+
 // largeDumps sizes audits of the demo's releases among very many other objects.
 func largeDumps(b *timer) error {
 	estate := filepath.Join(testcluster.Root(), "fixtures", "dumps", "estate.json")
@@ -80,6 +105,7 @@ func largeDumps(b *timer) error {
 	row("-A", "a JSON dump of 150,000 objects", b.jsonDump("large.json", 150_000, mixed))
 	row("managers", "the same", b.path("large.json"), "--dead", "kubectl-patch")
 	row("-A", "as many, of which none has an owner", b.jsonDump("ownerless.json", 150_000, ownerless))
+	row("-A", "15,000 undeclared Deployments, each with an edit", b.jsonDump("edited.json", 15_000, editedDeployment))
 
 	return nil
 }
