@@ -113,9 +113,6 @@ func runAside(ctx context.Context, a *gather.Audit) (*result.Result, error) {
 	done := make(chan error, 1)
 	go func() {
 		done <- refusal.Guard(func() error {
-			if dump, isDump := a.Reader.(*cluster.Dump); isDump {
-				defer dump.Close()
-			}
 
 			r = a.Run(ctx)
 

@@ -5,18 +5,16 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/version"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/document"
@@ -71,21 +69,10 @@ func (d *Dump) Discover(ctx context.Context) (*catalog.Catalog, error) {
 
 	d.catalog.Sort()
 
-	return d.catalog, storeError(errors.Join(d.metadata.flush(), d.objects.flush()))
-}
+	d.metadata.flush()
+	d.objects.flush()
 
-// Close lets go of what a large dump has put in the temporary folder.
-func (d *Dump) Close() {
-	d.metadata.close()
-	d.objects.close()
-}
-
-func storeError(err error) error {
-	if err == nil {
-		return nil
-	}
-
-	return refusal.File("use", "the temporary folder, which a dump of this size needs", err)
+	return d.catalog, nil
 }
 
 func noManagedFields(name string) error {
@@ -108,7 +95,7 @@ func (d *Dump) read(ctx context.Context, name string) error {
 
 		objects, tracked = objects+1, tracked+len(head.ManagedFields)
 
-		return cmp.Or(storeError(d.add(head, compact.Bytes())), ctx.Err())
+		return cmp.Or(d.add(head, compact.Bytes()), ctx.Err())
 	})
 	if err == nil && objects > 0 && tracked == 0 {
 		return noManagedFields(name)
@@ -160,13 +147,11 @@ func (d *Dump) add(head *metav1.PartialObjectMetadata, data []byte) error {
 		}
 	}
 
-	packed, errPacking := head.ObjectMeta.Marshal()
-	metadata, errMetadata := d.metadata.add(packed)
-	whole, errWhole := d.objects.add(data)
+	packed, err := head.ObjectMeta.Marshal()
+	version := int32(slices.Index(kind.versions, gvk.Version))
+	kind.namespaces[head.Namespace][head.Name] = item{d.metadata.add(packed), d.objects.add(data), version}
 
-	kind.namespaces[head.Namespace][head.Name] = item{metadata, whole, int32(slices.Index(kind.versions, gvk.Version))}
-
-	return errors.Join(errPacking, errMetadata, errWhole)
+	return err
 }
 
 // match is an object in the scope of one query.
@@ -221,7 +206,7 @@ func (d *Dump) each(ctx context.Context, queries []Query, visit func(match, *obj
 			err = metadata.Unmarshal(packed)
 		}
 
-		errs[m.query] = cmp.Or(errs[m.query], storeError(err), ctx.Err())
+		errs[m.query] = cmp.Or(errs[m.query], err, ctx.Err())
 
 		if errs[m.query] == nil && selectors[m.query].Matches(labels.Set(metadata.Labels)) {
 			errs[m.query] = visit(m, object.NewMeta(queries[m.query].GroupKind(), &metadata))
@@ -246,7 +231,7 @@ func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(query in
 	return d.each(ctx, queries, func(m match, metadata *object.Meta) error {
 		data, err := reader.read(m.object)
 		if err != nil {
-			return storeError(err)
+			return err
 		}
 
 		kind := metadata.GroupKind()
