@@ -73,7 +73,7 @@ func serve(t *testing.T, timeout time.Duration, replies ...http.HandlerFunc) (*A
 	return api, script
 }
 
-func page(next string, names ...string) http.HandlerFunc {
+func listPage(next string, names ...string) http.HandlerFunc {
 	items := make([]string, len(names))
 	for i, name := range names {
 		items[i] = fmt.Sprintf(`{"metadata": {"name": %q, "namespace": "shop"}}`, name)
@@ -110,9 +110,9 @@ func TestRetriesAndPaging(t *testing.T) {
 		want    []string
 		refusal report.Reason
 	}{
-		"pages are followed":            {replies{page("2", "a"), page("3"), page("", "b")}, "- 2 3", []string{"a", "b"}, ""},
-		"a page is tried again":         {replies{page("2", "a"), broken, page("", "b")}, "- 2 2", []string{"a", "b"}, ""},
-		"a cut reply is tried again":    {replies{cutShort, page("", "a")}, "- -", []string{"a"}, ""},
+		"pages are followed":            {replies{listPage("2", "a"), listPage("3"), listPage("", "b")}, "- 2 3", []string{"a", "b"}, ""},
+		"a page is tried again":         {replies{listPage("2", "a"), broken, listPage("", "b")}, "- 2 2", []string{"a", "b"}, ""},
+		"a cut reply is tried again":    {replies{cutShort, listPage("", "a")}, "- -", []string{"a"}, ""},
 		"a broken server gets four":     {replies{broken}, "- - - -", nil, report.ReasonUnreadable},
 		"a denial is final":             {replies{status(http.StatusForbidden)}, "-", nil, report.ReasonForbidden},
 		"so are bad credentials":        {replies{status(http.StatusUnauthorized)}, "-", nil, report.ReasonForbidden},
@@ -121,13 +121,13 @@ func TestRetriesAndPaging(t *testing.T) {
 		"a proxy's page is no list":     {replies{text("<html>must-not-print")}, "-", nil, report.ReasonUnreadable},
 		"nor is other JSON":             {replies{text(`{"kind": "Status"}`)}, "-", nil, report.ReasonUnreadable},
 		"a busy server gets more than four": {
-			replies{status(429), status(429), status(429), status(429), page("", "a")}, "- - - - -", []string{"a"}, "",
+			replies{status(429), status(429), status(429), status(429), listPage("", "a")}, "- - - - -", []string{"a"}, "",
 		},
 		"an expired list starts again, and repeats no object": {
-			replies{page("2", "a"), gone, page("3", "a"), page("", "b")}, "- 2 - 3", []string{"a", "b"}, "",
+			replies{listPage("2", "a"), gone, listPage("3", "a"), listPage("", "b")}, "- 2 - 3", []string{"a", "b"}, "",
 		},
 		"a list that keeps expiring is refused": {
-			replies{page("2", "a"), gone, page("2", "a"), gone, page("2", "a"), gone}, "- 2 - 2 - 2", []string{"a"}, report.ReasonUnreadable,
+			replies{listPage("2", "a"), gone, listPage("2", "a"), gone, listPage("2", "a"), gone}, "- 2 - 2 - 2", []string{"a"}, report.ReasonUnreadable,
 		},
 	} {
 		for _, how := range []string{"objects", "metadata"} {
@@ -153,6 +153,23 @@ func TestRetriesAndPaging(t *testing.T) {
 	}
 }
 
+// A page is decoded while the next is fetched. An error in it must still fail the list, whichever page it is.
+func TestAnItemThatCannotBeDecodedFailsTheList(t *testing.T) {
+	const broken = `{"kind": "ConfigMapList", "metadata": {"continue": %q}, "items": [{"metadata": {"name": ["must-not-print"]}}]}`
+
+	for name, replies := range map[string][]http.HandlerFunc{
+		"first page": {text(fmt.Sprintf(broken, "2")), listPage("", "a")},
+		"last page":  {listPage("2", "a"), text(fmt.Sprintf(broken, ""))},
+	} {
+		api, _ := serve(t, time.Minute, replies...)
+
+		_, err := names(t.Context(), api, "objects", Query{Resource: configMaps, Namespace: "shop"})
+		if !refusal.Is(err, report.ReasonUnreadable) || strings.Contains(err.Error(), "must-not-print") {
+			t.Errorf("%s: got %v, want a refusal in our own words", name, err)
+		}
+	}
+}
+
 func names(ctx context.Context, reader Reader, how string, q Query) (found []string, _ error) {
 	var errs []error
 
@@ -167,7 +184,7 @@ func names(ctx context.Context, reader Reader, how string, q Query) (found []str
 
 func TestOneObjectIsListedByName(t *testing.T) {
 	// An aggregated API may ignore the field selector.
-	api, script := serve(t, time.Minute, page("", "a", "b"))
+	api, script := serve(t, time.Minute, listPage("", "a", "b"))
 
 	got, err := names(t.Context(), api, "objects", Query{Resource: configMaps, Namespace: "shop", Name: "b"})
 	if err != nil || !cmp.Equal(got, []string{"b"}) {
@@ -213,7 +230,7 @@ func TestAStoppedRunDoesNotWaitToRetry(t *testing.T) {
 }
 
 func TestTheTransportSendsOnlyGET(t *testing.T) {
-	api, script := serve(t, time.Minute, page(""))
+	api, script := serve(t, time.Minute, listPage(""))
 
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		//nolint:bodyclose // There is no response.
@@ -233,9 +250,9 @@ func TestReadingInBulk(t *testing.T) {
 		replies  []http.HandlerFunc
 		requests int
 	}{
-		"one list answers every name, and shows which is absent": {"", []http.HandlerFunc{page("", "a", "b", "c")}, 1},
-		"what a narrowed list lacks is asked for by name":        {"owner!=helm", []http.HandlerFunc{page("", "a", "b", "c")}, 2},
-		"a list that fails only costs requests":                  {"", []http.HandlerFunc{status(403), page("", "a", "b", "c")}, 5},
+		"one list answers every name, and shows which is absent": {"", []http.HandlerFunc{listPage("", "a", "b", "c")}, 1},
+		"what a narrowed list lacks is asked for by name":        {"owner!=helm", []http.HandlerFunc{listPage("", "a", "b", "c")}, 2},
+		"a list that fails only costs requests":                  {"", []http.HandlerFunc{status(403), listPage("", "a", "b", "c")}, 5},
 	} {
 		t.Run(name, func(t *testing.T) {
 			api, script := serve(t, time.Minute, c.replies...)

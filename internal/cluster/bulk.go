@@ -127,19 +127,22 @@ func (b *bulk) answer(ctx context.Context, q Query, s *shelf, give func(int, *ob
 
 func (b *bulk) fill(ctx context.Context, q Query, s *shelf) {
 	s.objects = map[[2]string]json.RawMessage{}
+	whole := Query{Resource: q.Resource, Namespace: b.namespace, Labels: q.Among}
 	ended := false
 
-	err := b.pages(ctx, Query{Resource: q.Resource, Namespace: b.namespace, Labels: q.Among}, asObjects, func(data []byte, _ string) (string, error) {
-		next, err := eachItem(data, func(item json.RawMessage) error {
+	err := b.pages(ctx, whole, asObjects, func(data []byte, _ string) (string, error) {
+		items, next, err := splitItems(data)
+
+		for _, item := range items {
 			var head struct {
 				Metadata struct{ Namespace, Name string }
 			}
+			if err := json.Unmarshal(item, &head); err != nil {
+				return "", err
+			}
 
-			err := json.Unmarshal(item, &head)
 			s.objects[[2]string{head.Metadata.Namespace, head.Metadata.Name}] = item
-
-			return err
-		})
+		}
 
 		ended = next == ""
 		if isFull := b.bytes.Add(int64(len(data))) > maxBulkBytes || len(s.objects) >= b.most; isFull {

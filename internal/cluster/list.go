@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,20 +39,37 @@ const (
 // errNotAList keeps a 200 from some proxy from being read as a list with no items.
 var errNotAList = errors.New("the reply is not a list")
 
-// pager decodes one page, hands on each item, and gives the token of the next.
-type pager[T any] func(r catalog.Resource, data []byte, contentType string, visit func(T)) (next string, err error)
+// page is one page of a list. Its items have not been decoded yet.
+type page[T any] struct {
+	// next is the token of the next page. It is empty on the last page.
+	next string
+	// each decodes the items, and hands them on one at a time.
+	each func(visit func(T)) error
+}
+
+// listFormat is one way to list objects: whole, or as metadata.
+type listFormat[T any] struct {
+	accept string
+	open   func(r catalog.Resource, data []byte, contentType string) (page[T], error)
+	ref    func(T) object.Ref
+}
+
+var (
+	metadataFormat = listFormat[*object.Meta]{asMetadata, metadataPage, func(m *object.Meta) object.Ref { return m.Ref }}
+	objectFormat   = listFormat[*object.Object]{asObjects, objectPage, func(o *object.Object) object.Ref { return o.Ref }}
+)
 
 // Metadata lists objects as metadata, paged and in parallel.
 func (a *API) Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error {
-	return listAll(ctx, a, queries, asMetadata, metadataPage, func(m *object.Meta) object.Ref { return m.Ref }, visit)
+	return listAll(ctx, a, queries, metadataFormat, visit)
 }
 
 // Objects lists whole objects, paged and in parallel.
 func (a *API) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
-	return listAll(ctx, a, queries, asObjects, objectPage, func(o *object.Object) object.Ref { return o.Ref }, visit)
+	return listAll(ctx, a, queries, objectFormat, visit)
 }
 
-func listAll[T any](ctx context.Context, a *API, queries []Query, accept string, decode pager[T], ref func(T) object.Ref, visit func(int, T)) []error {
+func listAll[T any](ctx context.Context, a *API, queries []Query, format listFormat[T], visit func(int, T)) []error {
 	errs := make([]error, len(queries))
 
 	var mu sync.Mutex
@@ -66,19 +84,15 @@ func listAll[T any](ctx context.Context, a *API, queries []Query, accept string,
 			mu.Lock()
 			defer mu.Unlock()
 
-			if key := [2]string{ref(item).Namespace, ref(item).Name}; !given[key] && (q.Name == "" || q.Name == key[1]) {
+			ref := format.ref(item)
+			if key := [2]string{ref.Namespace, ref.Name}; !given[key] && (q.Name == "" || q.Name == ref.Name) {
 				given[key] = true
 				visit(i, item)
 			}
 		}
 
 		group.Go(func() error {
-			errs[i] = refusal.Guard(func() error {
-				return a.pages(ctx, q, accept, func(data []byte, contentType string) (string, error) {
-					return decode(q.Resource, data, contentType, give)
-				})
-			})
-
+			errs[i] = list(ctx, a, q, format, give)
 			return nil
 		})
 	}
@@ -86,6 +100,32 @@ func listAll[T any](ctx context.Context, a *API, queries []Query, accept string,
 	_ = group.Wait()
 
 	return errs
+}
+
+// list makes one list. It decodes each page while the server prepares the next, since both take about as long.
+func list[T any](ctx context.Context, a *API, q Query, format listFormat[T], visit func(T)) error {
+	var decoding errgroup.Group
+
+	decode := func(p page[T]) error {
+		if err := p.each(visit); err != nil {
+			return a.listError(ctx, q, err)
+		}
+
+		return nil
+	}
+
+	err := refusal.Guard(func() error {
+		return a.pages(ctx, q, format.accept, func(data []byte, contentType string) (string, error) {
+			p, err := format.open(q.Resource, data, contentType)
+			if err = cmp.Or(decoding.Wait(), err); err == nil {
+				decoding.Go(func() error { return refusal.Guard(func() error { return decode(p) }) })
+			}
+
+			return p.next, err
+		})
+	})
+
+	return cmp.Or(decoding.Wait(), err)
 }
 
 // pages hands each page of a list to read, which gives the token of the next.
@@ -162,58 +202,62 @@ func (a *API) listError(ctx context.Context, q Query, err error) error {
 	return e.For(q.KindName())
 }
 
-func metadataPage(r catalog.Resource, data []byte, contentType string, visit func(*object.Meta)) (string, error) {
-	var page metav1.PartialObjectMetadataList
+func metadataPage(r catalog.Resource, data []byte, contentType string) (page[*object.Meta], error) {
+	var list metav1.PartialObjectMetadataList
 
 	var err error
 	if strings.HasPrefix(contentType, runtime.ContentTypeProtobuf) {
 		var envelope runtime.Unknown
 		if err = envelope.Unmarshal(bytes.TrimPrefix(data, []byte("k8s\x00"))); err == nil && len(envelope.Raw) > 0 {
-			err = page.Unmarshal(envelope.Raw)
-			page.Kind = envelope.Kind
+			err = list.Unmarshal(envelope.Raw)
+			list.Kind = envelope.Kind
 		}
 	} else {
-		err = json.Unmarshal(data, &page)
+		err = json.Unmarshal(data, &list)
 	}
 
-	if err != nil || !strings.HasSuffix(page.Kind, "List") {
-		return "", errNotAList
+	if err != nil || !strings.HasSuffix(list.Kind, "List") {
+		return page[*object.Meta]{}, errNotAList
 	}
 
-	for i := range page.Items {
-		visit(object.NewMeta(r.GroupKind(), &page.Items[i].ObjectMeta))
-	}
+	return page[*object.Meta]{list.Continue, func(visit func(*object.Meta)) error {
+		for i := range list.Items {
+			visit(object.NewMeta(r.GroupKind(), &list.Items[i].ObjectMeta))
+		}
 
-	return page.Continue, nil
+		return nil
+	}}, nil
 }
 
 // objectPage decodes one object at a time, since a tree is ten times the size of its JSON.
-func objectPage(r catalog.Resource, data []byte, _ string, visit func(*object.Object)) (string, error) {
-	return eachItem(data, func(item json.RawMessage) error {
-		o, err := object.Decode(r.GroupVersionKind, item)
-		if err == nil {
+func objectPage(r catalog.Resource, data []byte, _ string) (page[*object.Object], error) {
+	items, next, err := splitItems(data)
+
+	return page[*object.Object]{next, func(visit func(*object.Object)) error {
+		for i, item := range items {
+			o, err := object.Decode(r.GroupVersionKind, item)
+			if err != nil {
+				return err
+			}
+
+			items[i] = nil
+
 			visit(o)
 		}
 
-		return err
-	})
+		return nil
+	}}, err
 }
 
-func eachItem(data []byte, visit func(json.RawMessage) error) (next string, _ error) {
-	var page struct {
+func splitItems(data []byte) (items []json.RawMessage, next string, _ error) {
+	var list struct {
 		Kind     string            `json:"kind"`
 		Metadata metav1.ListMeta   `json:"metadata"`
 		Items    []json.RawMessage `json:"items"`
 	}
-	if json.Unmarshal(data, &page) != nil || !strings.HasSuffix(page.Kind, "List") {
-		return "", errNotAList
+	if json.Unmarshal(data, &list) != nil || !strings.HasSuffix(list.Kind, "List") {
+		return nil, "", errNotAList
 	}
 
-	for _, item := range page.Items {
-		if err := visit(item); err != nil {
-			return "", err
-		}
-	}
-
-	return page.Metadata.Continue, nil
+	return list.Items, list.Metadata.Continue, nil
 }
