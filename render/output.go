@@ -15,14 +15,14 @@ import (
 // renderer is a target that can work out its own output from files, as its deployer would.
 type renderer interface {
 	// Repositories gives the URLs that it is delivered from. They are never shown.
-	Repositories(q *evidence.Inquiry) []string
-	RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Set) (*source.Manifests, error)
+	Repositories(look *evidence.Lookup) []string
+	RenderCheckout(look *evidence.Lookup, checkouts *checkout.Set) (*source.Manifests, error)
 	// RenderFolder takes a folder for its path.
-	RenderFolder(q *evidence.Inquiry, dir string) (*source.Manifests, error)
+	RenderFolder(look *evidence.Lookup, dir string) (*source.Manifests, error)
 }
 
 // Output gives a target's rendered output from the files, or the kustomization, that the user named for it.
-func Output(q *evidence.Inquiry, t source.Target, local source.Local) (*source.Manifests, error) {
+func Output(look *evidence.Lookup, t source.Target, local source.Local) (*source.Manifests, error) {
 	r, renders := t.(renderer)
 	if !renders || len(local.Kustomizations) == 0 {
 		objects, err := files.Read(local, hookAnnotations())
@@ -38,7 +38,7 @@ func Output(q *evidence.Inquiry, t source.Target, local source.Local) (*source.M
 		return nil, refusal.File("read", local.Kustomizations[0], err)
 	}
 
-	manifests, err := r.RenderFolder(q, dir)
+	manifests, err := r.RenderFolder(look, dir)
 	if why, unrenderable := errors.AsType[source.Unrenderable](err); unrenderable {
 		return nil, refusal.New(report.ReasonUnreadable, "%s cannot be built here: %s; give its output with -f.", local.Kustomizations[0], why)
 	}
@@ -56,25 +56,25 @@ func OpenCheckouts(given []source.Checkout) *Checkouts { return &Checkouts{check
 func (c *Checkouts) Close() { c.set.Close() }
 
 // Expect tells the checkouts of all the targets, before any is rendered.
-func (c *Checkouts) Expect(q *evidence.Inquiry, targets []source.Target) {
+func (c *Checkouts) Expect(look *evidence.Lookup, targets []source.Target) {
 	var urls []string
 
 	for _, t := range targets {
 		if r, renders := t.(renderer); renders {
-			urls = append(urls, r.Repositories(q)...)
+			urls = append(urls, r.Repositories(look)...)
 		}
 	}
 
-	if q.Pending() == nil {
+	if look.Pending() == nil {
 		c.set.Expect(urls)
 	}
 }
 
 // Render gives what a target has applied, or nil for one that has no need of a checkout.
 // The error is a [source.Unrenderable] where the checkouts cannot be expected to give that.
-func (c *Checkouts) Render(q *evidence.Inquiry, t source.Target) (*source.Manifests, error) {
+func (c *Checkouts) Render(look *evidence.Lookup, t source.Target) (*source.Manifests, error) {
 	if r, renders := t.(renderer); renders {
-		return r.RenderCheckout(q, c.set)
+		return r.RenderCheckout(look, c.set)
 	}
 
 	return nil, nil

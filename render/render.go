@@ -24,9 +24,9 @@ type Deployer interface {
 	// Keeps reports whether an object is one of its own records, which nothing is expected to declare.
 	Keeps(m *object.Meta) bool
 	// Targets finds those of its targets that are selected.
-	Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error)
+	Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error)
 	// Survey finds out what it knows of objects beyond the audited targets.
-	Survey(q *evidence.Inquiry, reach source.Reach) source.Survey
+	Survey(look *evidence.Lookup, reach source.Reach) source.Survey
 }
 
 // Templates runs the templates of the user's charts, in a process that has a limit on memory.

@@ -135,7 +135,7 @@ func TestRetriesAndPaging(t *testing.T) {
 				t.Parallel()
 
 				api, script := serve(t, time.Minute, c.replies...)
-				got, err := names(t.Context(), api, how, Query{Resource: configMaps, Namespace: "shop"})
+				got, err := names(t.Context(), api, how, ListRequest{Resource: configMaps, Namespace: "shop"})
 
 				if d := cmp.Diff(c.want, got, cmpopts.EquateEmpty()); d != "" || script.tokens() != c.tokens {
 					t.Errorf("the requests had the tokens %q, want %q; objects (-want +got):\n%s", script.tokens(), c.tokens, d)
@@ -163,20 +163,20 @@ func TestAnItemThatCannotBeDecodedFailsTheList(t *testing.T) {
 	} {
 		api, _ := serve(t, time.Minute, replies...)
 
-		_, err := names(t.Context(), api, "objects", Query{Resource: configMaps, Namespace: "shop"})
+		_, err := names(t.Context(), api, "objects", ListRequest{Resource: configMaps, Namespace: "shop"})
 		if !refusal.Is(err, report.ReasonUnreadable) || strings.Contains(err.Error(), "must-not-print") {
 			t.Errorf("%s: got %v, want a refusal in our own words", name, err)
 		}
 	}
 }
 
-func names(ctx context.Context, reader Reader, how string, q Query) (found []string, _ error) {
+func names(ctx context.Context, reader Reader, how string, req ListRequest) (found []string, _ error) {
 	var errs []error
 
 	if how == "objects" {
-		errs = reader.Objects(ctx, []Query{q}, func(_ int, o *object.Object) { found = append(found, o.Name) })
+		errs = reader.Objects(ctx, []ListRequest{req}, func(_ int, o *object.Object) { found = append(found, o.Name) })
 	} else {
-		errs = reader.Metadata(ctx, []Query{q}, func(_ int, m *object.Meta) { found = append(found, m.Name) })
+		errs = reader.Metadata(ctx, []ListRequest{req}, func(_ int, m *object.Meta) { found = append(found, m.Name) })
 	}
 
 	return found, errs[0]
@@ -186,7 +186,7 @@ func TestOneObjectIsListedByName(t *testing.T) {
 	// An aggregated API may ignore the field selector.
 	api, script := serve(t, time.Minute, listPage("", "a", "b"))
 
-	got, err := names(t.Context(), api, "objects", Query{Resource: configMaps, Namespace: "shop", Name: "b"})
+	got, err := names(t.Context(), api, "objects", ListRequest{Resource: configMaps, Namespace: "shop", Name: "b"})
 	if err != nil || !cmp.Equal(got, []string{"b"}) {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -199,7 +199,7 @@ func TestOneObjectIsListedByName(t *testing.T) {
 func TestADenialGivesTheRuleThatIsLacking(t *testing.T) {
 	api, _ := serve(t, time.Minute, status(http.StatusForbidden))
 
-	_, err := names(t.Context(), api, "metadata", Query{Resource: configMaps, Namespace: "shop"})
+	_, err := names(t.Context(), api, "metadata", ListRequest{Resource: configMaps, Namespace: "shop"})
 	if denied := refusal.Denied(err); denied == nil || *denied.Rule != (report.Rule{Resource: "configmaps", Namespace: "shop"}) {
 		t.Errorf("got %+v", denied)
 	}
@@ -210,7 +210,7 @@ func stall(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 func TestAServerThatNeverAnswersIsTriedTwice(t *testing.T) {
 	api, _ := serve(t, 20*time.Millisecond, stall)
 
-	_, err := names(t.Context(), api, "objects", Query{Resource: configMaps})
+	_, err := names(t.Context(), api, "objects", ListRequest{Resource: configMaps})
 	if requests, _ := api.Traffic(); requests != 2 || err == nil || !strings.Contains(err.Error(), "--request-timeout") {
 		t.Errorf("got %v after %d requests", err, requests)
 	}
@@ -224,7 +224,7 @@ func TestAStoppedRunDoesNotWaitToRetry(t *testing.T) {
 		stop()
 	})
 
-	if _, err := names(ctx, api, "objects", Query{Resource: configMaps}); !refusal.Is(err, report.ReasonInterrupted) || script.tokens() != "-" {
+	if _, err := names(ctx, api, "objects", ListRequest{Resource: configMaps}); !refusal.Is(err, report.ReasonInterrupted) || script.tokens() != "-" {
 		t.Errorf("got %v after the requests %q", err, script.tokens())
 	}
 }
@@ -257,13 +257,13 @@ func TestReadingInBulk(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			api, script := serve(t, time.Minute, c.replies...)
 
-			var queries []Query
+			var requests []ListRequest
 			for _, name := range []string{"a", "b", "c", "absent"} {
-				queries = append(queries, Query{Resource: configMaps, Namespace: "shop", Name: name, Among: c.among})
+				requests = append(requests, ListRequest{Resource: configMaps, Namespace: "shop", Name: name, Among: c.among})
 			}
 
-			got := make([]string, len(queries))
-			errs := api.InBulk("shop", len(queries)).Objects(t.Context(), queries, func(i int, o *object.Object) { got[i] = o.Name })
+			got := make([]string, len(requests))
+			errs := api.InBulk("shop", len(requests)).Objects(t.Context(), requests, func(i int, o *object.Object) { got[i] = o.Name })
 
 			if err := errors.Join(errs...); err != nil || !cmp.Equal(got, []string{"a", "b", "c", ""}) || len(script.requests) != c.requests {
 				t.Errorf("got %q and %v, in %d requests", got, err, len(script.requests))

@@ -56,15 +56,15 @@ func (a *API) InBulk(namespace string, targets int) Reader {
 }
 
 // shelvesFor gives each query's shelf, or nil.
-func (b *bulk) shelvesFor(queries []Query) []*shelf {
+func (b *bulk) shelvesFor(requests []ListRequest) []*shelf {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 
-	shelves := make([]*shelf, len(queries))
+	shelves := make([]*shelf, len(requests))
 
-	for i, q := range queries {
-		isOneObject := q.Name != "" && q.Labels == "" && q.Namespaced == (q.Namespace != "")
-		if key := (shelfKey{q.GroupVersionKind, q.Among}); isOneObject && (b.namespace == "" || q.Namespace == b.namespace) {
+	for i, req := range requests {
+		isOneObject := req.Name != "" && req.Labels == "" && req.Namespaced == (req.Namespace != "")
+		if key := (shelfKey{req.GroupVersionKind, req.Among}); isOneObject && (b.namespace == "" || req.Namespace == b.namespace) {
 			b.shelves[key] = cmp.Or(b.shelves[key], &shelf{})
 			shelves[i] = b.shelves[key]
 			shelves[i].asked++
@@ -81,14 +81,14 @@ func (b *bulk) shelvesFor(queries []Query) []*shelf {
 }
 
 // Objects lists whole objects.
-func (b *bulk) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
-	errs := make([]error, len(queries))
+func (b *bulk) Objects(ctx context.Context, requests []ListRequest, visit func(index int, o *object.Object)) []error {
+	errs := make([]error, len(requests))
 
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(cap(b.transport.slots))
 
-	for i, s := range b.shelvesFor(queries) {
+	for i, s := range b.shelvesFor(requests) {
 		give := func(_ int, o *object.Object) {
 			mu.Lock()
 			defer mu.Unlock()
@@ -97,7 +97,7 @@ func (b *bulk) Objects(ctx context.Context, queries []Query, visit func(query in
 		}
 
 		group.Go(func() error {
-			errs[i] = refusal.Guard(func() error { return b.answer(ctx, queries[i], s, give) })
+			errs[i] = refusal.Guard(func() error { return b.answer(ctx, requests[i], s, give) })
 			return nil
 		})
 	}
@@ -107,27 +107,27 @@ func (b *bulk) Objects(ctx context.Context, queries []Query, visit func(query in
 	return errs
 }
 
-func (b *bulk) answer(ctx context.Context, q Query, s *shelf, give func(int, *object.Object)) error {
+func (b *bulk) answer(ctx context.Context, req ListRequest, s *shelf, give func(int, *object.Object)) error {
 	if s != nil {
-		s.fill.Do(func() { b.fill(ctx, q, s) })
+		s.fill.Do(func() { b.fill(ctx, req, s) })
 
-		data, isThere := s.objects[[2]string{q.Namespace, q.Name}]
+		data, isThere := s.objects[[2]string{req.Namespace, req.Name}]
 		if !isThere && s.whole {
 			return nil
 		}
 
-		if o, err := object.Decode(q.GroupVersionKind, data); err == nil {
+		if o, err := object.Decode(req.GroupVersionKind, data); err == nil {
 			give(0, o)
 			return nil
 		}
 	}
 
-	return b.API.Objects(ctx, []Query{q}, give)[0]
+	return b.API.Objects(ctx, []ListRequest{req}, give)[0]
 }
 
-func (b *bulk) fill(ctx context.Context, q Query, s *shelf) {
+func (b *bulk) fill(ctx context.Context, req ListRequest, s *shelf) {
 	s.objects = map[[2]string]json.RawMessage{}
-	whole := Query{Resource: q.Resource, Namespace: b.namespace, Labels: q.Among}
+	whole := ListRequest{Resource: req.Resource, Namespace: b.namespace, Labels: req.Among}
 	ended := false
 
 	err := b.pages(ctx, whole, asObjects, func(data []byte, _ string) (string, error) {
@@ -152,5 +152,5 @@ func (b *bulk) fill(ctx context.Context, q Query, s *shelf) {
 		return next, err
 	})
 
-	s.whole = err == nil && ended && q.Among == ""
+	s.whole = err == nil && ended && req.Among == ""
 }

@@ -157,26 +157,26 @@ func (d *Dump) add(head *metav1.PartialObjectMetadata, data []byte) error {
 // match is an object in the scope of one query.
 type match struct {
 	item
-	query int
+	index int
 }
 
 // matches are in the order in which they are kept, so that no block is unpacked twice.
-func (d *Dump) matches(queries []Query) (all []match) {
-	for i, q := range queries {
-		kind := d.kinds[q.GroupKind()]
+func (d *Dump) matches(requests []ListRequest) (all []match) {
+	for i, req := range requests {
+		kind := d.kinds[req.GroupKind()]
 		if kind == nil {
 			continue
 		}
 
 		namespaces := kind.namespaces
-		if q.Namespaced && q.Namespace != "" {
-			namespaces = map[string]map[string]item{q.Namespace: namespaces[q.Namespace]}
+		if req.Namespaced && req.Namespace != "" {
+			namespaces = map[string]map[string]item{req.Namespace: namespaces[req.Namespace]}
 		}
 
 		for _, names := range namespaces {
-			if it, found := names[q.Name]; found {
+			if it, found := names[req.Name]; found {
 				all = append(all, match{it, i})
-			} else if q.Name == "" {
+			} else if req.Name == "" {
 				for _, it := range names {
 					all = append(all, match{it, i})
 				}
@@ -190,15 +190,15 @@ func (d *Dump) matches(queries []Query) (all []match) {
 }
 
 // each visits the objects that answer the queries, with their metadata.
-func (d *Dump) each(ctx context.Context, queries []Query, visit func(match, *object.Meta) error) []error {
-	errs, selectors := make([]error, len(queries)), make([]labels.Selector, len(queries))
-	for i, q := range queries {
-		selectors[i], errs[i] = labels.Parse(q.Labels)
+func (d *Dump) each(ctx context.Context, requests []ListRequest, visit func(match, *object.Meta) error) []error {
+	errs, selectors := make([]error, len(requests)), make([]labels.Selector, len(requests))
+	for i, req := range requests {
+		selectors[i], errs[i] = labels.Parse(req.Labels)
 	}
 
 	reader := cursor{store: &d.metadata}
 
-	for _, m := range d.matches(queries) {
+	for _, m := range d.matches(requests) {
 		var metadata metav1.ObjectMeta
 
 		packed, err := reader.read(m.metadata)
@@ -206,10 +206,10 @@ func (d *Dump) each(ctx context.Context, queries []Query, visit func(match, *obj
 			err = metadata.Unmarshal(packed)
 		}
 
-		errs[m.query] = cmp.Or(errs[m.query], err, ctx.Err())
+		errs[m.index] = cmp.Or(errs[m.index], err, ctx.Err())
 
-		if errs[m.query] == nil && selectors[m.query].Matches(labels.Set(metadata.Labels)) {
-			errs[m.query] = visit(m, object.NewMeta(queries[m.query].GroupKind(), &metadata))
+		if errs[m.index] == nil && selectors[m.index].Matches(labels.Set(metadata.Labels)) {
+			errs[m.index] = visit(m, object.NewMeta(requests[m.index].GroupKind(), &metadata))
 		}
 	}
 
@@ -217,18 +217,18 @@ func (d *Dump) each(ctx context.Context, queries []Query, visit func(match, *obj
 }
 
 // Metadata lists objects as metadata.
-func (d *Dump) Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error {
-	return d.each(ctx, queries, func(m match, metadata *object.Meta) error {
-		visit(m.query, metadata)
+func (d *Dump) Metadata(ctx context.Context, requests []ListRequest, visit func(index int, m *object.Meta)) []error {
+	return d.each(ctx, requests, func(m match, metadata *object.Meta) error {
+		visit(m.index, metadata)
 		return nil
 	})
 }
 
 // Objects lists whole objects, in the version in which they were dumped.
-func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
+func (d *Dump) Objects(ctx context.Context, requests []ListRequest, visit func(index int, o *object.Object)) []error {
 	reader := cursor{store: &d.objects}
 
-	return d.each(ctx, queries, func(m match, metadata *object.Meta) error {
+	return d.each(ctx, requests, func(m match, metadata *object.Meta) error {
 		data, err := reader.read(m.object)
 		if err != nil {
 			return err
@@ -241,7 +241,7 @@ func (d *Dump) Objects(ctx context.Context, queries []Query, visit func(query in
 			return refusal.New(report.ReasonUnreadable, "%s in the dump cannot be decoded.", metadata.Ref).For(kind.String())
 		}
 
-		visit(m.query, o)
+		visit(m.index, o)
 
 		return nil
 	})

@@ -60,23 +60,23 @@ var (
 )
 
 // Metadata lists objects as metadata, paged and in parallel.
-func (a *API) Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error {
-	return listAll(ctx, a, queries, metadataFormat, visit)
+func (a *API) Metadata(ctx context.Context, requests []ListRequest, visit func(index int, m *object.Meta)) []error {
+	return listAll(ctx, a, requests, metadataFormat, visit)
 }
 
 // Objects lists whole objects, paged and in parallel.
-func (a *API) Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error {
-	return listAll(ctx, a, queries, objectFormat, visit)
+func (a *API) Objects(ctx context.Context, requests []ListRequest, visit func(index int, o *object.Object)) []error {
+	return listAll(ctx, a, requests, objectFormat, visit)
 }
 
-func listAll[T any](ctx context.Context, a *API, queries []Query, format listFormat[T], visit func(int, T)) []error {
-	errs := make([]error, len(queries))
+func listAll[T any](ctx context.Context, a *API, requests []ListRequest, format listFormat[T], visit func(int, T)) []error {
+	errs := make([]error, len(requests))
 
 	var mu sync.Mutex
 	var group errgroup.Group
 	group.SetLimit(cap(a.transport.slots))
 
-	for i, q := range queries {
+	for i, req := range requests {
 		// A list that expires starts again, and must not repeat what it has given.
 		given := map[[2]string]bool{}
 
@@ -85,14 +85,14 @@ func listAll[T any](ctx context.Context, a *API, queries []Query, format listFor
 			defer mu.Unlock()
 
 			ref := format.ref(item)
-			if key := [2]string{ref.Namespace, ref.Name}; !given[key] && (q.Name == "" || q.Name == ref.Name) {
+			if key := [2]string{ref.Namespace, ref.Name}; !given[key] && (req.Name == "" || req.Name == ref.Name) {
 				given[key] = true
 				visit(i, item)
 			}
 		}
 
 		group.Go(func() error {
-			errs[i] = list(ctx, a, q, format, give)
+			errs[i] = list(ctx, a, req, format, give)
 			return nil
 		})
 	}
@@ -103,20 +103,20 @@ func listAll[T any](ctx context.Context, a *API, queries []Query, format listFor
 }
 
 // list makes one list. It decodes each page while the server prepares the next, since both take about as long.
-func list[T any](ctx context.Context, a *API, q Query, format listFormat[T], visit func(T)) error {
+func list[T any](ctx context.Context, a *API, req ListRequest, format listFormat[T], visit func(T)) error {
 	var decoding errgroup.Group
 
 	decode := func(p page[T]) error {
 		if err := p.each(visit); err != nil {
-			return a.listError(ctx, q, err)
+			return a.listError(ctx, req, err)
 		}
 
 		return nil
 	}
 
 	err := refusal.Guard(func() error {
-		return a.pages(ctx, q, format.accept, func(data []byte, contentType string) (string, error) {
-			p, err := format.open(q.Resource, data, contentType)
+		return a.pages(ctx, req, format.accept, func(data []byte, contentType string) (string, error) {
+			p, err := format.open(req.Resource, data, contentType)
 			if err = cmp.Or(decoding.Wait(), err); err == nil {
 				decoding.Go(func() error { return refusal.Guard(func() error { return decode(p) }) })
 			}
@@ -129,12 +129,12 @@ func list[T any](ctx context.Context, a *API, q Query, format listFormat[T], vis
 }
 
 // pages hands each page of a list to read, which gives the token of the next.
-func (a *API) pages(ctx context.Context, q Query, accept string, read func(data []byte, contentType string) (next string, err error)) error {
-	path := groupPath(q.GroupVersionKind)
-	if !q.Namespaced {
-		q.Namespace = ""
-	} else if q.Namespace != "" {
-		path = append(path, "namespaces", url.PathEscape(q.Namespace))
+func (a *API) pages(ctx context.Context, req ListRequest, accept string, read func(data []byte, contentType string) (next string, err error)) error {
+	path := groupPath(req.GroupVersionKind)
+	if !req.Namespaced {
+		req.Namespace = ""
+	} else if req.Namespace != "" {
+		path = append(path, "namespaces", url.PathEscape(req.Namespace))
 	}
 
 	query := url.Values{"limit": {strconv.Itoa(metadataPerPage)}}
@@ -142,19 +142,19 @@ func (a *API) pages(ctx context.Context, q Query, accept string, read func(data 
 		query.Set("limit", strconv.Itoa(objectsPerPage))
 	}
 
-	if q.Name != "" {
-		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", q.Name).String())
+	if req.Name != "" {
+		query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", req.Name).String())
 	}
 
-	if q.Labels != "" {
-		query.Set("labelSelector", q.Labels)
+	if req.Labels != "" {
+		query.Set("labelSelector", req.Labels)
 	}
 
 	for restarts := 0; ; {
-		data, contentType, err := a.get(ctx, accept, query, append(path, q.Plural)...)
+		data, contentType, err := a.get(ctx, accept, query, append(path, req.Plural)...)
 
-		mayHaveVanished := statusOf(err) == http.StatusNotFound && !shape.IsBuiltinGroup(q.Group)
-		if mayHaveVanished && a.hasVanished(ctx, q.GroupKind()) {
+		mayHaveVanished := statusOf(err) == http.StatusNotFound && !shape.IsBuiltinGroup(req.Group)
+		if mayHaveVanished && a.hasVanished(ctx, req.GroupKind()) {
 			return nil
 		}
 
@@ -171,7 +171,7 @@ func (a *API) pages(ctx context.Context, q Query, accept string, read func(data 
 		}
 
 		if err != nil {
-			return a.listError(ctx, q, err)
+			return a.listError(ctx, req, err)
 		}
 
 		if next == "" {
@@ -182,8 +182,8 @@ func (a *API) pages(ctx context.Context, q Query, accept string, read func(data 
 	}
 }
 
-func (a *API) listError(ctx context.Context, q Query, err error) error {
-	e := a.explain(ctx, "list "+q.KindName(), err)
+func (a *API) listError(ctx context.Context, req ListRequest, err error) error {
+	e := a.explain(ctx, "list "+req.KindName(), err)
 	if e.Reason == report.ReasonInterrupted || statusOf(err) == http.StatusUnauthorized || refusal.PluginFailed(err) {
 		// It is the same for every kind, so it is said once.
 		return a.explain(ctx, "read the cluster", err)
@@ -191,15 +191,15 @@ func (a *API) listError(ctx context.Context, q Query, err error) error {
 
 	if statusOf(err) == http.StatusForbidden {
 		where := "a ClusterRole"
-		if q.Namespace != "" {
-			where = "a Role in " + q.Namespace
+		if req.Namespace != "" {
+			where = "a Role in " + req.Namespace
 		}
-		e.Rule = &report.Rule{Group: q.Group, Resource: q.Plural, Namespace: q.Namespace}
+		e.Rule = &report.Rule{Group: req.Group, Resource: req.Plural, Namespace: req.Namespace}
 		e.Advice = fmt.Sprintf("Cannot list %s: add {apiGroups: [%q], resources: [%q], verbs: [\"list\"]} to %s, or narrow the audit with --kinds standard or --exclude-kind.",
-			q.KindName(), q.Group, q.Plural, where)
+			req.KindName(), req.Group, req.Plural, where)
 	}
 
-	return e.For(q.KindName())
+	return e.For(req.KindName())
 }
 
 func metadataPage(r catalog.Resource, data []byte, contentType string) (page[*object.Meta], error) {

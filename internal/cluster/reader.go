@@ -5,17 +5,16 @@ package cluster
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/version"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/driftaudit/driftaudit/internal/catalog"
 	"github.com/driftaudit/driftaudit/internal/object"
 	"github.com/driftaudit/driftaudit/internal/shape"
 )
 
-// Query asks for objects of one resource. Empty fields do not narrow it.
-type Query struct {
+// ListRequest asks for objects of one resource. Empty fields do not narrow it.
+type ListRequest struct {
 	catalog.Resource
 	Namespace, Name string
 	// Labels is a label selector.
@@ -28,8 +27,8 @@ type Query struct {
 // It never calls visit from two goroutines at once, nor twice for one object of one query.
 type Reader interface {
 	Discover(ctx context.Context) (*catalog.Catalog, error)
-	Metadata(ctx context.Context, queries []Query, visit func(query int, m *object.Meta)) []error
-	Objects(ctx context.Context, queries []Query, visit func(query int, o *object.Object)) []error
+	Metadata(ctx context.Context, requests []ListRequest, visit func(index int, m *object.Meta)) []error
+	Objects(ctx context.Context, requests []ListRequest, visit func(index int, o *object.Object)) []error
 	// Version is the server's version, which is empty where it is not known.
 	Version(ctx context.Context) (version.Info, error)
 	// Schema is the cluster's own schema of a kind, or nil if it has none.
@@ -43,7 +42,7 @@ func crdSchema(ctx context.Context, r Reader, kinds *catalog.Catalog, gvk schema
 		return nil, nil
 	}
 	var node *shape.Node
-	errs := r.Objects(ctx, []Query{{Resource: crds, Name: name}}, func(_ int, crd *object.Object) {
+	errs := r.Objects(ctx, []ListRequest{{Resource: crds, Name: name}}, func(_ int, crd *object.Object) {
 		if object.String(crd.Tree, "spec", "group") == gvk.Group && object.String(crd.Tree, "spec", "names", "kind") == gvk.Kind {
 			node = shape.FromCRD(crd.Tree, gvk.Version)
 		}

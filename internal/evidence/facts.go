@@ -29,8 +29,8 @@ const (
 	ServerVersion
 )
 
-// Need is one thing to read. An empty namespace, name or selector does not narrow it.
-type Need struct {
+// Query is one thing to read. An empty namespace, name or selector does not narrow it.
+type Query struct {
 	Read Read
 	object.Ref
 	// Version is the API version to read in, if it is served.
@@ -60,25 +60,25 @@ type Answer struct {
 	Refusal *refusal.Error
 }
 
-// Facts are what has been read of a cluster so far.
-type Facts struct {
+// Cache are what has been read of a cluster so far.
+type Cache struct {
 	Catalog *catalog.Catalog
 	// Excluded are patterns for the kinds that the user left out.
 	Excluded []string
 	Now      time.Time
-	Answers  map[Need]Answer
+	Answers  map[Query]Answer
 	// Hub is set for a cluster whose targets are kept in another.
 	Hub *Hub
 }
 
 // Excludes reports whether the user left a kind out.
-func (f Facts) Excludes(kind object.Kind) bool { return f.Catalog.Matches(f.Excluded, kind) }
+func (f Cache) Excludes(kind object.Kind) bool { return f.Catalog.Matches(f.Excluded, kind) }
 
 // Readable reports whether a kind is served, and not left out.
-func (f Facts) Readable(kind object.Kind) bool { return f.Catalog.Serves(kind) && !f.Excludes(kind) }
+func (f Cache) Readable(kind object.Kind) bool { return f.Catalog.Serves(kind) && !f.Excludes(kind) }
 
 // Present is the time by which a controller's statuses are judged: in a dump, that of its newest write.
-func (f Facts) Present() time.Time {
+func (f Cache) Present() time.Time {
 	if f.Catalog.Taken.IsZero() {
 		return f.Now
 	}

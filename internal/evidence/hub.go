@@ -16,28 +16,28 @@ type Hub struct {
 
 // Home is the inquiry into the cluster that holds the audited targets, their sources and their controller's settings.
 // What it lacks or cannot read is recorded in this one.
-func (q *Inquiry) Home() *Inquiry {
-	if q.Hub == nil {
-		return q
+func (look *Lookup) Home() *Lookup {
+	if look.Hub == nil {
+		return look
 	}
 
-	facts := q.Facts
-	facts.Catalog, facts.Hub = q.Hub.Catalog, nil
+	cache := look.Cache
+	cache.Catalog, cache.Hub = look.Hub.Catalog, nil
 
-	return &Inquiry{Facts: facts, spoke: q}
+	return &Lookup{Cache: cache, spoke: look}
 }
 
 // Homes are the inquiries into each cluster whose targets may deliver to the audited one.
-func (q *Inquiry) Homes() []*Inquiry { return slices.Compact([]*Inquiry{q.Home(), q}) }
+func (look *Lookup) Homes() []*Lookup { return slices.Compact([]*Lookup{look.Home(), look}) }
 
 // Audited is the inquiry into the audited cluster.
-func (q *Inquiry) Audited() *Inquiry { return cmp.Or(q.spoke, q) }
+func (look *Lookup) Audited() *Lookup { return cmp.Or(look.spoke, look) }
 
 // Reaches reports whether a target of this cluster delivers to the audited one. destination is empty if it delivers to its own.
-func (q *Inquiry) Reaches(destination []string) bool {
-	if q.spoke == nil {
+func (look *Lookup) Reaches(destination []string) bool {
+	if look.spoke == nil {
 		return len(destination) == 0
 	}
 
-	return slices.ContainsFunc(destination, func(name string) bool { return slices.Contains(q.spoke.Hub.Destinations, name) })
+	return slices.ContainsFunc(destination, func(name string) bool { return slices.Contains(look.spoke.Hub.Destinations, name) })
 }

@@ -17,18 +17,18 @@ func TestALookupIsPendingUntilItsQueryIsAnswered(t *testing.T) {
 	w := testworld.New(t)
 	w.Write("someone", "ConfigMap/c", "data: {a: b}")
 
-	facts := w.Facts()
-	first := &evidence.Inquiry{Facts: facts}
+	cache := w.Cache()
+	first := &evidence.Lookup{Cache: cache}
 
 	if _, err := first.Object(w.Ref("ConfigMap/c"), ""); !errors.Is(err, evidence.ErrPending) || !first.Refuse(err) || len(first.Refusals) > 0 {
 		t.Fatalf("the first pass got %v, and the refusals %v", err, first.Refusals)
 	}
 
-	w.Fill(facts, first.Needs)
+	w.Fill(cache, first.Unanswered)
 
-	second := &evidence.Inquiry{Facts: facts}
-	if o, err := second.Object(w.Ref("ConfigMap/c"), ""); o == nil || err != nil || len(second.Needs) > 0 {
-		t.Errorf("the second pass got %v, %v, and still needs %v", o, err, second.Needs)
+	second := &evidence.Lookup{Cache: cache}
+	if o, err := second.Object(w.Ref("ConfigMap/c"), ""); o == nil || err != nil || len(second.Unanswered) > 0 {
+		t.Errorf("the second pass got %v, %v, and still needs %v", o, err, second.Unanswered)
 	}
 }
 
@@ -37,19 +37,19 @@ func TestAnObjectIsAbsentOnlyIfThatIsCertain(t *testing.T) {
 
 	for name, c := range map[string]struct {
 		unserved, denied bool
-		alter            func(*evidence.Facts)
+		alter            func(*evidence.Cache)
 		want             string
 	}{
 		"the list succeeded":           {want: "absent"},
 		"the kind is not served":       {unserved: true, want: "absent, skipped as not-served"},
 		"the list is forbidden":        {denied: true, want: "forbidden"},
-		"the dump lacks the kind":      {unserved: true, alter: func(f *evidence.Facts) { f.Catalog.Dump = true }, want: "unreadable"},
-		"the dump lacks the namespace": {alter: func(f *evidence.Facts) { f.Catalog.Dump = true }, want: "unreadable"},
+		"the dump lacks the kind":      {unserved: true, alter: func(f *evidence.Cache) { f.Catalog.Dump = true }, want: "unreadable"},
+		"the dump lacks the namespace": {alter: func(f *evidence.Cache) { f.Catalog.Dump = true }, want: "unreadable"},
 		"the API group is broken": {
-			unserved: true, alter: func(f *evidence.Facts) { f.Catalog.Broken = []string{widget.Group} }, want: "unreadable",
+			unserved: true, alter: func(f *evidence.Cache) { f.Catalog.Broken = []string{widget.Group} }, want: "unreadable",
 		},
 		"the kind cannot be listed": {
-			unserved: true, alter: func(f *evidence.Facts) { f.Catalog.Unlistable = map[object.Kind]bool{widget: true} }, want: "unreadable",
+			unserved: true, alter: func(f *evidence.Cache) { f.Catalog.Unlistable = map[object.Kind]bool{widget: true} }, want: "unreadable",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,13 +64,13 @@ func TestAnObjectIsAbsentOnlyIfThatIsCertain(t *testing.T) {
 
 			var got []string
 
-			gaps := w.Ask(func(q *evidence.Inquiry) {
+			gaps := w.Ask(func(look *evidence.Lookup) {
 				if c.alter != nil {
-					c.alter(&q.Facts)
+					c.alter(&look.Cache)
 				}
 
 				got = []string{"absent"}
-				if _, err := q.Object(w.Ref("Widget/w"), ""); err != nil {
+				if _, err := look.Object(w.Ref("Widget/w"), ""); err != nil {
 					got = []string{string(refusal.Of(err).Reason)}
 				}
 			})
@@ -86,21 +86,21 @@ func TestAnObjectIsAbsentOnlyIfThatIsCertain(t *testing.T) {
 
 func TestALookupInTheHubIsRecordedWithTheAuditedCluster(t *testing.T) {
 	w := testworld.New(t)
-	facts := w.Facts()
-	facts.Hub = &evidence.Hub{Catalog: w.Facts().Catalog, Destinations: []string{"production"}}
+	cache := w.Cache()
+	cache.Hub = &evidence.Hub{Catalog: w.Cache().Catalog, Destinations: []string{"production"}}
 
-	q := &evidence.Inquiry{Facts: facts}
-	home := q.Home()
+	look := &evidence.Lookup{Cache: cache}
+	home := look.Home()
 
-	if _, err := home.Object(w.Ref("Application/a"), ""); err == nil || len(q.Needs) != 1 || !q.Needs[0].OnHub {
-		t.Errorf("got %v, and the needs %+v", err, q.Needs)
+	if _, err := home.Object(w.Ref("Application/a"), ""); err == nil || len(look.Unanswered) != 1 || !look.Unanswered[0].OnHub {
+		t.Errorf("got %v, and the needs %+v", err, look.Unanswered)
 	}
 
 	for _, c := range []struct {
-		holder      *evidence.Inquiry
+		holder      *evidence.Lookup
 		destination []string
 		want        bool
-	}{{home, []string{"production"}, true}, {home, []string{"staging"}, false}, {home, nil, false}, {q, nil, true}} {
+	}{{home, []string{"production"}, true}, {home, []string{"staging"}, false}, {home, nil, false}, {look, nil, true}} {
 		if got := c.holder.Reaches(c.destination); got != c.want {
 			t.Errorf("a target for %v, held by the hub: %v, reaches the audited cluster: %v", c.destination, c.holder == home, got)
 		}
@@ -108,12 +108,12 @@ func TestALookupInTheHubIsRecordedWithTheAuditedCluster(t *testing.T) {
 }
 
 // outcomeOf names the outcome of a lookup, and what a caller that can do without the answer then records.
-func outcomeOf(w *testworld.World, alter func(*evidence.Facts), lookUp func(*evidence.Inquiry) (int, error)) (outcome string) {
-	gaps := w.Ask(func(q *evidence.Inquiry) {
-		alter(&q.Facts)
+func outcomeOf(w *testworld.World, alter func(*evidence.Cache), lookUp func(*evidence.Lookup) (int, error)) (outcome string) {
+	gaps := w.Ask(func(look *evidence.Lookup) {
+		alter(&look.Cache)
 
-		found, err := lookUp(q)
-		if outcome = fmt.Sprint(found, " found"); q.DoWithout(err) {
+		found, err := lookUp(look)
+		if outcome = fmt.Sprint(found, " found"); look.DoWithout(err) {
 			outcome = "cannot be seen"
 		}
 	})
@@ -141,13 +141,13 @@ func TestAKindThatCannotBeSeenIsNeverEmpty(t *testing.T) {
 	widgets := object.Kind{Group: "example.com", Kind: "Widget"}
 	all, one := object.NewRef(widgets, "shop", ""), object.NewRef(widgets, "shop", "w")
 
-	lookups := []func(q *evidence.Inquiry) (int, error){
-		func(q *evidence.Inquiry) (int, error) { return count(q.List(all)) },
-		func(q *evidence.Inquiry) (int, error) { return count(q.Optional(all)) },
-		func(q *evidence.Inquiry) (int, error) { return count(q.Optional(one)) },
-		func(q *evidence.Inquiry) (int, error) { return count(q.Digests(all)) },
-		func(q *evidence.Inquiry) (int, error) { return count(q.Metadata(widgets, "shop", "")) },
-		func(q *evidence.Inquiry) (int, error) { return count(q.Labelled(widgets, "shop", "team")) },
+	lookups := []func(look *evidence.Lookup) (int, error){
+		func(look *evidence.Lookup) (int, error) { return count(look.List(all)) },
+		func(look *evidence.Lookup) (int, error) { return count(look.Optional(all)) },
+		func(look *evidence.Lookup) (int, error) { return count(look.Optional(one)) },
+		func(look *evidence.Lookup) (int, error) { return count(look.Digests(all)) },
+		func(look *evidence.Lookup) (int, error) { return count(look.Metadata(widgets, "shop", "")) },
+		func(look *evidence.Lookup) (int, error) { return count(look.Labelled(widgets, "shop", "team")) },
 	}
 
 	for name, c := range map[string]struct {
@@ -175,7 +175,7 @@ func TestAKindThatCannotBeSeenIsNeverEmpty(t *testing.T) {
 				w.Denied = []object.Kind{widgets}
 			}
 
-			alter := func(f *evidence.Facts) {
+			alter := func(f *evidence.Cache) {
 				if f.Catalog.Dump = c.dump; c.excluded {
 					f.Excluded = []string{"widgets"}
 				}

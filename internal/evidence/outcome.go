@@ -44,25 +44,25 @@ func (g *Gaps) Add(other Gaps) {
 }
 
 // Refuse records why something could not be measured. It reports whether the lookup gave no answer.
-func (q *Inquiry) Refuse(err error) bool { return q.RefuseFor("", err) }
+func (look *Lookup) Refuse(err error) bool { return look.RefuseFor("", err) }
 
 // RefuseFor is Refuse for an error that concerns one target alone.
-func (q *Inquiry) RefuseFor(target string, err error) bool {
+func (look *Lookup) RefuseFor(target string, err error) bool {
 	if err != nil && !errors.Is(err, ErrPending) {
 		refused := refusal.Of(err)
 		refused.Target = target
-		q.Audited().Refusals = append(q.Audited().Refusals, refused)
+		look.Audited().Refusals = append(look.Audited().Refusals, refused)
 	}
 
 	return err != nil
 }
 
 // DoWithout is Refuse for a lookup that only adds evidence. Hidden objects are then no refusal, but a failed read still is.
-func (q *Inquiry) DoWithout(err error) bool { return IsHidden(err) || q.Refuse(err) }
+func (look *Lookup) DoWithout(err error) bool { return IsHidden(err) || look.Refuse(err) }
 
 // Pending gives ErrPending if any lookup of this pass was pending. Costly work can wait for the pass in which it gives nil.
-func (q *Inquiry) Pending() error {
-	if q.Audited().Needs.None() {
+func (look *Lookup) Pending() error {
+	if look.Audited().Unanswered.None() {
 		return nil
 	}
 

@@ -10,11 +10,11 @@ import (
 // MaxPasses bounds a replay. A pass follows one link of a chain, such as an owner or a dependency, and most replays take three.
 const MaxPasses = 64
 
-// Needs are the reads that a pass lacked.
-type Needs []Need
+// Queries are the reads that a pass lacked.
+type Queries []Query
 
 // None reports whether the pass lacked nothing.
-func (n Needs) None() bool { return len(n) == 0 }
+func (n Queries) None() bool { return len(n) == 0 }
 
 // Replay runs a pass of pure code until the pass lacks nothing, and gives the result of that last pass.
 // Between two passes it has fetch read what was lacking. With an error there is no result, since the

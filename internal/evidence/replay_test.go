@@ -27,9 +27,9 @@ func TestReplay(t *testing.T) {
 			defer stop()
 
 			fetches := 0
-			pass := func() (int, Needs) { return fetches + 1, make(Needs, max(c.needed-fetches, 0)) }
+			pass := func() (int, Queries) { return fetches + 1, make(Queries, max(c.needed-fetches, 0)) }
 
-			result, err := Replay(ctx, pass, func(Needs) {
+			result, err := Replay(ctx, pass, func(Queries) {
 				if fetches++; fetches == c.stopAt {
 					stop()
 				}

@@ -11,7 +11,7 @@ import (
 // Adopter is a target that was rendered from a chart and values.
 type Adopter interface {
 	// Recipe gives those. chart, unless it is empty, is a local one in place of the recorded one.
-	Recipe(q *evidence.Inquiry, chart string) (Recipe, error)
+	Recipe(look *evidence.Lookup, chart string) (Recipe, error)
 }
 
 // Recipe renders what a deploy would apply if it were given more values.

@@ -44,43 +44,43 @@ type Selection struct {
 }
 
 // Resources looks up the selected custom resources of one kind. What cannot be read is recorded in the inquiry.
-func (s Selection) Resources(q *evidence.Inquiry, kind object.Kind) []*object.Object {
+func (s Selection) Resources(look *evidence.Lookup, kind object.Kind) []*object.Object {
 	if s.Family != GitOps {
 		return nil
 	}
 
-	q = q.Home()
+	look = look.Home()
 
 	if s.Exactly != (object.Ref{}) {
-		return s.exactly(q, kind)
+		return s.exactly(look, kind)
 	}
 
 	switch {
-	case q.Excludes(kind):
-		q.Skip(kind, report.SkipExcluded)
-	case slices.Contains(q.Catalog.Broken, kind.Group):
-		q.Refuse(evidence.BrokenGroup(kind.Group))
-	case q.Catalog.KnownAbsent(kind):
-		q.Skip(kind, report.SkipNotServed)
+	case look.Excludes(kind):
+		look.Skip(kind, report.SkipExcluded)
+	case slices.Contains(look.Catalog.Broken, kind.Group):
+		look.Refuse(evidence.BrokenGroup(kind.Group))
+	case look.Catalog.KnownAbsent(kind):
+		look.Skip(kind, report.SkipNotServed)
 	}
 
-	if r, served := q.Catalog.Find(kind); !served || s.Kind != "" && !r.Is(s.Kind) {
+	if r, served := look.Catalog.Find(kind); !served || s.Kind != "" && !r.Is(s.Kind) {
 		return nil
 	}
 
-	objects, err := q.List(object.NewRef(kind, s.Namespace, s.Name))
-	q.DoWithout(err)
+	objects, err := look.List(object.NewRef(kind, s.Namespace, s.Name))
+	look.DoWithout(err)
 
 	return objects
 }
 
-func (s Selection) exactly(q *evidence.Inquiry, kind object.Kind) []*object.Object {
+func (s Selection) exactly(look *evidence.Lookup, kind object.Kind) []*object.Object {
 	if s.Exactly.GroupKind() != kind {
 		return nil
 	}
 
-	o, err := q.Object(s.Exactly, "")
-	if q.Refuse(err) {
+	o, err := look.Object(s.Exactly, "")
+	if look.Refuse(err) {
 		return nil
 	}
 

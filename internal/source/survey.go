@@ -14,9 +14,9 @@ type Survey interface {
 	// Hold judges one of the deployer's own entries in an object's managedFields.
 	Hold(m *object.Meta, entry object.Entry) Hold
 	// Tie says what an object that the deployer has touched, and no audited target declares, is to it.
-	Tie(q *evidence.Inquiry, m *object.Meta) Tie
+	Tie(look *evidence.Lookup, m *object.Meta) Tie
 	// Renderers lists the targets that deliver an object and are in no inventory, nearest first.
-	Renderers(q *evidence.Inquiry, m *object.Meta) ([]Deliverer, error)
+	Renderers(look *evidence.Lookup, m *object.Meta) ([]Deliverer, error)
 }
 
 // Unsurveyed is a Survey that knows nothing. Embed it to answer only some of the questions.
@@ -29,10 +29,10 @@ func (Unsurveyed) Inventory() Inventory { return Inventory{} }
 func (Unsurveyed) Hold(*object.Meta, object.Entry) Hold { return Hold{} }
 
 // Tie finds none.
-func (Unsurveyed) Tie(*evidence.Inquiry, *object.Meta) Tie { return Tie{} }
+func (Unsurveyed) Tie(*evidence.Lookup, *object.Meta) Tie { return Tie{} }
 
 // Renderers finds none.
-func (Unsurveyed) Renderers(*evidence.Inquiry, *object.Meta) ([]Deliverer, error) { return nil, nil }
+func (Unsurveyed) Renderers(*evidence.Lookup, *object.Meta) ([]Deliverer, error) { return nil, nil }
 
 // Reach says how far a survey looks, and what the run has already seen.
 type Reach struct {

@@ -14,38 +14,38 @@ type Target interface {
 	Identity() Identity
 	// Declare says what should exist. manifests is the target's rendered output, if the user gave
 	// that. With an error it still gives what it had found out.
-	Declare(q *evidence.Inquiry, manifests *Manifests) (Declaration, error)
+	Declare(look *evidence.Lookup, manifests *Manifests) (Declaration, error)
 	// Refine settles what depends on the live object, which is nil if it is absent.
-	Refine(q *evidence.Inquiry, declared Object, live *object.Object) (Object, error)
+	Refine(look *evidence.Lookup, declared Object, live *object.Object) (Object, error)
 	// Fate says what it does about a live object that has left its source.
-	Fate(q *evidence.Inquiry, live *object.Meta) (Fate, error)
+	Fate(look *evidence.Lookup, live *object.Meta) (Fate, error)
 	// Revision gives what another revision of the declaration's History declared.
-	Revision(q *evidence.Inquiry, name string) ([]Object, error)
+	Revision(look *evidence.Lookup, name string) ([]Object, error)
 	// Delivery says how its delivery stands. objects are those that it declares.
-	Delivery(q *evidence.Inquiry, objects []object.Ref) Delivery
+	Delivery(look *evidence.Lookup, objects []object.Ref) Delivery
 	// Version is a text that changes whenever a deploy lands.
-	Version(q *evidence.Inquiry) (string, error)
+	Version(look *evidence.Lookup) (string, error)
 }
 
 // Static is embedded by a Target that has no history and no delivery to diagnose, or adds its own.
 type Static struct{}
 
 // Refine changes nothing.
-func (Static) Refine(_ *evidence.Inquiry, declared Object, _ *object.Object) (Object, error) {
+func (Static) Refine(_ *evidence.Lookup, declared Object, _ *object.Object) (Object, error) {
 	return declared, nil
 }
 
 // Fate is never to delete.
-func (Static) Fate(*evidence.Inquiry, *object.Meta) (Fate, error) { return Fate{}, nil }
+func (Static) Fate(*evidence.Lookup, *object.Meta) (Fate, error) { return Fate{}, nil }
 
 // Revision is never asked for, since there is no history.
-func (Static) Revision(*evidence.Inquiry, string) ([]Object, error) { return nil, nil }
+func (Static) Revision(*evidence.Lookup, string) ([]Object, error) { return nil, nil }
 
 // Delivery is healthy.
-func (Static) Delivery(*evidence.Inquiry, []object.Ref) Delivery { return Delivery{} }
+func (Static) Delivery(*evidence.Lookup, []object.Ref) Delivery { return Delivery{} }
 
 // Version never changes.
-func (Static) Version(*evidence.Inquiry) (string, error) { return "", nil }
+func (Static) Version(*evidence.Lookup) (string, error) { return "", nil }
 
 // Identity says which target it is.
 type Identity struct {

@@ -41,7 +41,7 @@ type Download struct {
 
 // Proposer is a target for which another source has been proposed.
 type Proposer interface {
-	Propose(q *evidence.Inquiry) (Proposal, error)
+	Propose(look *evidence.Lookup) (Proposal, error)
 }
 
 // Proposal is what a deploy of another source would apply.

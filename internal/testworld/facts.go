@@ -51,30 +51,30 @@ var kinds = func() map[string]catalog.Resource {
 	return all
 }()
 
-// Facts are those of the world before anything has been read.
-func (w *World) Facts() evidence.Facts {
-	facts := evidence.Facts{Catalog: &catalog.Catalog{}, Excluded: w.Excluded, Now: w.Now, Answers: map[evidence.Need]evidence.Answer{}}
+// Cache are those of the world before anything has been read.
+func (w *World) Cache() evidence.Cache {
+	cache := evidence.Cache{Catalog: &catalog.Catalog{}, Excluded: w.Excluded, Now: w.Now, Answers: map[evidence.Query]evidence.Answer{}}
 
 	for _, r := range kinds {
 		if !slices.Contains(w.Unserved, r.GroupKind()) {
-			facts.Catalog.Add(r)
+			cache.Catalog.Add(r)
 		}
 	}
 
-	facts.Catalog.Sort()
+	cache.Catalog.Sort()
 
-	return facts
+	return cache
 }
 
 // Fill adds the answer to each need. No kind has a schema.
-func (w *World) Fill(facts evidence.Facts, needs []evidence.Need) {
-	for _, need := range needs {
-		facts.Answers[need] = w.answer(need)
+func (w *World) Fill(cache evidence.Cache, queries []evidence.Query) {
+	for _, query := range queries {
+		cache.Answers[query] = w.answer(query)
 	}
 }
 
-func (w *World) answer(need evidence.Need) evidence.Answer {
-	objects, err := w.List(need.Ref, need.Labels)
+func (w *World) answer(query evidence.Query) evidence.Answer {
+	objects, err := w.List(query.Ref, query.Labels)
 	answer := evidence.Answer{Objects: objects, Refusal: refusal.From(err)}
 
 	for _, o := range objects {
@@ -109,15 +109,15 @@ func (w *World) List(which object.Ref, labelSelector string) ([]*object.Object, 
 }
 
 // Ask runs pure code on the world until it lacks nothing, and gives what its last pass could not read.
-func (w *World) Ask(pass func(*evidence.Inquiry)) evidence.Gaps {
-	facts := w.Facts()
+func (w *World) Ask(pass func(*evidence.Lookup)) evidence.Gaps {
+	cache := w.Cache()
 
-	gaps, err := evidence.Replay(w.t.Context(), func() (evidence.Gaps, evidence.Needs) {
-		q := &evidence.Inquiry{Facts: facts}
-		pass(q)
+	gaps, err := evidence.Replay(w.t.Context(), func() (evidence.Gaps, evidence.Queries) {
+		look := &evidence.Lookup{Cache: cache}
+		pass(look)
 
-		return q.Gaps, q.Needs
-	}, func(needs evidence.Needs) { w.Fill(facts, needs) })
+		return look.Gaps, look.Unanswered
+	}, func(queries evidence.Queries) { w.Fill(cache, queries) })
 	w.must(err)
 
 	return gaps

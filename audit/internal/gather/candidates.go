@@ -47,14 +47,14 @@ func (c candidates) has(m *object.Meta) bool {
 	return isCandidate && uid == m.UID
 }
 
-// queries asks for each candidate by name, or for a whole kind or namespace in which every object is one.
-func (c candidates) queries(kinds *catalog.Catalog, scope string) []cluster.Query {
+// listRequests asks for each candidate by name, or for a whole kind or namespace in which every object is one.
+func (c candidates) listRequests(kinds *catalog.Catalog, scope string) []cluster.ListRequest {
 	others := map[object.Kind]int{}
 	for key, group := range c {
 		others[key.GroupKind()] += group.others
 	}
 
-	var queries []cluster.Query
+	var requests []cluster.ListRequest
 
 	askedWhole := map[object.Kind]bool{}
 	for key, group := range c {
@@ -64,16 +64,16 @@ func (c candidates) queries(kinds *catalog.Catalog, scope string) []cluster.Quer
 		switch {
 		case askedWhole[kind]:
 		case others[kind] == 0:
-			queries = append(queries, cluster.Query{Resource: resource, Namespace: scope})
+			requests = append(requests, cluster.ListRequest{Resource: resource, Namespace: scope})
 			askedWhole[kind] = true
 		case group.others == 0:
-			queries = append(queries, cluster.Query{Resource: resource, Namespace: key.Namespace})
+			requests = append(requests, cluster.ListRequest{Resource: resource, Namespace: key.Namespace})
 		default:
 			for name := range group.uids {
-				queries = append(queries, cluster.Query{Resource: resource, Namespace: key.Namespace, Name: name})
+				requests = append(requests, cluster.ListRequest{Resource: resource, Namespace: key.Namespace, Name: name})
 			}
 		}
 	}
 
-	return queries
+	return requests
 }

@@ -104,8 +104,8 @@ func TestRenderingEqualsArgoCDs(t *testing.T) {
 		var theirs []object.Tree
 
 		for _, kind := range []object.Kind{object.ConfigMap, object.Deployment} {
-			live, err := ask(t.Context(), r, "", r.fetcher.newFacts(), func(q *evidence.Inquiry) ([]*object.Object, error) {
-				return q.List(object.NewRef(kind, name, ""))
+			live, err := ask(t.Context(), r, "", r.fetcher.newCache(), func(look *evidence.Lookup) ([]*object.Object, error) {
+				return look.List(object.NewRef(kind, name, ""))
 			})
 			if err != nil {
 				t.Fatal(err)

@@ -48,9 +48,9 @@ func confirm(ctx context.Context, first *run, set *targetSet, scope *scopeAudit)
 	var reading sync.WaitGroup
 
 	if scope != nil {
-		sources := c.forgetEvidence()
+		sources := c.forgetInputs()
 		if len(reported) > 0 {
-			reading.Go(func() { c.run.fetcher.fill(ctx, c.run.fetcher.newFacts(), sources) })
+			reading.Go(func() { c.run.fetcher.fill(ctx, c.run.fetcher.newCache(), sources) })
 		}
 	}
 

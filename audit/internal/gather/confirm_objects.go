@@ -11,9 +11,9 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// forgetEvidence makes the scope read its evidence again. It gives the reads that the deployers will repeat.
+// forgetInputs makes the scope read its evidence again. It gives the reads that the deployers will repeat.
 // The first inventories are let go here, so that a hub's inventories are never in memory twice.
-func (c *confirmation) forgetEvidence() (sources evidence.Needs) {
+func (c *confirmation) forgetInputs() (sources evidence.Queries) {
 	sources = slices.Concat(c.recordLists(), c.scope.indexer.read)
 	c.scope.readBy(c.run, c.scope.indexer.reach)
 
@@ -21,27 +21,27 @@ func (c *confirmation) forgetEvidence() (sources evidence.Needs) {
 }
 
 // recordLists are the reads that give the deployers' records wherever the sweep has seen them.
-func (c *confirmation) recordLists() (needs evidence.Needs) {
+func (c *confirmation) recordLists() (queries evidence.Queries) {
 	for _, p := range c.run.rules.Profiles {
 		for swept := range c.scope.estate.Listing.Swept {
 			if p.Records.Label != "" && swept.GroupKind() == p.Records.Kind {
-				needs = append(needs, evidence.Need{Read: evidence.Metadata, Ref: swept, Labels: p.Records.Selector()})
+				queries = append(queries, evidence.Query{Read: evidence.Metadata, Ref: swept, Labels: p.Records.Selector()})
 			}
 		}
 	}
 
-	return needs
+	return queries
 }
 
 // readRecords replaces the deployers' records that the sweep met with those that are there now.
 func (c *confirmation) readRecords(ctx context.Context) {
-	lists, facts := c.recordLists(), c.run.fetcher.newFacts()
-	c.run.fetcher.fill(ctx, facts, lists)
+	lists, cache := c.recordLists(), c.run.fetcher.newCache()
+	c.run.fetcher.fill(ctx, cache, lists)
 
 	reach := &c.scope.indexer.reach
 
 	for _, list := range lists {
-		answer := facts.Answers[list]
+		answer := cache.Answers[list]
 		if answer.Refusal != nil {
 			c.run.results.refuse("", answer.Refusal)
 			continue
@@ -115,15 +115,15 @@ func (c *confirmation) readMetadata(ctx context.Context, wanted map[object.Ref]s
 		}
 	}
 
-	var queries []cluster.Query
+	var requests []cluster.ListRequest
 
 	for list := range lists {
 		resource, _ := c.run.kinds().Find(list.GroupKind())
-		queries = append(queries, cluster.Query{Resource: resource, Namespace: list.Namespace, Name: list.Name})
+		requests = append(requests, cluster.ListRequest{Resource: resource, Namespace: list.Namespace, Name: list.Name})
 	}
 
 	now := map[object.Ref]*object.Meta{}
-	errs := c.run.fetcher.reader.Metadata(ctx, queries, func(_ int, m *object.Meta) {
+	errs := c.run.fetcher.reader.Metadata(ctx, requests, func(_ int, m *object.Meta) {
 		if _, isWanted := wanted[m.Ref]; isWanted {
 			now[m.Ref] = m
 		}

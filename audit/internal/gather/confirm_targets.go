@@ -94,11 +94,11 @@ func unchangedAmong(ctx context.Context, r *run, audited, now []*target) map[str
 		before[t.id()] = t
 	}
 
-	unchanged, err := ask(ctx, r, "", r.fetcher.newFacts(), func(q *evidence.Inquiry) (map[string]*target, error) {
+	unchanged, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (map[string]*target, error) {
 		unchanged := map[string]*target{}
 
 		for _, t := range now {
-			if was := before[t.id()]; was != nil && was.isUnchanged(q, t) {
+			if was := before[t.id()]; was != nil && was.isUnchanged(look, t) {
 				unchanged[t.id()] = was
 			}
 		}
@@ -114,23 +114,23 @@ func unchangedAmong(ctx context.Context, r *run, audited, now []*target) map[str
 
 // isUnchanged reports whether an audited target still has its version, and still lacks the objects that were missing.
 // What cannot be read counts as unchanged, and the target is refused for it.
-func (t *target) isUnchanged(q *evidence.Inquiry, now *target) bool {
+func (t *target) isUnchanged(look *evidence.Lookup, now *target) bool {
 	var isSame bool
 
-	switch version, err := now.source.Version(q); {
+	switch version, err := now.source.Version(look); {
 	case err == nil:
 		isSame = t.versionKnown && version == t.version
 	case !t.versionKnown:
 		isSame = true // The version could not be read the first time either, and the target is refused for that.
 	case !refusal.Is(err, report.ReasonNoRelease):
-		isSame = q.RefuseFor(t.id(), err)
+		isSame = look.RefuseFor(t.id(), err)
 	}
 
 	for _, ref := range t.missing() {
-		live, err := q.Object(ref, "")
-		q.RefuseFor(t.id(), err)
+		live, err := look.Object(ref, "")
+		look.RefuseFor(t.id(), err)
 
-		kindHasCome := q.Catalog.Serves(ref.GroupKind()) && !t.kinds.Serves(ref.GroupKind())
+		kindHasCome := look.Catalog.Serves(ref.GroupKind()) && !t.kinds.Serves(ref.GroupKind())
 		isSame = isSame && live == nil && !kindHasCome
 	}
 

@@ -28,11 +28,11 @@ func (bundler) Profile() source.Profile {
 
 func (bundler) Keeps(*object.Meta) bool { return false }
 
-func (bundler) Survey(*evidence.Inquiry, source.Reach) source.Survey { return source.Unsurveyed{} }
+func (bundler) Survey(*evidence.Lookup, source.Reach) source.Survey { return source.Unsurveyed{} }
 
-func (bundler) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+func (bundler) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
-	for _, o := range selected.Resources(q, bundleKind) {
+	for _, o := range selected.Resources(look, bundleKind) {
 		targets = append(targets, bundle{Object: o})
 	}
 
@@ -44,13 +44,13 @@ type bundle struct {
 	*object.Object
 }
 
-func (b bundle) Version(*evidence.Inquiry) (string, error) { return b.ResourceVersion, nil }
+func (b bundle) Version(*evidence.Lookup) (string, error) { return b.ResourceVersion, nil }
 
 func (b bundle) Identity() source.Identity {
 	return source.Identity{Target: source.TargetOf(b.Ref), Resource: b.Report()}
 }
 
-func (b bundle) Declare(*evidence.Inquiry, *source.Manifests) (source.Declaration, error) {
+func (b bundle) Declare(*evidence.Lookup, *source.Manifests) (source.Declaration, error) {
 	profile := bundler{}.Profile()
 	d := source.Declaration{Namespace: b.Namespace, Applier: source.Applier{Managers: profile.Managers, Stamps: profile.Stamps}}
 
@@ -63,7 +63,7 @@ func (b bundle) Declare(*evidence.Inquiry, *source.Manifests) (source.Declaratio
 	return d, nil
 }
 
-func (b bundle) Delivery(*evidence.Inquiry, []object.Ref) source.Delivery {
+func (b bundle) Delivery(*evidence.Lookup, []object.Ref) source.Delivery {
 	if b.Spec("paused") == true {
 		return source.Delivery{Cause: report.CauseStale, Says: "it is paused"}
 	}

@@ -183,8 +183,8 @@ func diagnose(ctx context.Context, r *run, t *target) (refused bool) {
 	var gaps evidence.Gaps
 
 	err := refusal.Guard(func() error {
-		delivery, unread, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) (source.Delivery, error) {
-			return t.source.Delivery(q, nil), nil
+		delivery, unread, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) (source.Delivery, error) {
+			return t.source.Delivery(look, nil), nil
 		})
 		if gaps = unread; delivery.Blocked() {
 			t.result = judge.Undelivered(t.identity(), delivery)

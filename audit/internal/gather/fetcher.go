@@ -18,24 +18,24 @@ import (
 type fetcher struct {
 	reader cluster.Reader
 	// blank are the facts before anything has been read.
-	blank evidence.Facts
+	blank evidence.Cache
 	// hub answers the needs that are for the hub, if the cluster has one.
 	hub *fetcher
 	// notRecords holds, for a kind in which releases are recorded, the label selector that leaves the records out of a bulk read.
 	notRecords map[object.Kind]string
 	shared     *sharedReads
 	// earlier holds the long lists that the run read before its cache was emptied. It is never written.
-	earlier map[evidence.Need][]*object.Object
+	earlier map[evidence.Query][]*object.Object
 }
 
 // fetch is one read. Its answer is there once done is closed.
 type fetch struct {
-	need   evidence.Need
+	query  evidence.Query
 	answer evidence.Answer
 	done   chan struct{}
 }
 
-func newFetcher(reader cluster.Reader, blank evidence.Facts, profiles []source.Profile) *fetcher {
+func newFetcher(reader cluster.Reader, blank evidence.Cache, profiles []source.Profile) *fetcher {
 	f := &fetcher{reader: reader, blank: blank, notRecords: map[object.Kind]string{}, shared: newSharedReads()}
 
 	for _, p := range profiles {
@@ -60,41 +60,41 @@ func (f *fetcher) withEmptyCache() *fetcher {
 	return &fresh
 }
 
-// newFacts starts a set of facts. The answers that only this set needs are let go with it.
-func (f *fetcher) newFacts() evidence.Facts {
-	facts := f.blank
-	facts.Answers = map[evidence.Need]evidence.Answer{}
+// newCache starts a set of facts. The answers that only this set needs are let go with it.
+func (f *fetcher) newCache() evidence.Cache {
+	cache := f.blank
+	cache.Answers = map[evidence.Query]evidence.Answer{}
 
-	return facts
+	return cache
 }
 
 // fill adds an answer to the facts for each need.
-func (f *fetcher) fill(ctx context.Context, facts evidence.Facts, needs evidence.Needs) {
-	var here, onHub evidence.Needs
+func (f *fetcher) fill(ctx context.Context, cache evidence.Cache, queries evidence.Queries) {
+	var here, onHub evidence.Queries
 
-	for _, need := range needs {
-		if need.OnHub {
-			onHub = append(onHub, need)
+	for _, query := range queries {
+		if query.OnHub {
+			onHub = append(onHub, query)
 		} else {
-			here = append(here, need)
+			here = append(here, query)
 		}
 	}
 
-	f.answer(ctx, facts, here)
+	f.answer(ctx, cache, here)
 
 	if f.hub != nil {
-		f.hub.answer(ctx, facts, onHub)
+		f.hub.answer(ctx, cache, onHub)
 	}
 }
 
 // answer is fill for needs that are all of this cluster.
-func (f *fetcher) answer(ctx context.Context, facts evidence.Facts, needs evidence.Needs) {
-	all, own := f.shared.assign(needs)
+func (f *fetcher) answer(ctx context.Context, cache evidence.Cache, queries evidence.Queries) {
+	all, own := f.shared.assign(queries)
 	f.read(ctx, own)
 
 	// A forbidden optional read is made twice, so that a passing 403 cannot change the report.
 	denied := slices.DeleteFunc(slices.Clone(own), func(r *fetch) bool {
-		return !r.need.Optional || r.answer.Refusal == nil || r.answer.Refusal.Rule == nil
+		return !r.query.Optional || r.answer.Refusal == nil || r.answer.Refusal.Rule == nil
 	})
 	f.read(ctx, denied)
 
@@ -102,9 +102,9 @@ func (f *fetcher) answer(ctx context.Context, facts evidence.Facts, needs eviden
 		close(r.done)
 	}
 
-	for need, r := range all {
+	for query, r := range all {
 		<-r.done
-		facts.Answers[need] = r.answer
+		cache.Answers[query] = r.answer
 	}
 }
 
@@ -136,13 +136,13 @@ func (f *fetcher) read(ctx context.Context, fetches []*fetch) {
 		r.answer = evidence.Answer{}
 
 		switch {
-		case f.earlierList(r.need) != nil:
+		case f.earlierList(r.query) != nil:
 			start([]*fetch{r}, f.readMoved)
-		case r.need.Read == evidence.Objects:
+		case r.query.Read == evidence.Objects:
 			objects = append(objects, r)
-		case r.need.Read == evidence.Metadata:
+		case r.query.Read == evidence.Metadata:
 			metadata = append(metadata, r)
-		case r.need.Read == evidence.Schema:
+		case r.query.Read == evidence.Schema:
 			start([]*fetch{r}, f.readSchema)
 		default:
 			start([]*fetch{r}, f.readVersion)
@@ -154,23 +154,23 @@ func (f *fetcher) read(ctx context.Context, fetches []*fetch) {
 	group.Wait()
 }
 
-func (f *fetcher) queries(batch []*fetch) []cluster.Query {
-	queries := make([]cluster.Query, len(batch))
+func (f *fetcher) listRequests(batch []*fetch) []cluster.ListRequest {
+	requests := make([]cluster.ListRequest, len(batch))
 
 	for i, r := range batch {
-		resource, _ := f.blank.Catalog.Find(r.need.GroupKind())
-		queries[i] = cluster.Query{
-			Resource: resource.In(r.need.Version), Namespace: r.need.Namespace, Name: r.need.Name,
-			Labels: r.need.Labels, Among: cmp.Or(r.need.Among, f.notRecords[r.need.GroupKind()]),
+		resource, _ := f.blank.Catalog.Find(r.query.GroupKind())
+		requests[i] = cluster.ListRequest{
+			Resource: resource.In(r.query.Version), Namespace: r.query.Namespace, Name: r.query.Name,
+			Labels: r.query.Labels, Among: cmp.Or(r.query.Among, f.notRecords[r.query.GroupKind()]),
 		}
 	}
 
-	return queries
+	return requests
 }
 
 // keep adds an object to the answer, or the object's digest if no more is wanted.
 func (r *fetch) keep(o *object.Object) {
-	if r.need.Digest {
+	if r.query.Digest {
 		o = render.Digest(o)
 	}
 
@@ -183,7 +183,7 @@ func (r *fetch) sort() {
 }
 
 func (f *fetcher) readObjects(ctx context.Context, batch []*fetch) []error {
-	errs := f.reader.Objects(ctx, f.queries(batch), func(i int, o *object.Object) { batch[i].keep(o) })
+	errs := f.reader.Objects(ctx, f.listRequests(batch), func(i int, o *object.Object) { batch[i].keep(o) })
 
 	for _, r := range batch {
 		r.sort()
@@ -193,7 +193,7 @@ func (f *fetcher) readObjects(ctx context.Context, batch []*fetch) []error {
 }
 
 func (f *fetcher) readMetadata(ctx context.Context, batch []*fetch) []error {
-	errs := f.reader.Metadata(ctx, f.queries(batch), func(i int, m *object.Meta) {
+	errs := f.reader.Metadata(ctx, f.listRequests(batch), func(i int, m *object.Meta) {
 		batch[i].answer.Metadata = append(batch[i].answer.Metadata, m.Slim())
 	})
 
@@ -206,7 +206,7 @@ func (f *fetcher) readMetadata(ctx context.Context, batch []*fetch) []error {
 
 func (f *fetcher) readSchema(ctx context.Context, batch []*fetch) []error {
 	r := batch[0]
-	node, err := f.reader.Schema(ctx, r.need.GroupKind().WithVersion(r.need.Version))
+	node, err := f.reader.Schema(ctx, r.query.GroupKind().WithVersion(r.query.Version))
 	r.answer.Schema = node
 
 	return []error{err}

@@ -21,8 +21,8 @@ const (
 )
 
 // earlierList gives the sorted objects that answered a need before the cache was emptied, or nil if they were few.
-func (f *fetcher) earlierList(need evidence.Need) []*object.Object {
-	exact, whole := keysOf(need)
+func (f *fetcher) earlierList(query evidence.Query) []*object.Object {
+	exact, whole := keysOf(query)
 	if list := f.earlier[exact]; list != nil {
 		return list
 	}
@@ -32,18 +32,18 @@ func (f *fetcher) earlierList(need evidence.Need) []*object.Object {
 
 // readMoved answers a batch of one need that has an earlier list.
 func (f *fetcher) readMoved(ctx context.Context, batch []*fetch) []error {
-	r, list := batch[0], f.queries(batch)[0]
-	earlier := f.earlierList(r.need)
+	r, list := batch[0], f.listRequests(batch)[0]
+	earlier := f.earlierList(r.query)
 
-	var moved []cluster.Query
+	var moved []cluster.ListRequest
 
-	errs := f.reader.Metadata(ctx, []cluster.Query{list}, func(_ int, m *object.Meta) {
+	errs := f.reader.Metadata(ctx, []cluster.ListRequest{list}, func(_ int, m *object.Meta) {
 		i, found := slices.BinarySearchFunc(earlier, m.Ref, func(o *object.Object, ref object.Ref) int { return object.CompareRefs(o.Ref, ref) })
 
 		if found && m.ResourceVersion != "" && earlier[i].ResourceVersion == m.ResourceVersion && earlier[i].UID == m.UID {
 			r.keep(earlier[i])
 		} else {
-			moved = append(moved, cluster.Query{Resource: list.Resource, Namespace: m.Namespace, Name: m.Name})
+			moved = append(moved, cluster.ListRequest{Resource: list.Resource, Namespace: m.Namespace, Name: m.Name})
 		}
 	})
 

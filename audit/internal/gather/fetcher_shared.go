@@ -11,14 +11,14 @@ import (
 // sharedReads holds the reads that several targets may need, whether they have ended or not.
 type sharedReads struct {
 	mu    sync.Mutex
-	reads map[evidence.Need]*fetch
+	reads map[evidence.Query]*fetch
 }
 
-func newSharedReads() *sharedReads { return &sharedReads{reads: map[evidence.Need]*fetch{}} }
+func newSharedReads() *sharedReads { return &sharedReads{reads: map[evidence.Query]*fetch{}} }
 
 // keysOf gives the key of the read for a need, and the key of the read of the same objects whole. Whole objects will do for their digests.
-func keysOf(need evidence.Need) (exact, whole evidence.Need) {
-	exact = need
+func keysOf(query evidence.Query) (exact, whole evidence.Query) {
+	exact = query
 	exact.Optional = false
 	exact.OnHub = false
 
@@ -29,24 +29,24 @@ func keysOf(need evidence.Need) (exact, whole evidence.Need) {
 }
 
 // assign gives the read that answers each need. own are the reads that nobody else has started, which the caller must make.
-func (s *sharedReads) assign(needs evidence.Needs) (all map[evidence.Need]*fetch, own []*fetch) {
+func (s *sharedReads) assign(queries evidence.Queries) (all map[evidence.Query]*fetch, own []*fetch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	all = make(map[evidence.Need]*fetch, len(needs))
+	all = make(map[evidence.Query]*fetch, len(queries))
 
-	for _, need := range needs {
-		exact, whole := keysOf(need)
+	for _, query := range queries {
+		exact, whole := keysOf(query)
 
-		if all[need] = cmp.Or(all[need], s.reads[exact], s.reads[whole]); all[need] != nil {
+		if all[query] = cmp.Or(all[query], s.reads[exact], s.reads[whole]); all[query] != nil {
 			continue
 		}
 
-		all[need] = &fetch{need: need, done: make(chan struct{})}
-		own = append(own, all[need])
+		all[query] = &fetch{query: query, done: make(chan struct{})}
+		own = append(own, all[query])
 
-		if !need.Private {
-			s.reads[exact] = all[need]
+		if !query.Private {
+			s.reads[exact] = all[query]
 		}
 	}
 
@@ -54,11 +54,11 @@ func (s *sharedReads) assign(needs evidence.Needs) (all map[evidence.Need]*fetch
 }
 
 // longLists gives the lists of objects that have been read in full, and that are long.
-func (s *sharedReads) longLists() map[evidence.Need][]*object.Object {
+func (s *sharedReads) longLists() map[evidence.Query][]*object.Object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	lists := map[evidence.Need][]*object.Object{}
+	lists := map[evidence.Query][]*object.Object{}
 
 	for key, r := range s.reads {
 		select {

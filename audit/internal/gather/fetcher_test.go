@@ -25,10 +25,10 @@ func TestNeedsAreReadInOneBatchAndSharedOnesOnce(t *testing.T) {
 	r := reader.start(t)
 
 	for range 2 {
-		_, _ = ask(t.Context(), r, "", r.fetcher.newFacts(), func(q *evidence.Inquiry) (none struct{}, _ error) {
+		_, _ = ask(t.Context(), r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (none struct{}, _ error) {
 			for range 2 {
-				_, _ = q.Object(reader.world.Ref("Secret/web"), "")
-				_, _ = q.List(reader.world.Ref("Service/"))
+				_, _ = look.Object(reader.world.Ref("Secret/web"), "")
+				_, _ = look.List(reader.world.Ref("Service/"))
 			}
 
 			return none, nil
@@ -67,8 +67,8 @@ func TestOnlyTheApplicationsThatMovedAreReadAgain(t *testing.T) {
 			write(reader.world, "old", 0, c.applications)
 
 			projects := func(r *run) (all []string) {
-				digests, err := ask(t.Context(), r, "", r.fetcher.newFacts(), func(q *evidence.Inquiry) ([]*object.Object, error) {
-					return q.Digests(reader.world.Ref("Application//"))
+				digests, err := ask(t.Context(), r, "", r.fetcher.newCache(), func(look *evidence.Lookup) ([]*object.Object, error) {
+					return look.Digests(reader.world.Ref("Application//"))
 				})
 				for _, o := range digests {
 					all = append(all, fmt.Sprint(o.Name, o.Spec("project"), err))

@@ -35,9 +35,9 @@ func selectionOf(r *run, family source.Family) source.Selection {
 
 // findTargets asks every deployer for its selected targets.
 func findTargets(ctx context.Context, r *run, selected source.Selection) found {
-	all, gaps, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) (all []source.Target, failed error) {
+	all, gaps, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) (all []source.Target, failed error) {
 		for _, deployer := range r.audit.deployers {
-			targets, err := deployer.Targets(q, selected)
+			targets, err := deployer.Targets(look, selected)
 			all = append(all, targets...)
 			failed = cmp.Or(failed, err)
 		}

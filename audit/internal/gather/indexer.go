@@ -23,7 +23,7 @@ type indexer struct {
 	// surveys are in the order of the deployers and of their profiles. Each is nil until it has been made.
 	surveys []source.Survey
 	// read is what the surveys have read.
-	read evidence.Needs
+	read evidence.Queries
 }
 
 func newIndexer(r *run, reach source.Reach) *indexer {
@@ -47,34 +47,34 @@ func (x *indexer) survey(ctx context.Context, wanted func(source.Profile) bool) 
 		return nil
 	}
 
-	facts := x.run.fetcher.newFacts()
+	cache := x.run.fetcher.newCache()
 
-	surveys, err := ask(ctx, x.run, "", facts, func(q *evidence.Inquiry) ([]source.Survey, error) {
+	surveys, err := ask(ctx, x.run, "", cache, func(look *evidence.Lookup) ([]source.Survey, error) {
 		surveys := slices.Clone(x.surveys)
 		for _, i := range missing {
-			surveys[i] = x.run.audit.deployers[i].Survey(q, x.reach)
+			surveys[i] = x.run.audit.deployers[i].Survey(look, x.reach)
 		}
 
 		return surveys, nil
 	})
 	if err == nil {
 		x.surveys = surveys
-		x.read = slices.AppendSeq(x.read, maps.Keys(facts.Answers))
+		x.read = slices.AppendSeq(x.read, maps.Keys(cache.Answers))
 	}
 
 	return err
 }
 
-func (x *indexer) newEvidence() judge.Evidence {
-	return judge.Evidence{Facts: x.run.fetcher.newFacts(), Claims: map[object.Ref]judge.Claims{}}
+func (x *indexer) newInputs() judge.Inputs {
+	return judge.Inputs{Cache: x.run.fetcher.newCache(), Claims: map[object.Ref]judge.Claims{}}
 }
 
 // supply adds to the evidence what a judgement lacked, apart from revisions.
 // What it cannot add stays lacking, so the judgement never gives a result without it.
-func (x *indexer) supply(ctx context.Context, e *judge.Evidence, needs judge.Needs) {
+func (x *indexer) supply(ctx context.Context, e *judge.Inputs, needs judge.Needs) {
 	var reads sync.WaitGroup
 
-	reads.Go(func() { x.run.fetcher.fill(ctx, e.Facts, needs.Reads) })
+	reads.Go(func() { x.run.fetcher.fill(ctx, e.Cache, needs.Queries) })
 
 	if needs.Inventories {
 		inventories, err := x.inventories(ctx)
@@ -114,12 +114,12 @@ func (x *indexer) addClaims(ctx context.Context, into map[object.Ref]judge.Claim
 		return err
 	}
 
-	all, err := ask(ctx, x.run, "", x.run.fetcher.newFacts(), func(q *evidence.Inquiry) ([]judge.Claims, error) {
+	all, err := ask(ctx, x.run, "", x.run.fetcher.newCache(), func(look *evidence.Lookup) ([]judge.Claims, error) {
 		var common commonClaims
 
 		all := make([]judge.Claims, len(objects))
 		for i, m := range objects {
-			all[i] = common.share(judge.Claims{Holds: x.holds(m), Ties: x.ties(q, m)})
+			all[i] = common.share(judge.Claims{Holds: x.holds(m), Ties: x.ties(look, m)})
 		}
 
 		return all, nil
@@ -175,12 +175,12 @@ func (x *indexer) holds(m *object.Meta) dead.Holds {
 	return holds
 }
 
-func (x *indexer) ties(q *evidence.Inquiry, m *object.Meta) []judge.Tie {
+func (x *indexer) ties(look *evidence.Lookup, m *object.Meta) []judge.Tie {
 	var ties []judge.Tie
 
 	for i, profile := range x.run.rules.Profiles {
 		if profile.Touches(m) {
-			ties = append(ties, judge.Tie{Tie: x.surveys[i].Tie(q, m), Managers: profile.Managers})
+			ties = append(ties, judge.Tie{Tie: x.surveys[i].Tie(look, m), Managers: profile.Managers})
 		}
 	}
 

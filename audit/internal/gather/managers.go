@@ -66,9 +66,9 @@ func (s *managerSweep) standings(m *object.Meta) dead.Standings {
 // findCandidates lists every kind as metadata. It counts the objects that are no candidates.
 func (s *managerSweep) findCandidates(ctx context.Context) error {
 	results := s.run.results
-	queries := planSweep(s.run, sweepPlan{namespace: s.run.request.Namespace, leaveOut: views})
+	requests := planSweep(s.run, sweepPlan{namespace: s.run.request.Namespace, leaveOut: views})
 
-	_, errs := listMetadata(ctx, s.run, queries, func(m *object.Meta) {
+	_, errs := listMetadata(ctx, s.run, requests, func(m *object.Meta) {
 		standings := s.standings(m)
 		isCandidate, err := dead.Candidate(m, standings)
 		results.refuse("", err)
@@ -97,12 +97,12 @@ func (s *managerSweep) findCandidates(ctx context.Context) error {
 // examineCandidates reads each candidate whole and counts it. It gives those that do have such fields.
 func (s *managerSweep) examineCandidates(ctx context.Context) []finding.DeadObject {
 	r := s.run
-	queries := s.candidates.queries(r.kinds(), r.request.Namespace)
-	shapes := newShapes(ctx, r, queries)
+	requests := s.candidates.listRequests(r.kinds(), r.request.Namespace)
+	shapes := newShapes(ctx, r, requests)
 
 	var found []finding.DeadObject
 
-	errs := r.fetcher.reader.Objects(ctx, queries, func(_ int, live *object.Object) {
+	errs := r.fetcher.reader.Objects(ctx, requests, func(_ int, live *object.Object) {
 		if !s.candidates.has(live.Meta) {
 			return
 		}
@@ -146,20 +146,20 @@ func (s *managerSweep) file(objects []finding.DeadObject) {
 // shapes looks up how the server stores the kinds of the objects that a list streams past.
 type shapes struct {
 	run   *run
-	facts evidence.Facts
+	cache evidence.Cache
 	known map[schema.GroupVersionKind]*shape.Node
 }
 
 // newShapes reads the schemas for some lists in one batch, so that no list has to wait for one.
-func newShapes(ctx context.Context, r *run, queries []cluster.Query) *shapes {
-	s := &shapes{run: r, facts: r.fetcher.newFacts(), known: map[schema.GroupVersionKind]*shape.Node{}}
+func newShapes(ctx context.Context, r *run, requests []cluster.ListRequest) *shapes {
+	s := &shapes{run: r, cache: r.fetcher.newCache(), known: map[schema.GroupVersionKind]*shape.Node{}}
 
-	q := &evidence.Inquiry{Facts: s.facts}
-	for _, query := range queries {
-		_, _ = q.Shape(query.GroupVersionKind)
+	look := &evidence.Lookup{Cache: s.cache}
+	for _, req := range requests {
+		_, _ = look.Shape(req.GroupVersionKind)
 	}
 
-	r.fetcher.fill(ctx, s.facts, q.Needs)
+	r.fetcher.fill(ctx, s.cache, look.Unanswered)
 
 	return s
 }
@@ -167,7 +167,7 @@ func newShapes(ctx context.Context, r *run, queries []cluster.Query) *shapes {
 // of may still have to read a schema, since a dump can hold one kind in several versions.
 func (s *shapes) of(ctx context.Context, gvk schema.GroupVersionKind) (_ *shape.Node, err error) {
 	if s.known[gvk] == nil {
-		s.known[gvk], err = ask(ctx, s.run, "", s.facts, func(q *evidence.Inquiry) (*shape.Node, error) { return q.Shape(gvk) })
+		s.known[gvk], err = ask(ctx, s.run, "", s.cache, func(look *evidence.Lookup) (*shape.Node, error) { return look.Shape(gvk) })
 	}
 
 	return s.known[gvk], err

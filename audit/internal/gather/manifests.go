@@ -27,8 +27,8 @@ func manifestsOf(ctx context.Context, r *run, t *target) (manifests *source.Mani
 		return nil, nil, nil
 	}
 
-	manifests, err = ask(ctx, r, t.id(), r.fetcher.newFacts(), func(q *evidence.Inquiry) (*source.Manifests, error) {
-		return r.audit.checkouts.Render(q, t.source)
+	manifests, err = ask(ctx, r, t.id(), r.fetcher.newCache(), func(look *evidence.Lookup) (*source.Manifests, error) {
+		return r.audit.checkouts.Render(look, t.source)
 	})
 
 	if why, unrenderable := errors.AsType[source.Unrenderable](err); unrenderable {
@@ -46,8 +46,8 @@ func manifestsOf(ctx context.Context, r *run, t *target) (manifests *source.Mani
 
 // outputOf reads or builds what the user gave as a target's output.
 func outputOf(ctx context.Context, r *run, t *target, local source.Local) (*source.Manifests, error) {
-	return ask(ctx, r, t.id(), r.fetcher.newFacts(), func(q *evidence.Inquiry) (*source.Manifests, error) {
-		return render.Output(q, t.source, local)
+	return ask(ctx, r, t.id(), r.fetcher.newCache(), func(look *evidence.Lookup) (*source.Manifests, error) {
+		return render.Output(look, t.source, local)
 	})
 }
 
@@ -63,8 +63,8 @@ func expectCheckouts(ctx context.Context, r *run, targets []*target) {
 	}
 
 	// A source that cannot be read is refused later, when its own target is rendered.
-	_, _, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) (struct{}, error) {
-		r.audit.checkouts.Expect(q, all)
+	_, _, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) (struct{}, error) {
+		r.audit.checkouts.Expect(look, all)
 		return struct{}{}, nil
 	})
 	r.results.refuse("", err)

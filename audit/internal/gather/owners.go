@@ -40,10 +40,10 @@ func setOwners(ctx context.Context, r *run, findings []*report.Finding, labels m
 		return evidence.Gaps{}, nil
 	}
 
-	owners, gaps, err := askWithGaps(ctx, r, r.fetcher.newFacts(), func(q *evidence.Inquiry) ([]string, error) {
+	owners, gaps, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) ([]string, error) {
 		owners := make([]string, len(findings))
 		for i, f := range findings {
-			owners[i] = judge.Owner(q, r.request.OwnerLabel, r.request.Namespace, *f, labels[f.Target])
+			owners[i] = judge.Owner(look, r.request.OwnerLabel, r.request.Namespace, *f, labels[f.Target])
 		}
 
 		return owners, nil

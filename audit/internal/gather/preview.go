@@ -41,7 +41,7 @@ func previewTarget(ctx context.Context, r *run, t *target) error {
 		return audit.snapshot.Undeclared
 	}
 
-	proposal, err := ask(ctx, r, t.id(), audit.snapshot.Facts, t.source.(source.Proposer).Propose)
+	proposal, err := ask(ctx, r, t.id(), audit.snapshot.Cache, t.source.(source.Proposer).Propose)
 	if err != nil {
 		return err
 	}

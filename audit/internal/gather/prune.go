@@ -76,7 +76,7 @@ func findPruner(ctx context.Context, r *run, name string) (*target, error) {
 
 // pruneHere is prune in the cluster that the target delivers to.
 func pruneHere(ctx context.Context, r *run, t *target) (err error) {
-	snapshot := judge.PruneSnapshot{Evidence: judge.Evidence{Facts: r.fetcher.newFacts()}, Identity: t.identity()}
+	snapshot := judge.PruneSnapshot{Inputs: judge.Inputs{Cache: r.fetcher.newCache()}, Identity: t.identity()}
 
 	declared, err := declareOutput(ctx, r, t, r.request.Local)
 	if err != nil {
@@ -91,8 +91,8 @@ func pruneHere(ctx context.Context, r *run, t *target) (err error) {
 		return err
 	}
 
-	snapshot.Declaration, err = ask(ctx, r, "", snapshot.Facts, func(q *evidence.Inquiry) (source.Declaration, error) {
-		return withFates(q, t.source, declared), nil
+	snapshot.Declaration, err = ask(ctx, r, "", snapshot.Cache, func(look *evidence.Lookup) (source.Declaration, error) {
+		return withFates(look, t.source, declared), nil
 	})
 	if err != nil {
 		return err
@@ -100,7 +100,7 @@ func pruneHere(ctx context.Context, r *run, t *target) (err error) {
 
 	result, err := replay(ctx, r,
 		func() (judge.PruneResult, judge.Needs) { return judge.Prune(snapshot, r.rules) },
-		func(needs judge.Needs) { r.fetcher.fill(ctx, snapshot.Facts, needs.Reads) })
+		func(needs judge.Needs) { r.fetcher.fill(ctx, snapshot.Cache, needs.Queries) })
 	if err != nil {
 		return err
 	}
@@ -143,8 +143,8 @@ func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (
 		return source.Declaration{}, err
 	}
 
-	declared, err := ask(ctx, r, "", r.fetcher.newFacts(), func(q *evidence.Inquiry) (source.Declaration, error) {
-		return t.source.Declare(q, manifests)
+	declared, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (source.Declaration, error) {
+		return t.source.Declare(look, manifests)
 	})
 
 	if len(declared.Unnamed) > 0 {

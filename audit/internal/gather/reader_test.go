@@ -62,7 +62,7 @@ func (c *changingReader) Discover(context.Context) (*catalog.Catalog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	kinds := c.world.Facts().Catalog
+	kinds := c.world.Cache().Catalog
 	c.answered("discovery")
 
 	return kinds, nil
@@ -77,13 +77,13 @@ func (c *changingReader) answered(read string) {
 	}
 }
 
-func (c *changingReader) list(how string, queries []cluster.Query, visit func(int, *object.Object)) []error {
-	errs := make([]error, len(queries))
+func (c *changingReader) list(how string, requests []cluster.ListRequest, visit func(int, *object.Object)) []error {
+	errs := make([]error, len(requests))
 
-	for i, q := range queries {
+	for i, req := range requests {
 		c.mu.Lock()
-		objects, err := c.world.List(object.NewRef(q.GroupKind(), q.Namespace, q.Name), q.Labels)
-		c.answered(strings.TrimSpace(how + " " + q.Kind + "/" + q.Name + " " + q.Labels))
+		objects, err := c.world.List(object.NewRef(req.GroupKind(), req.Namespace, req.Name), req.Labels)
+		c.answered(strings.TrimSpace(how + " " + req.Kind + "/" + req.Name + " " + req.Labels))
 		c.mu.Unlock()
 
 		errs[i] = err
@@ -96,18 +96,18 @@ func (c *changingReader) list(how string, queries []cluster.Query, visit func(in
 	return errs
 }
 
-func (c *changingReader) Metadata(_ context.Context, queries []cluster.Query, visit func(int, *object.Meta)) []error {
-	return c.list("metadata", queries, func(i int, o *object.Object) { visit(i, o.Meta) })
+func (c *changingReader) Metadata(_ context.Context, requests []cluster.ListRequest, visit func(int, *object.Meta)) []error {
+	return c.list("metadata", requests, func(i int, o *object.Object) { visit(i, o.Meta) })
 }
 
-func (c *changingReader) Objects(_ context.Context, queries []cluster.Query, visit func(int, *object.Object)) []error {
-	if len(queries) > 0 {
+func (c *changingReader) Objects(_ context.Context, requests []cluster.ListRequest, visit func(int, *object.Object)) []error {
+	if len(requests) > 0 {
 		c.mu.Lock()
-		c.batches = append(c.batches, len(queries))
+		c.batches = append(c.batches, len(requests))
 		c.mu.Unlock()
 	}
 
-	return c.list("objects", queries, visit)
+	return c.list("objects", requests, visit)
 }
 
 func (*changingReader) Version(context.Context) (version.Info, error) { return version.Info{}, nil }

@@ -41,8 +41,8 @@ func (a *targetAudit) adopt(ctx context.Context, objects []*remedy.Object) ([]fi
 		return nil, err
 	}
 
-	recipe, err := ask(ctx, a.run, a.target.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (source.Recipe, error) {
-		return a.target.source.(source.Adopter).Recipe(q, a.run.request.AdoptChart)
+	recipe, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (source.Recipe, error) {
+		return a.target.source.(source.Adopter).Recipe(look, a.run.request.AdoptChart)
 	})
 	if err != nil {
 		return nil, err

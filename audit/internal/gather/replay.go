@@ -29,7 +29,7 @@ func replay[Result any, Lacking interface{ None() bool }](
 // askWithGaps replays code that only looks things up, such as a deployer's. It gives what the last pass
 // returned, and what that pass could not read. The answers stay in the facts.
 func askWithGaps[Result any](
-	ctx context.Context, r *run, facts evidence.Facts, pass func(*evidence.Inquiry) (Result, error),
+	ctx context.Context, r *run, cache evidence.Cache, pass func(*evidence.Lookup) (Result, error),
 ) (Result, evidence.Gaps, error) {
 	type outcome struct {
 		result Result
@@ -37,21 +37,21 @@ func askWithGaps[Result any](
 		err    error
 	}
 
-	last, err := replay(ctx, r, func() (outcome, evidence.Needs) {
-		q := &evidence.Inquiry{Facts: facts}
-		result, err := pass(q)
+	last, err := replay(ctx, r, func() (outcome, evidence.Queries) {
+		look := &evidence.Lookup{Cache: cache}
+		result, err := pass(look)
 
-		return outcome{result, q.Gaps, err}, q.Needs
-	}, func(needs evidence.Needs) { r.fetcher.fill(ctx, facts, needs) })
+		return outcome{result, look.Gaps, err}, look.Unanswered
+	}, func(queries evidence.Queries) { r.fetcher.fill(ctx, cache, queries) })
 
 	return last.result, last.gaps, cmp.Or(err, last.err)
 }
 
 // ask is askWithGaps, but it records the gaps as refusals of a target. An empty target means the whole run.
 func ask[Result any](
-	ctx context.Context, r *run, target string, facts evidence.Facts, pass func(*evidence.Inquiry) (Result, error),
+	ctx context.Context, r *run, target string, cache evidence.Cache, pass func(*evidence.Lookup) (Result, error),
 ) (Result, error) {
-	result, gaps, err := askWithGaps(ctx, r, facts, pass)
+	result, gaps, err := askWithGaps(ctx, r, cache, pass)
 	r.results.addGaps(target, gaps)
 
 	return result, err

@@ -28,7 +28,7 @@ func (a *Audit) start(ctx context.Context, reader cluster.Reader, results *colle
 		return nil, err
 	}
 
-	blank := evidence.Facts{Catalog: kinds, Excluded: a.Request.Exclude, Now: a.Request.Now}
+	blank := evidence.Cache{Catalog: kinds, Excluded: a.Request.Exclude, Now: a.Request.Now}
 	fetcher := newFetcher(reader, blank, a.Rules.Profiles)
 
 	return &run{audit: a, request: &a.Request, rules: a.Rules, fetcher: fetcher, results: results}, nil

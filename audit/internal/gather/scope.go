@@ -42,7 +42,7 @@ func newScopeAudit(r *run, sweep *sweep, extent judge.Extent) *scopeAudit {
 func (s *scopeAudit) readBy(r *run, reach source.Reach) {
 	s.run = r
 	s.indexer = newIndexer(r, reach)
-	s.estate.Evidence = s.indexer.newEvidence()
+	s.estate.Inputs = s.indexer.newInputs()
 }
 
 // judgeAll judges every swept object, in place of any earlier judgement.
@@ -83,21 +83,21 @@ const editsAtOnce = 500
 
 // judge adds the judgement of an estate to the result: first what each object is, and then what was edited in it.
 func (s *scopeAudit) judge(ctx context.Context, estate judge.Estate) {
-	verdicts := s.add(ctx, &estate.Evidence, func() (judge.EstateResult, judge.Needs) { return judge.Surroundings(estate, s.run.rules) })
+	verdicts := s.add(ctx, &estate.Inputs, func() (judge.EstateResult, judge.Needs) { return judge.Surroundings(estate, s.run.rules) })
 
 	for batch := range slices.Chunk(verdicts.Edited, editsAtOnce) {
-		gathered := s.indexer.newEvidence()
-		s.add(ctx, &gathered, func() (judge.EstateResult, judge.Needs) {
-			return judge.Edits(gathered, estate.Extent, batch, s.run.rules)
+		inputs := s.indexer.newInputs()
+		s.add(ctx, &inputs, func() (judge.EstateResult, judge.Needs) {
+			return judge.Edits(inputs, estate.Extent, batch, s.run.rules)
 		})
 	}
 }
 
 // add supplies the evidence until a judgement lacks nothing, and adds that judgement to the result.
 func (s *scopeAudit) add(
-	ctx context.Context, gathered *judge.Evidence, judgement func() (judge.EstateResult, judge.Needs),
+	ctx context.Context, inputs *judge.Inputs, judgement func() (judge.EstateResult, judge.Needs),
 ) judge.EstateResult {
-	result, err := replay(ctx, s.run, judgement, func(needs judge.Needs) { s.indexer.supply(ctx, gathered, needs) })
+	result, err := replay(ctx, s.run, judgement, func(needs judge.Needs) { s.indexer.supply(ctx, inputs, needs) })
 	s.run.results.refuse("", err)
 	s.result.Add(result)
 

@@ -16,10 +16,10 @@ import (
 )
 
 // listMetadata streams metadata and counts it. It gives what was listed, and an error for each query. The caller records those errors.
-func listMetadata(ctx context.Context, r *run, queries []cluster.Query, visit func(*object.Meta)) (evidence.Swept, []error) {
+func listMetadata(ctx context.Context, r *run, requests []cluster.ListRequest, visit func(*object.Meta)) (evidence.Swept, []error) {
 	var objects, withManagedFields int
 
-	errs := r.fetcher.reader.Metadata(ctx, queries, func(_ int, m *object.Meta) {
+	errs := r.fetcher.reader.Metadata(ctx, requests, func(_ int, m *object.Meta) {
 		objects++
 
 		if len(m.Entries) > 0 {
@@ -36,9 +36,9 @@ func listMetadata(ctx context.Context, r *run, queries []cluster.Query, visit fu
 
 	swept := evidence.Swept{}
 
-	for i, q := range queries {
+	for i, req := range requests {
 		if errs[i] == nil {
-			swept[object.NewRef(q.GroupKind(), q.Namespace, "")] = true
+			swept[object.NewRef(req.GroupKind(), req.Namespace, "")] = true
 		}
 	}
 
@@ -83,7 +83,7 @@ func (s *sweep) sweepOwnScope(ctx context.Context, targets []*target) {
 	}))
 }
 
-func (s *sweep) planFor(namespace string, targets []*target) []cluster.Query {
+func (s *sweep) planFor(namespace string, targets []*target) []cluster.ListRequest {
 	declared := map[object.Kind]bool{}
 
 	for _, t := range targets {
@@ -96,8 +96,8 @@ func (s *sweep) planFor(namespace string, targets []*target) []cluster.Query {
 }
 
 // take adds the objects of some queries to the listing.
-func (s *sweep) take(ctx context.Context, queries []cluster.Query) []error {
-	swept, errs := listMetadata(ctx, s.run, queries, func(m *object.Meta) {
+func (s *sweep) take(ctx context.Context, requests []cluster.ListRequest) []error {
+	swept, errs := listMetadata(ctx, s.run, requests, func(m *object.Meta) {
 		isRecord := slices.ContainsFunc(s.run.audit.deployers, func(d render.Deployer) bool { return d.Keeps(m) })
 		if isRecord {
 			s.records = append(s.records, m.Slim())
@@ -111,28 +111,28 @@ func (s *sweep) take(ctx context.Context, queries []cluster.Query) []error {
 }
 
 // takeAll is take for queries that must succeed. Only a kind that the audit can do without may be forbidden.
-func (s *sweep) takeAll(ctx context.Context, queries []cluster.Query) {
-	var denied []cluster.Query
+func (s *sweep) takeAll(ctx context.Context, requests []cluster.ListRequest) {
+	var denied []cluster.ListRequest
 
-	for i, err := range s.take(ctx, queries) {
-		if refusal.Denied(err) != nil && slices.Contains(dispensable, queries[i].GroupKind()) {
-			denied = append(denied, queries[i])
+	for i, err := range s.take(ctx, requests) {
+		if refusal.Denied(err) != nil && slices.Contains(dispensable, requests[i].GroupKind()) {
+			denied = append(denied, requests[i])
 		} else {
 			s.run.results.refuse("", err)
 		}
 	}
 
 	// A forbidden list is made twice, so that a passing 403 cannot change the report.
-	for _, q := range s.takeIfAllowed(ctx, denied) {
-		s.run.results.skip(q.GroupKind(), report.SkipNotPermitted, "")
+	for _, req := range s.takeIfAllowed(ctx, denied) {
+		s.run.results.skip(req.GroupKind(), report.SkipNotPermitted, "")
 	}
 }
 
 // takeIfAllowed is take for queries that RBAC may forbid. It gives the queries that were forbidden.
-func (s *sweep) takeIfAllowed(ctx context.Context, queries []cluster.Query) (denied []cluster.Query) {
-	for i, err := range s.take(ctx, queries) {
+func (s *sweep) takeIfAllowed(ctx context.Context, requests []cluster.ListRequest) (denied []cluster.ListRequest) {
+	for i, err := range s.take(ctx, requests) {
 		if refusal.Denied(err) != nil {
-			denied = append(denied, queries[i])
+			denied = append(denied, requests[i])
 		} else {
 			s.run.results.refuse("", err)
 		}
@@ -145,10 +145,10 @@ func (s *sweep) takeIfAllowed(ctx context.Context, queries []cluster.Query) (den
 // If the user may not list a kind across the cluster, and did not ask for all namespaces, the targets' own namespaces will do.
 func sweepAround(ctx context.Context, r *run, targets []*target) *sweep {
 	s := &sweep{run: r, listing: judge.NewListing()}
-	queries := s.planFor("", targets)
+	requests := s.planFor("", targets)
 
 	if r.request.Namespace == "" {
-		s.takeAll(ctx, queries)
+		s.takeAll(ctx, requests)
 		return s
 	}
 
@@ -161,18 +161,18 @@ func sweepAround(ctx context.Context, r *run, targets []*target) *sweep {
 	}
 
 	// A forbidden list is made twice, so that a passing 403 cannot change the report.
-	denied := s.takeIfAllowed(ctx, s.takeIfAllowed(ctx, queries))
+	denied := s.takeIfAllowed(ctx, s.takeIfAllowed(ctx, requests))
 
-	var narrower []cluster.Query
+	var narrower []cluster.ListRequest
 
-	for _, q := range denied {
-		if !q.Namespaced {
-			r.results.skip(q.GroupKind(), report.SkipNotPermitted, "")
+	for _, req := range denied {
+		if !req.Namespaced {
+			r.results.skip(req.GroupKind(), report.SkipNotPermitted, "")
 			continue
 		}
 
 		for namespace := range homes {
-			narrower = append(narrower, cluster.Query{Resource: q.Resource, Namespace: namespace})
+			narrower = append(narrower, cluster.ListRequest{Resource: req.Resource, Namespace: namespace})
 		}
 	}
 

@@ -33,74 +33,74 @@ type sweepPlan struct {
 	leaveOut []string
 }
 
-// queries gives one query for each kind in scope, and says which kinds are passed over.
-func (s sweepPlan) queries(facts evidence.Facts) ([]cluster.Query, evidence.Gaps) {
-	q := &evidence.Inquiry{Facts: facts}
+// listRequests gives one query for each kind in scope, and says which kinds are passed over.
+func (s sweepPlan) listRequests(cache evidence.Cache) ([]cluster.ListRequest, evidence.Gaps) {
+	look := &evidence.Lookup{Cache: cache}
 
-	var queries []cluster.Query
+	var requests []cluster.ListRequest
 
-	for _, r := range q.Catalog.Resources {
+	for _, r := range look.Catalog.Resources {
 		kind := r.GroupKind()
 		wanted := !s.standardOnly || s.declared[kind] || slices.Contains(object.StandardKinds, kind)
 		inReach := r.Namespaced || s.namespace == ""
 
 		switch {
-		case q.Excludes(kind):
-			q.Skip(kind, report.SkipExcluded)
+		case look.Excludes(kind):
+			look.Skip(kind, report.SkipExcluded)
 		case !wanted, !inReach:
 		case r.StoresNothing, wildcard.Any(s.leaveOut, r.KindName()):
-			q.Skip(kind, report.SkipNoConfiguration)
+			look.Skip(kind, report.SkipNoConfiguration)
 		default:
-			queries = append(queries, cluster.Query{Resource: r, Namespace: s.namespace})
+			requests = append(requests, cluster.ListRequest{Resource: r, Namespace: s.namespace})
 		}
 	}
 
-	noteAbsentKinds(q)
-	s.noteBrokenGroups(q)
+	noteAbsentKinds(look)
+	s.noteBrokenGroups(look)
 
-	return queries, q.Gaps
+	return requests, look.Gaps
 }
 
 // noteAbsentKinds records the kinds that someone expects, and the catalog lacks.
-func noteAbsentKinds(q *evidence.Inquiry) {
-	for _, pattern := range q.Excluded {
-		if !slices.ContainsFunc(q.Catalog.Resources, func(r catalog.Resource) bool { return r.Is(pattern) }) {
-			q.Skipped = append(q.Skipped, report.Skipped{Kind: pattern, Reason: report.SkipExcluded})
+func noteAbsentKinds(look *evidence.Lookup) {
+	for _, pattern := range look.Excluded {
+		if !slices.ContainsFunc(look.Catalog.Resources, func(r catalog.Resource) bool { return r.Is(pattern) }) {
+			look.Skipped = append(look.Skipped, report.Skipped{Kind: pattern, Reason: report.SkipExcluded})
 		}
 	}
 
 	for _, kind := range object.StandardKinds {
 		switch {
-		case q.Catalog.KnownAbsent(kind):
-			q.Skip(kind, report.SkipNotServed)
-		case q.Catalog.Dump && !q.Catalog.Serves(kind):
-			q.Skip(kind, report.SkipNotInDump)
+		case look.Catalog.KnownAbsent(kind):
+			look.Skip(kind, report.SkipNotServed)
+		case look.Catalog.Dump && !look.Catalog.Serves(kind):
+			look.Skip(kind, report.SkipNotInDump)
 		}
 	}
 }
 
-func (s sweepPlan) noteBrokenGroups(q *evidence.Inquiry) {
-	for _, group := range q.Catalog.Broken {
+func (s sweepPlan) noteBrokenGroups(look *evidence.Lookup) {
+	for _, group := range look.Catalog.Broken {
 		anyKind := object.Kind{Group: group, Kind: "*"}
 		hasStandardKind := slices.ContainsFunc(object.StandardKinds, func(k object.Kind) bool { return k.Group == group })
 
 		switch {
 		case wildcard.Any(views, anyKind.String()):
-			q.Skip(anyKind, report.SkipNoConfiguration)
-		case q.Excludes(anyKind):
-			q.Skip(anyKind, report.SkipExcluded)
+			look.Skip(anyKind, report.SkipNoConfiguration)
+		case look.Excludes(anyKind):
+			look.Skip(anyKind, report.SkipExcluded)
 		case !s.standardOnly || hasStandardKind:
-			q.Refuse(evidence.BrokenGroup(group))
+			look.Refuse(evidence.BrokenGroup(group))
 		}
 	}
 }
 
 // planSweep gives the queries of a plan, and records the kinds that the plan passes over.
-func planSweep(r *run, plan sweepPlan) []cluster.Query {
+func planSweep(r *run, plan sweepPlan) []cluster.ListRequest {
 	plan.standardOnly = r.request.StandardKinds
 
-	queries, gaps := plan.queries(r.fetcher.blank)
+	requests, gaps := plan.listRequests(r.fetcher.blank)
 	r.results.addGaps("", gaps)
 
-	return queries
+	return requests
 }

@@ -79,7 +79,7 @@ type targetAudit struct {
 func startTargetAudit(ctx context.Context, indexer *indexer, t *target) *targetAudit {
 	r := indexer.run
 	a := &targetAudit{run: r, indexer: indexer, target: t, snapshot: &judge.Snapshot{
-		Evidence:      indexer.newEvidence(),
+		Inputs:        indexer.newInputs(),
 		Identity:      t.identity(),
 		Revisions:     map[string]judge.Revision{},
 		Primary:       judge.Primary{Deployment: r.request.Deployment, Container: r.request.Container},
@@ -106,9 +106,9 @@ func (a *targetAudit) declare(ctx context.Context) error {
 		versionKnown bool
 	}
 
-	declared, err := ask(ctx, a.run, t.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (versioned, error) {
-		version, unversioned := t.source.Version(q)
-		declaration, err := t.source.Declare(q, manifests)
+	declared, err := ask(ctx, a.run, t.id(), a.snapshot.Cache, func(look *evidence.Lookup) (versioned, error) {
+		version, unversioned := t.source.Version(look)
+		declaration, err := t.source.Declare(look, manifests)
 
 		return versioned{declaration, version, unversioned == nil}, err
 	})
@@ -152,11 +152,11 @@ func (a *targetAudit) addLiveSide(ctx context.Context) error {
 		refs[i] = o.Ref
 	}
 
-	completed, err := ask(ctx, a.run, a.target.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (judge.Snapshot, error) {
+	completed, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (judge.Snapshot, error) {
 		snapshot := *a.snapshot
-		snapshot.Declaration = withFates(q, t, declared)
-		snapshot.Declaration.Objects = refined(q, t, declared.Objects)
-		snapshot.Delivery = t.Delivery(q, refs)
+		snapshot.Declaration = withFates(look, t, declared)
+		snapshot.Declaration.Objects = refined(look, t, declared.Objects)
+		snapshot.Delivery = t.Delivery(look, refs)
 
 		return snapshot, nil
 	})
@@ -170,7 +170,7 @@ func (a *targetAudit) addLiveSide(ctx context.Context) error {
 // judge adds to the snapshot until a judgement of it lacks nothing, and keeps that judgement as the target's result.
 func (a *targetAudit) judge(ctx context.Context, judgement func() (judge.TargetResult, judge.Needs)) error {
 	result, err := replay(ctx, a.run, judgement, func(needs judge.Needs) {
-		a.indexer.supply(ctx, &a.snapshot.Evidence, needs)
+		a.indexer.supply(ctx, &a.snapshot.Inputs, needs)
 		a.addRevisions(ctx, needs.Revisions)
 	})
 	if err == nil {
@@ -188,9 +188,9 @@ func (a *targetAudit) addRevisions(ctx context.Context, names []string) {
 
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 
-	revisions, err := ask(ctx, a.run, a.target.id(), a.snapshot.Facts, func(q *evidence.Inquiry) (all []judge.Revision, _ error) {
+	revisions, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (all []judge.Revision, _ error) {
 		for _, name := range names {
-			objects, err := a.target.source.Revision(q, name)
+			objects, err := a.target.source.Revision(look, name)
 			all = append(all, judge.Revision{Objects: objects, Refusal: refusal.From(err)})
 		}
 
@@ -206,30 +206,30 @@ func (a *targetAudit) addRevisions(ctx context.Context, names []string) {
 }
 
 // liveSide looks up a declared object for its deployer. It records no refusal, since the judge reports what cannot be read.
-func liveSide(q *evidence.Inquiry, o source.Object) (*object.Object, error) {
-	if q.Excludes(o.GroupKind()) {
-		return q.Related(o.Ref)
+func liveSide(look *evidence.Lookup, o source.Object) (*object.Object, error) {
+	if look.Excludes(o.GroupKind()) {
+		return look.Related(o.Ref)
 	}
 
 	// The judge will need the schema. Asking for it here puts it in the same batch as the object.
-	if resource, served := q.Catalog.Find(o.GroupKind()); served && !q.Catalog.Dump {
-		_, _ = q.Shape(resource.In(o.Version).GroupVersionKind)
+	if resource, served := look.Catalog.Find(o.GroupKind()); served && !look.Catalog.Dump {
+		_, _ = look.Shape(resource.In(o.Version).GroupVersionKind)
 	}
 
-	return q.Object(o.Ref, o.Version)
+	return look.Object(o.Ref, o.Version)
 }
 
 // refined lets the deployer settle each declared object whose live side is known.
-func refined(q *evidence.Inquiry, t source.Target, declared []source.Object) []source.Object {
+func refined(look *evidence.Lookup, t source.Target, declared []source.Object) []source.Object {
 	objects := slices.Clone(declared)
 
 	for i, o := range objects {
-		live, err := liveSide(q, o)
+		live, err := liveSide(look, o)
 		if err != nil {
 			continue
 		}
 
-		if o, err := t.Refine(q, o, live); !q.Refuse(err) {
+		if o, err := t.Refine(look, o, live); !look.Refuse(err) {
 			objects[i] = o
 		}
 	}
@@ -239,15 +239,15 @@ func refined(q *evidence.Inquiry, t source.Target, declared []source.Object) []s
 
 // withFates asks the deployer what it will do with each object that has left its source.
 // An object whose fate cannot be told is refused, and left out.
-func withFates(q *evidence.Inquiry, t source.Target, declared source.Declaration) source.Declaration {
+func withFates(look *evidence.Lookup, t source.Target, declared source.Declaration) source.Declaration {
 	fated := func(leaving []source.Object) (objects []source.Object) {
 		for _, o := range leaving {
 			var err error
-			if live, _ := liveSide(q, o); live != nil {
-				o.Fate, err = t.Fate(q, live.Meta)
+			if live, _ := liveSide(look, o); live != nil {
+				o.Fate, err = t.Fate(look, live.Meta)
 			}
 
-			if !q.Refuse(err) {
+			if !look.Refuse(err) {
 				objects = append(objects, o)
 			}
 		}

@@ -74,11 +74,11 @@ func contextsOf(mappings []request.Destination) []string {
 func traceHere(ctx context.Context, r *run) error {
 	indexer := newIndexer(r, source.Reach{})
 	kind, name, _ := strings.Cut(r.request.Name, "/")
-	snapshot := judge.TraceSnapshot{Evidence: indexer.newEvidence(), Kind: kind, Namespace: r.request.Namespace, Name: name}
+	snapshot := judge.TraceSnapshot{Inputs: indexer.newInputs(), Kind: kind, Namespace: r.request.Namespace, Name: name}
 
 	traced, err := replay(ctx, r,
 		func() (judge.TraceResult, judge.Needs) { return judge.Trace(snapshot, r.rules) },
-		func(needs judge.Needs) { indexer.supply(ctx, &snapshot.Evidence, needs) })
+		func(needs judge.Needs) { indexer.supply(ctx, &snapshot.Inputs, needs) })
 	r.results.addCoverage("", traced.Coverage)
 
 	if traced.Top == nil {
@@ -90,9 +90,9 @@ func traceHere(ctx context.Context, r *run) error {
 		return err
 	}
 
-	renderers, err := ask(ctx, r, "", snapshot.Facts, func(q *evidence.Inquiry) (all []source.Deliverer, failed error) {
+	renderers, err := ask(ctx, r, "", snapshot.Cache, func(look *evidence.Lookup) (all []source.Deliverer, failed error) {
 		for _, survey := range indexer.surveys {
-			found, err := survey.Renderers(q, traced.Top)
+			found, err := survey.Renderers(look, traced.Top)
 			all = append(all, found...)
 			failed = cmp.Or(failed, err)
 		}

@@ -39,8 +39,8 @@ func (a *estateAudit) noteIfEdited(m *object.Meta, v verdict) {
 }
 
 // Edits finds the edits to some objects. It reads each object whole, so the size of a batch bounds the memory.
-func Edits(gathered Evidence, extent Extent, batch []Edited, r *rules.Set) (EstateResult, Needs) {
-	a := newEstateAudit(&Estate{Evidence: gathered, Extent: extent}, r)
+func Edits(inputs Inputs, extent Extent, batch []Edited, r *rules.Set) (EstateResult, Needs) {
+	a := newEstateAudit(&Estate{Inputs: inputs, Extent: extent}, r)
 
 	for _, e := range batch {
 		for _, f := range a.judgeEdits(e) {
@@ -60,7 +60,7 @@ func (a *estateAudit) judgeEdits(e Edited) []finding.Draft {
 		return nil
 	}
 
-	t := &targetAudit{inquiry: a.inquiry, snapshot: &Snapshot{}}
+	t := &targetAudit{pass: a.pass, snapshot: &Snapshot{}}
 
 	for _, entry := range live.Entries {
 		if !e.suspects.Has(entry) {

@@ -28,7 +28,7 @@ const (
 
 // Estate is all the targets of a run, and the objects around them.
 type Estate struct {
-	Evidence
+	Inputs
 	// Targets are in the order of their ids.
 	Targets []*TargetResult
 	Listing Listing
@@ -45,7 +45,7 @@ type Estate struct {
 
 // estateAudit is one pass over an estate.
 type estateAudit struct {
-	*inquiry
+	*pass
 	estate *Estate
 	result EstateResult
 
@@ -89,8 +89,8 @@ func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 
 func newEstateAudit(e *Estate, r *rules.Set) *estateAudit {
 	a := &estateAudit{
-		inquiry: newInquiry(e.Evidence, r),
-		estate:  e,
+		pass:   newPass(e.Inputs, r),
+		estate: e,
 
 		declared:     map[object.Ref]bool{},
 		declaredUIDs: map[string]object.Ref{},

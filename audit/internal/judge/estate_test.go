@@ -61,7 +61,7 @@ func (s *scene) tied(profile source.Profile, name, fields string, tie source.Tie
 
 // judge sweeps the world, and gives each finding after the name of its target.
 func (s *scene) judge() []string {
-	s.Evidence.Facts, s.Listing = s.Facts(), NewListing()
+	s.Inputs.Cache, s.Listing = s.Cache(), NewListing()
 
 	for _, r := range s.Catalog.Resources {
 		s.Listing.Swept[object.NewRef(r.GroupKind(), "", "")] = true
@@ -72,15 +72,15 @@ func (s *scene) judge() []string {
 	}
 
 	var result EstateResult
-	settle(s.world, &s.Evidence, func() (needs Needs) {
+	settle(s.world, &s.Inputs, func() (needs Needs) {
 		result, needs = Surroundings(s.Estate, testRules())
 		return needs
 	})
 
 	var edits EstateResult
 
-	settle(s.world, &s.Evidence, func() (needs Needs) {
-		edits, needs = Edits(s.Evidence, s.Extent, result.Edited, testRules())
+	settle(s.world, &s.Inputs, func() (needs Needs) {
+		edits, needs = Edits(s.Inputs, s.Extent, result.Edited, testRules())
 		return needs
 	})
 	result.Add(edits)

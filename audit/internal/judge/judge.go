@@ -13,9 +13,9 @@ import (
 	"github.com/driftaudit/driftaudit/internal/source"
 )
 
-// Evidence is what has been gathered for a judgement so far.
-type Evidence struct {
-	evidence.Facts
+// Inputs is what has been gathered for a judgement so far.
+type Inputs struct {
+	evidence.Cache
 	// Claims are by the object that they are about.
 	Claims map[object.Ref]Claims
 	// Inventories holds one for each deployer. It is nil until they have been asked for.
@@ -41,7 +41,7 @@ func (t Tie) Equal(other Tie) bool {
 
 // Needs are what a judgement lacked.
 type Needs struct {
-	Reads evidence.Needs
+	Queries evidence.Queries
 	// Claims are wanted for these objects.
 	Claims      []*object.Meta
 	Inventories bool
@@ -51,7 +51,7 @@ type Needs struct {
 
 // None reports whether nothing was lacking, so that the result stands.
 func (n Needs) None() bool {
-	return len(n.Reads)+len(n.Claims)+len(n.Revisions) == 0 && !n.Inventories
+	return len(n.Queries)+len(n.Claims)+len(n.Revisions) == 0 && !n.Inventories
 }
 
 // Inventories are those of all deployers.
@@ -80,36 +80,36 @@ func (all Inventories) Find(ref object.Ref) *source.Deliverer {
 	return nil
 }
 
-// inquiry is one pass over the evidence. It notes what it looks for and does not find.
-type inquiry struct {
-	*evidence.Inquiry
-	gathered Evidence
-	rules    *rules.Set
-	lacking  Needs
+// pass is one pass over the evidence. It notes what it looks for and does not find.
+type pass struct {
+	*evidence.Lookup
+	inputs  Inputs
+	rules   *rules.Set
+	lacking Needs
 }
 
-func newInquiry(gathered Evidence, r *rules.Set) *inquiry {
-	return &inquiry{Inquiry: &evidence.Inquiry{Facts: gathered.Facts}, gathered: gathered, rules: r}
+func newPass(inputs Inputs, r *rules.Set) *pass {
+	return &pass{Lookup: &evidence.Lookup{Cache: inputs.Cache}, inputs: inputs, rules: r}
 }
 
-func (q *inquiry) needs() Needs {
-	needs := q.lacking
-	needs.Reads = q.Needs
+func (look *pass) needs() Needs {
+	needs := look.lacking
+	needs.Queries = look.Unanswered
 
 	return needs
 }
 
 // optional looks up objects that only add evidence. Evidence that cannot be seen excuses nothing, so the finding stands.
-func (q *inquiry) optional(which object.Ref) []*object.Object {
-	objects, err := q.Optional(which)
-	q.DoWithout(err)
+func (look *pass) optional(which object.Ref) []*object.Object {
+	objects, err := look.Optional(which)
+	look.DoWithout(err)
 
 	return objects
 }
 
 // Pending gives evidence.ErrPending if this pass lacks anything so far.
-func (q *inquiry) Pending() error {
-	if q.needs().None() {
+func (look *pass) Pending() error {
+	if look.needs().None() {
 		return nil
 	}
 
@@ -117,10 +117,10 @@ func (q *inquiry) Pending() error {
 }
 
 // claims looks up what the deployers say of an object. Its only error is evidence.ErrPending.
-func (q *inquiry) claims(m *object.Meta) (Claims, error) {
-	claims, asked := q.gathered.Claims[m.Ref]
-	if !asked && slices.ContainsFunc(q.rules.Profiles, func(p source.Profile) bool { return p.Touches(m) }) {
-		q.lacking.Claims = append(q.lacking.Claims, m)
+func (look *pass) claims(m *object.Meta) (Claims, error) {
+	claims, asked := look.inputs.Claims[m.Ref]
+	if !asked && slices.ContainsFunc(look.rules.Profiles, func(p source.Profile) bool { return p.Touches(m) }) {
+		look.lacking.Claims = append(look.lacking.Claims, m)
 		return Claims{}, evidence.ErrPending
 	}
 
@@ -128,13 +128,13 @@ func (q *inquiry) claims(m *object.Meta) (Claims, error) {
 }
 
 // inventories looks up the deployers' inventories. Its only error is evidence.ErrPending.
-func (q *inquiry) inventories() (Inventories, error) {
-	if q.gathered.Inventories == nil {
-		q.lacking.Inventories = true
+func (look *pass) inventories() (Inventories, error) {
+	if look.inputs.Inventories == nil {
+		look.lacking.Inventories = true
 		return nil, evidence.ErrPending
 	}
 
-	return q.gathered.Inventories, nil
+	return look.inputs.Inventories, nil
 }
 
 // Coverage is what a judgement looked at, and what it could not.

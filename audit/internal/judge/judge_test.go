@@ -33,9 +33,9 @@ type world = testworld.World
 
 // settle supplies what a judgement lacks from the world, as gather does from a cluster. Claims that
 // the evidence does not already hold are empty, and so are the inventories.
-func settle(w *world, e *Evidence, judge func() Needs) {
+func settle(w *world, e *Inputs, judge func() Needs) {
 	if e.Catalog == nil {
-		e.Facts = w.Facts()
+		e.Cache = w.Cache()
 	}
 
 	if e.Claims == nil {
@@ -43,7 +43,7 @@ func settle(w *world, e *Evidence, judge func() Needs) {
 	}
 
 	for needs := judge(); !needs.None(); needs = judge() {
-		w.Fill(e.Facts, needs.Reads)
+		w.Fill(e.Cache, needs.Queries)
 
 		for _, m := range needs.Claims {
 			e.Claims[m.Ref] = Claims{}

@@ -12,7 +12,7 @@ import (
 
 // Owner is the value of a label on a finding's object, on its target or on its namespace, whichever has it first.
 // scope is the namespace of the run, or empty.
-func Owner(q *evidence.Inquiry, label, scope string, f report.Finding, targetLabels map[string]string) string {
+func Owner(look *evidence.Lookup, label, scope string, f report.Finding, targetLabels map[string]string) string {
 	valueOn := func(ref object.Ref) string {
 		// A run over the whole cluster asks once for each kind.
 		namespace := ref.Namespace
@@ -20,8 +20,8 @@ func Owner(q *evidence.Inquiry, label, scope string, f report.Finding, targetLab
 			namespace = ""
 		}
 
-		labelled, err := q.Labelled(ref.GroupKind(), namespace, label)
-		q.DoWithout(err)
+		labelled, err := look.Labelled(ref.GroupKind(), namespace, label)
+		look.DoWithout(err)
 
 		i, found := slices.BinarySearchFunc(labelled, ref, func(m *object.Meta, ref object.Ref) int { return object.CompareRefs(m.Ref, ref) })
 		if !found {

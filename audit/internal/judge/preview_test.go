@@ -115,7 +115,7 @@ func TestPreview(t *testing.T) {
 
 			var result TargetResult
 
-			settle(w, &s.Evidence, func() (needs Needs) {
+			settle(w, &s.Inputs, func() (needs Needs) {
 				result, needs = Preview(*s, p, testRules())
 				return needs
 			})

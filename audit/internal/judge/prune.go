@@ -14,7 +14,7 @@ import (
 
 // PruneSnapshot is a target whose declaration was made from the output that it might come to have.
 type PruneSnapshot struct {
-	Evidence
+	Inputs
 	Identity    source.Identity
 	Declaration source.Declaration
 	// MovesTo holds, for each object that another target would render, that target.
@@ -29,19 +29,19 @@ type PruneResult struct {
 
 // Prune says what a target would delete and, if objects are moving, in what order to move them safely.
 func Prune(s PruneSnapshot, r *rules.Set) (PruneResult, Needs) {
-	q := newInquiry(s.Evidence, r)
+	look := newPass(s.Inputs, r)
 	result := PruneResult{TargetResult: NewTargetResult(s.Identity, s.Declaration)}
 	from := object.RefOf(s.Identity.Resource)
 
 	var newOwners []string
 	for _, o := range slices.Concat(s.Declaration.Dropped, s.Declaration.Departed) {
-		if q.Excludes(o.GroupKind()) {
-			q.Skip(o.GroupKind(), report.SkipExcluded)
+		if look.Excludes(o.GroupKind()) {
+			look.Skip(o.GroupKind(), report.SkipExcluded)
 			continue
 		}
 
-		live, err := q.Object(o.Ref, o.Version)
-		if q.Refuse(err) || live == nil {
+		live, err := look.Object(o.Ref, o.Version)
+		if look.Refuse(err) || live == nil {
 			continue
 		}
 
@@ -62,9 +62,9 @@ func Prune(s PruneSnapshot, r *rules.Set) (PruneResult, Needs) {
 		result.Steps = safeOrder(from, r.KindOf(from.GroupKind()).PruneSwitch, slices.Compact(newOwners))
 	}
 
-	result.Coverage.Gaps = q.Gaps
+	result.Coverage.Gaps = look.Gaps
 
-	return result, q.needs()
+	return result, look.needs()
 }
 
 // judgeLeaving judges the objects on the inventory that are no longer in the source.

@@ -39,7 +39,7 @@ func TestPrune(t *testing.T) {
 
 			var result PruneResult
 
-			settle(w, &s.Evidence, func() (needs Needs) {
+			settle(w, &s.Inputs, func() (needs Needs) {
 				result, needs = Prune(s, testRules())
 				return needs
 			})

@@ -18,7 +18,7 @@ import (
 
 // Snapshot is one target: what it declares, and the evidence around that, live objects included.
 type Snapshot struct {
-	Evidence
+	Inputs
 	Identity    source.Identity
 	Declaration source.Declaration
 	// Undeclared is set if it is not known what the target declares.
@@ -74,7 +74,7 @@ type Use struct {
 
 // targetAudit is one pass over a snapshot.
 type targetAudit struct {
-	*inquiry
+	*pass
 	snapshot *Snapshot
 	applier  source.Applier
 	result   TargetResult
@@ -101,7 +101,7 @@ func Target(s Snapshot, r *rules.Set) (TargetResult, Needs) {
 
 func newTargetAudit(s *Snapshot, r *rules.Set) *targetAudit {
 	return &targetAudit{
-		inquiry:  newInquiry(s.Evidence, r),
+		pass:     newPass(s.Inputs, r),
 		snapshot: s,
 		applier:  resolveApplier(s.Declaration.Applier, r),
 		result:   NewTargetResult(s.Identity, s.Declaration),

@@ -39,7 +39,7 @@ func deployed(w *world) *Snapshot {
 }
 
 func judged(w *world, s *Snapshot) (result TargetResult) {
-	settle(w, &s.Evidence, func() (needs Needs) {
+	settle(w, &s.Inputs, func() (needs Needs) {
 		result, needs = Target(*s, testRules())
 		return needs
 	})
@@ -206,9 +206,9 @@ func TestAFieldIsPutDownToTheFailedRevisionThatDeclaredIt(t *testing.T) {
 	w.Apply("installer", settings, "data: {smtp_host: a, residue: a}")
 	s.Declaration.History = []source.Revision{{Name: "3", Failed: true}, {Name: "2", Failed: true}, {Name: "1"}}
 
-	s.Facts = w.Facts()
+	s.Cache = w.Cache()
 	_, needs := Target(*s, testRules())
-	w.Fill(s.Facts, needs.Reads)
+	w.Fill(s.Cache, needs.Queries)
 
 	_, needs = Target(*s, testRules())
 	w.Expect([]string{"2", "3"}, needs.Revisions)
@@ -225,19 +225,19 @@ func TestAFieldIsPutDownToTheFailedRevisionThatDeclaredIt(t *testing.T) {
 func TestACleanTargetAsksOnceAndOnlyForItsObjects(t *testing.T) {
 	w := testworld.New(t)
 	s := deployed(w)
-	s.Facts = w.Facts()
+	s.Cache = w.Cache()
 
 	_, needs := Target(*s, testRules())
 
 	var asked []string
-	for _, need := range needs.Reads {
-		if need.Read == evidence.Objects {
-			asked = append(asked, need.String())
+	for _, query := range needs.Queries {
+		if query.Read == evidence.Objects {
+			asked = append(asked, query.String())
 		}
 	}
 
 	w.Expect([]string{web, settings}, asked)
-	w.Fill(s.Facts, needs.Reads)
+	w.Fill(s.Cache, needs.Queries)
 
 	if _, needs = Target(*s, testRules()); !needs.None() {
 		t.Errorf("it asks again: %+v", needs)

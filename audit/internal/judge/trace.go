@@ -16,7 +16,7 @@ import (
 
 // TraceSnapshot asks about one object. Kind is as a user spells it.
 type TraceSnapshot struct {
-	Evidence
+	Inputs
 	Kind, Namespace, Name string
 }
 
@@ -30,7 +30,7 @@ type TraceResult struct {
 
 // Trace follows an object's owners to the top.
 func Trace(s TraceSnapshot, r *rules.Set) (TraceResult, Needs) {
-	a := newEstateAudit(&Estate{Evidence: s.Evidence}, r)
+	a := newEstateAudit(&Estate{Inputs: s.Inputs}, r)
 
 	var result TraceResult
 	if a.Refuse(a.trace(s, &result)) {

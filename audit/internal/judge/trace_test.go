@@ -25,7 +25,7 @@ func TestTraceFollowsOwnersAndIssuers(t *testing.T) {
 		s := TraceSnapshot{Kind: asked[0], Namespace: testworld.Namespace, Name: asked[1]}
 
 		var result TraceResult
-		settle(w, &s.Evidence, func() (needs Needs) {
+		settle(w, &s.Inputs, func() (needs Needs) {
 			result, needs = Trace(s, testRules())
 			return needs
 		})

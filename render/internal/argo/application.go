@@ -32,7 +32,7 @@ type application struct {
 }
 
 // newApplication takes the inquiry into the cluster that holds it.
-func newApplication(home *evidence.Inquiry, o *object.Object) *application {
+func newApplication(home *evidence.Lookup, o *object.Object) *application {
 	a := &application{Object: o, departed: map[object.Ref]bool{}}
 	a.remote = !home.Reaches(a.cluster())
 
@@ -74,28 +74,28 @@ func (a *application) destination() string {
 }
 
 // Version takes in the last sync, since one can apply a revision that was compared long ago.
-func (a *application) Version(*evidence.Inquiry) (string, error) {
+func (a *application) Version(*evidence.Lookup) (string, error) {
 	return fmt.Sprint(a.compared(), a.Status("operationState", "finishedAt"), a.inventory.Changing), nil
 }
 
-func (a *application) Declare(q *evidence.Inquiry, manifests *source.Manifests) (source.Declaration, error) {
+func (a *application) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Declaration, error) {
 	d := source.Declaration{
 		Revision:  a.compared().String(),
 		Namespace: a.destination(),
 		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: a.migratedManagers()},
 	}
 
-	if label, ok := object.ParsePattern(object.Label(a.settings(q.Home()).labelKey()).String()); ok {
+	if label, ok := object.ParsePattern(object.Label(a.settings(look.Home()).labelKey()).String()); ok {
 		d.Applier.Stamps = append(slices.Clone(stamps), label)
 	}
 
 	if manifests != nil {
 		a.rendersNothing = len(manifests.Objects) == 0
 		manifests = gitops.WithoutUnnamed(*manifests, &d)
-		manifests.Objects = source.Placed(withHooks(manifests.Objects), q.Catalog, d.Namespace)
+		manifests.Objects = source.Placed(withHooks(manifests.Objects), look.Catalog, d.Namespace)
 	}
 
-	err := a.inventory.Declare(q, a.Ref, &d, manifests)
+	err := a.inventory.Declare(look, a.Ref, &d, manifests)
 
 	return d, err
 }
@@ -109,7 +109,7 @@ func (a *application) migratedManagers() object.Managers {
 	return object.Managers{cmp.Or(a.Annotations["argocd.argoproj.io/client-side-apply-migration-manager"], object.ClientSideApply)}
 }
 
-func (a *application) Refine(q *evidence.Inquiry, declared source.Object, live *object.Object) (source.Object, error) {
+func (a *application) Refine(look *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	marks := object.Declared(declared.Tree)
 	if declared.Tree == nil && live != nil {
 		marks = live.Meta
@@ -122,10 +122,10 @@ func (a *application) Refine(q *evidence.Inquiry, declared source.Object, live *
 		return declared, nil
 	}
 
-	s := a.settings(q.Home())
+	s := a.settings(look.Home())
 	if s.unread != nil && declared.Tree != nil && a.hasUnknownMark(declared, live) {
 		// With no way to tell a tracking label from drift, only what others wrote can be judged.
-		q.Refuse(s.unread)
+		look.Refuse(s.unread)
 
 		declared.Approximate = true
 	}

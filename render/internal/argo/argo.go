@@ -79,11 +79,11 @@ func (Deployer) Profile() source.Profile {
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Targets finds the Applications.
-func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
 
-	for _, o := range selected.Resources(q, applicationKind) {
-		app := newApplication(q.Home(), o)
+	for _, o := range selected.Resources(look, applicationKind) {
+		app := newApplication(look.Home(), o)
 		app.expected = selected.ExpectRevision
 		app.engine = d.engine
 		targets = append(targets, app)

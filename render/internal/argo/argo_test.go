@@ -21,10 +21,10 @@ func newWorld(t *testing.T, fields string) *testworld.World {
 }
 
 // with runs a function on the Application, once it has been read.
-func with(w *testworld.World, f func(*evidence.Inquiry, source.Target)) {
-	w.Ask(func(q *evidence.Inquiry) {
-		if targets, _ := New(nil).Targets(q, source.Selection{Family: source.GitOps}); len(targets) > 0 {
-			f(q, targets[0])
+func with(w *testworld.World, f func(*evidence.Lookup, source.Target)) {
+	w.Ask(func(look *evidence.Lookup) {
+		if targets, _ := New(nil).Targets(look, source.Selection{Family: source.GitOps}); len(targets) > 0 {
+			f(look, targets[0])
 		}
 	})
 }
@@ -46,7 +46,7 @@ func TestWhichPartOfTheStatusCounts(t *testing.T) {
 			w := newWorld(t, c.fields)
 
 			var d source.Delivery
-			with(w, func(q *evidence.Inquiry, t source.Target) { d = t.Delivery(q, nil) })
+			with(w, func(look *evidence.Lookup, t source.Target) { d = t.Delivery(look, nil) })
 
 			w.Expect([]string{c.want}, []string{testworld.BriefDelivery(d)})
 		})
@@ -58,7 +58,7 @@ func TestAHookIsNeverPrunedAndACopyNeverDeclared(t *testing.T) {
 		{kind: Secret, name: hook, hook: true, requiresPruning: true}, {kind: Secret, name: copy}]}`)
 
 	var d source.Declaration
-	with(w, func(q *evidence.Inquiry, t source.Target) { d, _ = t.Declare(q, nil) })
+	with(w, func(look *evidence.Lookup, t source.Target) { d, _ = t.Declare(look, nil) })
 
 	got := []string{"departed: " + d.Departed[0].Name}
 	for _, o := range d.Objects {
@@ -86,9 +86,9 @@ func TestWhichMarksTrackAnObject(t *testing.T) {
 		var fate source.Fate
 		var hold source.Hold
 
-		with(w, func(q *evidence.Inquiry, t source.Target) {
-			fate, _ = t.Fate(q, m)
-			hold = New(nil).Survey(q, source.Reach{}).Hold(m, object.Entry{})
+		with(w, func(look *evidence.Lookup, t source.Target) {
+			fate, _ = t.Fate(look, m)
+			hold = New(nil).Survey(look, source.Reach{}).Hold(m, object.Entry{})
 		})
 
 		// The inventory is empty, so an object that it tracks has left it.
@@ -105,7 +105,9 @@ func TestOptionsAndIgnoreRulesOfAnObject(t *testing.T) {
 	w.Write("argocd-controller", "ConfigMap/c", "metadata: {annotations: {argocd.argoproj.io/sync-options: 'Validate=false, ServerSideApply=false'}}")
 
 	var o source.Object
-	with(w, func(q *evidence.Inquiry, t source.Target) { o, _ = t.Refine(q, source.Object{}, w.Get("ConfigMap/c")) })
+	with(w, func(look *evidence.Lookup, t source.Target) {
+		o, _ = t.Refine(look, source.Object{}, w.Get("ConfigMap/c"))
+	})
 
 	got := []string{fmt.Sprint("client-side: ", o.Method == source.ClientApply)}
 	for _, rule := range o.Ignores {

@@ -37,7 +37,7 @@ type helmOptions struct {
 }
 
 // chart renders a chart in the repository.
-func (r rendering) chart(q *evidence.Inquiry) ([]source.Object, error) {
+func (r rendering) chart(look *evidence.Lookup) ([]source.Object, error) {
 	options := *cmp.Or(r.Helm, &helmOptions{})
 
 	values, err := r.values(options)
@@ -45,7 +45,7 @@ func (r rendering) chart(q *evidence.Inquiry) ([]source.Object, error) {
 		return nil, err
 	}
 
-	return r.app.engine.Template(q, helm.InRepository{
+	return r.app.engine.Template(look, helm.InRepository{
 		Tree: r.tree, Dir: r.dir, Values: values, WithCRDs: !options.SkipCrds,
 		Release:     source.ReleaseID{Name: cmp.Or(options.ReleaseName, r.app.Name), Namespace: cmp.Or(options.Namespace, r.app.destination())},
 		KubeVersion: options.KubeVersion, APIVersions: options.APIVersions,

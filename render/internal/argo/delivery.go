@@ -17,22 +17,22 @@ import (
 // longSync is how long a sync may run: hooks and waves can be slow.
 const longSync = time.Hour
 
-func (a *application) Delivery(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
+func (a *application) Delivery(look *evidence.Lookup, objects []object.Ref) source.Delivery {
 	var applied gitops.Revisions
 	if syncedSince := a.Status("operationState", "phase") == "Succeeded" && !a.hasUnsyncedSource(); a.synced() || syncedSince {
 		applied = a.compared()
 	}
 
-	return gitops.Expecting(a.diagnose(q.Home(), objects), a.expected, applied)
+	return gitops.Expecting(a.diagnose(look.Home(), objects), a.expected, applied)
 }
 
-func (a *application) diagnose(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
+func (a *application) diagnose(look *evidence.Lookup, objects []object.Ref) source.Delivery {
 	// Its status then stays as it was, however green.
 	if skipped, _ := strconv.ParseBool(a.Annotations[skipReconcile]); skipped {
 		return gitops.Blocked(report.CauseStale, "it is suspended by its annotation "+skipReconcile)
 	}
 
-	operation := a.lastSync(q)
+	operation := a.lastSync(look)
 
 	for _, c := range a.Conditions() {
 		reason := conditionTypes.Of(c.Type)
@@ -41,7 +41,7 @@ func (a *application) diagnose(q *evidence.Inquiry, objects []object.Ref) source
 		}
 
 		// A SyncError sums up the operation, whose own results name the object.
-		told := gitops.Explain(q, reason, objects, c.Message)
+		told := gitops.Explain(look, reason, objects, c.Message)
 		operationSaysAsMuch := operation.Cause != report.CauseUnknown || told.Cause == report.CauseUnknown
 
 		if c.Type == "SyncError" && operation.Blocked() && operationSaysAsMuch {
@@ -55,28 +55,28 @@ func (a *application) diagnose(q *evidence.Inquiry, objects []object.Ref) source
 		return operation
 	}
 
-	return a.fromStatuses(q, objects, operation)
+	return a.fromStatuses(look, objects, operation)
 }
 
 // fromStatuses judges an Application that reports no error by its sync and health statuses.
-func (a *application) fromStatuses(q *evidence.Inquiry, objects []object.Ref, operation source.Delivery) source.Delivery {
+func (a *application) fromStatuses(look *evidence.Lookup, objects []object.Ref, operation source.Delivery) source.Delivery {
 	sync, health := a.Status("sync", "status"), a.Status("health", "status")
 	outOfSync := sync == "OutOfSync"
 	knownHealth := slices.Contains([]any{nil, "Healthy", "Progressing", "Suspended", "Missing"}, health)
 
-	idle, longestIdle := q.Present().Sub(a.reconciledAt()), a.settings(q).longestIdle()
+	idle, longestIdle := look.Present().Sub(a.reconciledAt()), a.settings(look).longestIdle()
 	overdue := !a.reconciledAt().IsZero() && longestIdle > 0 && idle > longestIdle
 
 	var window string
 	if a.awaitsAutoSync() || outOfSync && a.selfHeals() {
-		window = a.closedWindow(q)
+		window = a.closedWindow(look)
 	}
 
 	switch {
 	case sync == nil:
-		return gitops.Waiting(q, "its first comparison is under way", a.Created, gitops.Patience)
+		return gitops.Waiting(look, "its first comparison is under way", a.Created, gitops.Patience)
 	case health == "Degraded":
-		return gitops.Explain(q, gitops.Failure(report.CauseSource, "its workloads are degraded", gitops.InWorkloads), objects)
+		return gitops.Explain(look, gitops.Failure(report.CauseSource, "its workloads are degraded", gitops.InWorkloads), objects)
 	case !a.synced() && !outOfSync, !knownHealth:
 		return gitops.Blocked(report.CauseUnknown, "its sync or health status is unknown")
 	case overdue:
@@ -85,12 +85,12 @@ func (a *application) fromStatuses(q *evidence.Inquiry, objects []object.Ref, op
 		return operation
 	case window != "":
 		return source.Delivery{Says: "its sync is held back by " + window}
-	case a.isSyncing(q.Present()):
+	case a.isSyncing(look.Present()):
 		return source.Delivery{Says: "a sync is under way"}
 	case a.awaitsAutoSync():
 		return gitops.Blocked(report.CauseStale, "it has not synced its source although auto-sync is on")
 	case health == "Progressing":
-		if found := gitops.Workloads(q, objects); found.Blocked() {
+		if found := gitops.Workloads(look, objects); found.Blocked() {
 			return found
 		}
 
@@ -103,7 +103,7 @@ func (a *application) fromStatuses(q *evidence.Inquiry, objects []object.Ref, op
 }
 
 // lastSync judges the last operation. It is kept however old, so it counts only while it still explains something.
-func (a *application) lastSync(q *evidence.Inquiry) source.Delivery {
+func (a *application) lastSync(look *evidence.Lookup) source.Delivery {
 	op := a.Status("operationState")
 	phase := object.String(op, "phase")
 	running := phase == "Running" || phase == "Terminating"
@@ -135,7 +135,7 @@ func (a *application) lastSync(q *evidence.Inquiry) source.Delivery {
 		return gitops.Blocked(report.CauseUnknown, "syncing failed, with a message that is not known")
 	}
 
-	return gitops.Waiting(q, "a sync is running", cmp.Or(object.Time(op, "startedAt"), q.Present()), longSync)
+	return gitops.Waiting(look, "a sync is running", cmp.Or(object.Time(op, "startedAt"), look.Present()), longSync)
 }
 
 // syncResult judges what the last sync did to one object.

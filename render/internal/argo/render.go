@@ -15,7 +15,7 @@ import (
 )
 
 // Repositories gives the URLs of its sources, but for chart repositories.
-func (a *application) Repositories(*evidence.Inquiry) []string {
+func (a *application) Repositories(*evidence.Lookup) []string {
 	var urls []string
 
 	sources, _ := a.applied()
@@ -29,7 +29,7 @@ func (a *application) Repositories(*evidence.Inquiry) []string {
 }
 
 // RenderFolder builds a kustomization with the Application's overrides.
-func (a *application) RenderFolder(_ *evidence.Inquiry, dir string) (*source.Manifests, error) {
+func (a *application) RenderFolder(_ *evidence.Lookup, dir string) (*source.Manifests, error) {
 	// Which of several sources it stands for is not known.
 	var written object.Tree
 	if sources := sourcesIn(a.Tree["spec"]); len(sources) == 1 {
@@ -51,7 +51,7 @@ func (a *application) RenderFolder(_ *evidence.Inquiry, dir string) (*source.Man
 }
 
 // RenderCheckout renders each source at the revision that was applied.
-func (a *application) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Set) (*source.Manifests, error) {
+func (a *application) RenderCheckout(look *evidence.Lookup, checkouts *checkout.Set) (*source.Manifests, error) {
 	all, err := a.renderings(checkouts)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (a *application) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Se
 			continue
 		}
 
-		objects, err := r.render(q)
+		objects, err := r.render(look)
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +79,7 @@ func (a *application) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Se
 	}
 
 	// Where two sources have one object, the later wins.
-	manifests.Objects = source.Merge(source.Placed(manifests.Objects, q.Catalog, a.destination()))
+	manifests.Objects = source.Merge(source.Placed(manifests.Objects, look.Catalog, a.destination()))
 
 	return manifests, nil
 }
@@ -140,7 +140,7 @@ func (a *application) renderings(checkouts *checkout.Set) ([]rendering, error) {
 const errPlugin = source.Unrenderable("a plugin renders it")
 
 // render picks the tool as Argo CD does: the one that the source has options for, else the one whose file is there.
-func (r rendering) render(q *evidence.Inquiry) (_ []source.Object, err error) {
+func (r rendering) render(look *evidence.Lookup) (_ []source.Object, err error) {
 	if r.dir, err = r.tree.Folder(r.Path); err != nil {
 		return nil, err
 	}
@@ -155,13 +155,13 @@ func (r rendering) render(q *evidence.Inquiry) (_ []source.Object, err error) {
 	case r.Plugin != nil:
 		return nil, errPlugin
 	case r.Helm != nil:
-		return r.chart(q)
+		return r.chart(look)
 	case r.Directory != nil:
 		return r.directory()
 	case r.Kustomize != nil, kustomize.FileIn(r.dir) != "":
 		return r.kustomization()
 	case noChart == nil:
-		return r.chart(q)
+		return r.chart(look)
 	}
 
 	return r.directory()

@@ -24,18 +24,18 @@ type settings struct {
 }
 
 // settings reads those of the installation that reconciles the Application.
-func (a *application) settings(q *evidence.Inquiry) settings {
+func (a *application) settings(look *evidence.Lookup) settings {
 	s := settings{namespace: a.controllerNamespace(), isVersion3: a.Status("resourceHealthSource") == "appTree"}
 
-	found, err := q.Optional(object.NewRef(object.ConfigMap, s.namespace, settingsName))
-	if q.DoWithout(err) {
+	found, err := look.Optional(object.NewRef(object.ConfigMap, s.namespace, settingsName))
+	if look.DoWithout(err) {
 		s.unread = err
 	}
 
 	switch {
 	case len(found) > 0:
 		s.data = object.Map(found[0].Tree, "data")
-	case q.Catalog.Dump && (err == nil || evidence.IsHidden(err)):
+	case look.Catalog.Dump && (err == nil || evidence.IsHidden(err)):
 		const advice = "The dump lacks ConfigMap %s/%s, which says how Argo CD tracks objects; dump that too."
 
 		s.unread = refusal.New(report.ReasonUnreadable, advice, s.namespace, settingsName)

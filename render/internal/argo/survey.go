@@ -27,14 +27,14 @@ type installation struct {
 }
 
 // Survey looks up every Application.
-func (Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
-	index, all := gitops.ReadIndex(q, reach, applicationKind, "application-controller")
+func (Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Survey {
+	index, all := gitops.ReadIndex(look, reach, applicationKind, "application-controller")
 	s := &survey{Index: index}
 
 	for _, found := range all {
 		app := newApplication(found.Home, found.Object)
 		index.Add(&source.Deliverer{Ref: app.Ref}, app.inventory, app.remote)
-		index.Reconciled(q, app.reconciledAt())
+		index.Reconciled(look, app.reconciledAt())
 
 		home := s.installationOf(found.Home, app)
 		for _, name := range app.trackingNames() {
@@ -48,14 +48,14 @@ func (Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
 	return s
 }
 
-func (s *survey) installationOf(q *evidence.Inquiry, app *application) *installation {
+func (s *survey) installationOf(look *evidence.Lookup, app *application) *installation {
 	for _, known := range s.installations {
-		if known.cluster == q.Catalog && known.namespace == app.controllerNamespace() {
+		if known.cluster == look.Catalog && known.namespace == app.controllerNamespace() {
 			return known
 		}
 	}
 
-	added := &installation{settings: app.settings(q), cluster: q.Catalog, applications: map[string]*application{}}
+	added := &installation{settings: app.settings(look), cluster: look.Catalog, applications: map[string]*application{}}
 	s.installations = append(s.installations, added)
 
 	return added
@@ -130,12 +130,12 @@ func (s *survey) mayBeUnmarked(m *object.Meta) bool {
 	return false
 }
 
-func (s *survey) Tie(q *evidence.Inquiry, m *object.Meta) source.Tie {
+func (s *survey) Tie(look *evidence.Lookup, m *object.Meta) source.Tie {
 	if !slices.ContainsFunc(m.Entries, func(e object.Entry) bool { return managers.Has(e) && !isBookkeeping(m, e) }) {
 		return source.Tie{}
 	}
 
-	if gone, isGone := s.deletedOwner(q, m); isGone {
+	if gone, isGone := s.deletedOwner(look, m); isGone {
 		return source.Tie{Bond: source.Abandoned, LeftBy: gone}
 	}
 
@@ -151,7 +151,7 @@ func (s *survey) Tie(q *evidence.Inquiry, m *object.Meta) source.Tie {
 
 // deletedOwner finds the Application that an object's marks name to an installation here, and that does not exist.
 // Where there is no such installation, Argo CD may be delivering from another cluster.
-func (s *survey) deletedOwner(q *evidence.Inquiry, m *object.Meta) (owner object.Ref, found bool) {
+func (s *survey) deletedOwner(look *evidence.Lookup, m *object.Meta) (owner object.Ref, found bool) {
 	if !s.Complete() || s.tracking(m) != nil || len(s.Inventory().Listing.Of(m.Ref)) > 0 {
 		return owner, false
 	}
@@ -159,11 +159,11 @@ func (s *survey) deletedOwner(q *evidence.Inquiry, m *object.Meta) (owner object
 	// Its last Application may be the one that is gone.
 	var installed []*object.Object
 
-	for _, home := range q.Homes() {
+	for _, home := range look.Homes() {
 		found, err := home.Optional(object.NewRef(object.ConfigMap, "", settingsName))
 		installed = append(installed, found...)
 
-		q.DoWithout(err)
+		look.DoWithout(err)
 	}
 
 	for _, o := range installed {
@@ -188,7 +188,7 @@ func splitTrackingName(tracked string) (namespace, name string) {
 }
 
 // Renderers lets an object's marks stand in for an inventory that is not known.
-func (s *survey) Renderers(_ *evidence.Inquiry, m *object.Meta) ([]source.Deliverer, error) {
+func (s *survey) Renderers(_ *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if s.named(m) != gitops.Behind || !managers.Any(m.Entries) {
 		return nil, nil
 	}

@@ -81,6 +81,6 @@ func (a *application) isSyncing(now time.Time) bool {
 }
 
 // isChanging reports whether what is out of sync is a deploy on its way, and no drift.
-func (a *application) isChanging(q *evidence.Inquiry) bool {
-	return a.isSyncing(q.Present()) || a.awaitsAutoSync() && a.closedWindow(q) != ""
+func (a *application) isChanging(look *evidence.Lookup) bool {
+	return a.isSyncing(look.Present()) || a.awaitsAutoSync() && a.closedWindow(look) != ""
 }

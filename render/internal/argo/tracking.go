@@ -78,14 +78,14 @@ func annotatedBy(m *object.Meta) string {
 	return app
 }
 
-func (a *application) Fate(q *evidence.Inquiry, m *object.Meta) (source.Fate, error) {
+func (a *application) Fate(look *evidence.Lookup, m *object.Meta) (source.Fate, error) {
 	fate := source.Fate{Prunes: a.autoPrunes(), Confirms: a.syncOption(m, "Prune") == "confirm", Queued: true}
 
 	if sourceIgnoresExtraneous(m) {
 		fate.Accepted = "the compare option IgnoreExtraneous"
 	}
 
-	switch s := a.settings(q.Home()); {
+	switch s := a.settings(look.Home()); {
 	case a.syncOption(m, "Prune") == "false":
 		fate.Spared = "it has the sync option Prune=false"
 	case a.rendersNothing && a.autoPrunes() && a.Spec("syncPolicy", "automated", "allowEmpty") != true:

@@ -19,14 +19,14 @@ var projectKind = object.Kind{Group: "argoproj.io", Kind: "AppProject"}
 
 // closedWindow names the sync window that keeps the Application from syncing now, or gives "".
 // A window has no name, and its schedule and description are values, so it goes by its place.
-func (a *application) closedWindow(q *evidence.Inquiry) string {
+func (a *application) closedWindow(look *evidence.Lookup) string {
 	project := object.NewRef(projectKind, a.controllerNamespace(), object.String(a.Spec("project")))
 	if project.Name == "" {
 		return ""
 	}
 
-	found, err := q.Optional(project)
-	if q.DoWithout(err) || len(found) == 0 {
+	found, err := look.Optional(project)
+	if look.DoWithout(err) || len(found) == 0 {
 		return ""
 	}
 
@@ -37,7 +37,7 @@ func (a *application) closedWindow(q *evidence.Inquiry) string {
 		place := fmt.Sprintf("spec.syncWindows[%d] of %s", i, project)
 		kind := object.String(window, "kind")
 
-		switch active := isActive(window, q.Present()); {
+		switch active := isActive(window, look.Present()); {
 		case !a.isIn(window):
 		case kind == "deny" && active:
 			return "the deny window " + place

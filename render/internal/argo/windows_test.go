@@ -27,7 +27,7 @@ func TestWhichWindowHoldsASyncBack(t *testing.T) {
 			w.Write("admin", "AppProject/argocd/p", "spec: {syncWindows: ["+c.windows+"]}")
 
 			var window string
-			with(w, func(q *evidence.Inquiry, t source.Target) { window = t.(*application).closedWindow(q) })
+			with(w, func(look *evidence.Lookup, t source.Target) { window = t.(*application).closedWindow(look) })
 
 			window, _, _ = strings.Cut(window, " of AppProject/p")
 			w.Expect([]string{c.want}, []string{window})

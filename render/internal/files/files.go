@@ -33,10 +33,10 @@ func (Deployer) Profile() source.Profile {
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Survey knows nothing beyond the files.
-func (Deployer) Survey(*evidence.Inquiry, source.Reach) source.Survey { return source.Unsurveyed{} }
+func (Deployer) Survey(*evidence.Lookup, source.Reach) source.Survey { return source.Unsurveyed{} }
 
 // Targets gives the one target that a local source is.
-func (d Deployer) Targets(_ *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(_ *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
 	if selected.Family != source.Files {
 		return nil, nil
 	}
@@ -74,11 +74,11 @@ func (t target) Identity() source.Identity {
 	return source.Identity{Target: report.Target{Type: report.TargetManifests, Namespace: t.id.Namespace, Name: t.id.Name}, Release: t.id}
 }
 
-func (t target) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.Declaration, err error) {
+func (t target) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Declaration, err error) {
 	if t.chart != nil {
-		d, err = t.fromChart(q)
+		d, err = t.fromChart(look)
 	} else {
-		d, err = t.fromFiles(q)
+		d, err = t.fromFiles(look)
 	}
 
 	d.Evidence = source.FromManifests
@@ -93,57 +93,57 @@ func (t target) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.Decl
 	return d, err
 }
 
-func (t target) fromChart(q *evidence.Inquiry) (source.Declaration, error) {
+func (t target) fromChart(look *evidence.Lookup) (source.Declaration, error) {
 	chart, err := t.chart()
 	if err != nil {
 		return source.Declaration{}, err
 	}
 
 	// Asked for here, so that it comes with the records.
-	_, _ = q.ServerVersion()
+	_, _ = look.ServerVersion()
 
-	revision, deployed, err := t.releases.Deployed(q, t.id)
+	revision, deployed, err := t.releases.Deployed(look, t.id)
 	if err != nil {
 		return source.Declaration{}, err
 	}
 
-	d, err := chart.Declare(q, t.id, revision)
+	d, err := chart.Declare(look, t.id, revision)
 	d.Deployed = deployed
 
 	return d, err
 }
 
 // fromFiles also looks up the releases that have stamped the objects, to tell a change in the files from one on the cluster.
-func (t target) fromFiles(q *evidence.Inquiry) (d source.Declaration, err error) {
+func (t target) fromFiles(look *evidence.Lookup) (d source.Declaration, err error) {
 	if d.Objects, err = t.objects(); err != nil {
 		return d, err
 	}
 
 	asked := map[source.ReleaseID]bool{}
 
-	for _, o := range source.Placed(d.Objects, q.Catalog, t.namespace) {
-		if !q.Readable(o.GroupKind()) {
+	for _, o := range source.Placed(d.Objects, look.Catalog, t.namespace) {
+		if !look.Readable(o.GroupKind()) {
 			continue
 		}
 
 		// It is the judge that reports what cannot be read.
-		live, _ := q.Object(o.Ref, o.Version)
+		live, _ := look.Object(o.Ref, o.Version)
 		if live == nil {
 			continue
 		}
 
 		if id, stamped := helm.StampedRelease(live.Meta); stamped && !asked[id] {
-			_, deployed, err := t.releases.Deployed(q, id)
+			_, deployed, err := t.releases.Deployed(look, id)
 			d.Deployed, asked[id] = append(d.Deployed, deployed...), true
 
-			q.Refuse(err)
+			look.Refuse(err)
 		}
 	}
 
 	return d, nil
 }
 
-func (t target) Refine(_ *evidence.Inquiry, declared source.Object, live *object.Object) (source.Object, error) {
+func (t target) Refine(_ *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	if live != nil {
 		declared.Tree = helm.AsApplied(declared.Tree, live.Meta)
 	}

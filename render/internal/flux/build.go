@@ -20,16 +20,16 @@ import (
 )
 
 // Repositories gives the URL of its source or, where that cannot be read, a text that stands for the source.
-func (k *kustomization) Repositories(q *evidence.Inquiry) []string {
-	url, _, _ := k.repository(q)
+func (k *kustomization) Repositories(look *evidence.Lookup) []string {
+	url, _, _ := k.repository(look)
 	return []string{url}
 }
 
 // repository gives the URL and the spec of the Kustomization's source. With an error, the URL only stands for the source.
-func (k *kustomization) repository(q *evidence.Inquiry) (url string, spec object.Tree, err error) {
+func (k *kustomization) repository(look *evidence.Lookup) (url string, spec object.Tree, err error) {
 	ref, _ := sourceRef(k.Spec("sourceRef"), k.Namespace)
 
-	o, err := q.Home().Related(ref)
+	o, err := look.Home().Related(ref)
 	if o != nil {
 		spec = object.Map(o.Tree, "spec")
 	}
@@ -38,9 +38,9 @@ func (k *kustomization) repository(q *evidence.Inquiry) (url string, spec object
 }
 
 // RenderFolder builds a folder as if it were the Kustomization's path.
-func (k *kustomization) RenderFolder(q *evidence.Inquiry, dir string) (*source.Manifests, error) {
-	variables := k.allVariables(q.Home())
-	if err := q.Pending(); err != nil {
+func (k *kustomization) RenderFolder(look *evidence.Lookup, dir string) (*source.Manifests, error) {
+	variables := k.allVariables(look.Home())
+	if err := look.Pending(); err != nil {
 		return nil, err
 	}
 
@@ -48,8 +48,8 @@ func (k *kustomization) RenderFolder(q *evidence.Inquiry, dir string) (*source.M
 }
 
 // RenderCheckout builds the revision that the Kustomization has applied.
-func (k *kustomization) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.Set) (*source.Manifests, error) {
-	url, repository, err := k.repository(q)
+func (k *kustomization) RenderCheckout(look *evidence.Lookup, checkouts *checkout.Set) (*source.Manifests, error) {
+	url, repository, err := k.repository(look)
 	if evidence.IsHidden(err) {
 		return nil, source.Unrenderable("its source cannot be read, so the files that the source ignores are not known")
 	}
@@ -65,11 +65,11 @@ func (k *kustomization) RenderCheckout(q *evidence.Inquiry, checkouts *checkout.
 		return nil, err
 	}
 
-	variables := k.allVariables(q.Home())
+	variables := k.allVariables(look.Home())
 	observed, _ := k.Status("observedGeneration").(int64)
 
 	switch {
-	case q.Pending() != nil:
+	case look.Pending() != nil:
 		return nil, evidence.ErrPending
 	case revision == "":
 		return nil, source.Unrenderable("it has not applied any revision")

@@ -16,15 +16,15 @@ const retrying = "ProgressingWithRetry"
 
 // diagnosis follows one target's trouble through its sources and dependencies.
 type diagnosis struct {
-	// q is the inquiry into the cluster that holds the target.
-	q *evidence.Inquiry
+	// look is the inquiry into the cluster that holds the target.
+	look *evidence.Lookup
 	// waiting holds the targets on the chain of dependencies being followed, and cleared those found to be no cause.
 	waiting, cleared map[object.Ref]bool
 }
 
 // diagnose says how a Kustomization's or HelmRelease's delivery stands.
-func diagnose(q *evidence.Inquiry, r resource, objects []object.Ref) source.Delivery {
-	return diagnosis{q: q.Home(), waiting: map[object.Ref]bool{}, cleared: map[object.Ref]bool{}}.target(r, objects)
+func diagnose(look *evidence.Lookup, r resource, objects []object.Ref) source.Delivery {
+	return diagnosis{look: look.Home(), waiting: map[object.Ref]bool{}, cleared: map[object.Ref]bool{}}.target(r, objects)
 }
 
 func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
@@ -48,7 +48,7 @@ func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
 	case underway && r.suspended():
 		return gitops.Blocked(report.CauseStale, "it is suspended")
 	case underway:
-		return gitops.Waiting(d.q, "its reconcile is under way", cmp.Or(ready.Since, r.Created), r.patience())
+		return gitops.Waiting(d.look, "its reconcile is under way", cmp.Or(ready.Since, r.Created), r.patience())
 	}
 
 	return d.failure(r, reason, objects)
@@ -82,8 +82,8 @@ func (d diagnosis) isLateAttempt(r resource) bool {
 		return false
 	}
 
-	from, err := d.q.Related(r.sources()[0])
-	if d.q.DoWithout(err) || from == nil || !r.isBehind(from) && r.Status("lastAppliedRevision") != nil {
+	from, err := d.look.Related(r.sources()[0])
+	if d.look.DoWithout(err) || from == nil || !r.isBehind(from) && r.Status("lastAppliedRevision") != nil {
 		return false
 	}
 
@@ -123,7 +123,7 @@ func (d diagnosis) failure(r resource, reason gitops.Reason, objects []object.Re
 		}
 
 		if found.Says != "" {
-			return gitops.Waiting(d.q, found.Says, cmp.Or(ready.Since, r.Created), gitops.Patience)
+			return gitops.Waiting(d.look, found.Says, cmp.Or(ready.Since, r.Created), gitops.Patience)
 		}
 
 	case gitops.Harmless, gitops.Underway:
@@ -132,7 +132,7 @@ func (d diagnosis) failure(r resource, reason gitops.Reason, objects []object.Re
 	default:
 	}
 
-	return gitops.Explain(d.q, reason, objects, messages...)
+	return gitops.Explain(d.look, reason, objects, messages...)
 }
 
 // dependencies follows dependsOn to the root of the trouble.
@@ -149,8 +149,8 @@ func (d diagnosis) dependencies(r resource, since time.Time) source.Delivery {
 			continue
 		}
 
-		o, err := d.q.Related(ref)
-		if d.q.DoWithout(err) {
+		o, err := d.look.Related(ref)
+		if d.look.DoWithout(err) {
 			return gitops.BlockedAt(r.Report(), report.CauseUnknown, "it waits for "+ref.String()+", which could not be read")
 		}
 
@@ -161,7 +161,7 @@ func (d diagnosis) dependencies(r resource, since time.Time) source.Delivery {
 		dependency := newResource(o)
 
 		var delivered []object.Ref
-		if d.q.Reaches(dependency.destination()) {
+		if d.look.Reaches(dependency.destination()) {
 			delivered = dependency.inventory.Refs()
 		}
 
@@ -175,7 +175,7 @@ func (d diagnosis) dependencies(r resource, since time.Time) source.Delivery {
 		d.cleared[ref] = true
 	}
 
-	return gitops.Waiting(d.q, "it is waiting for its dependencies", since, r.patience())
+	return gitops.Waiting(d.look, "it is waiting for its dependencies", since, r.patience())
 }
 
 // maxSourceDepth is more than a HelmChart and its repository need.
@@ -186,9 +186,9 @@ func (d diagnosis) sources(refs []object.Ref, depth int) source.Delivery {
 	var pending source.Delivery
 
 	for _, ref := range refs {
-		o, err := d.q.Related(ref)
+		o, err := d.look.Related(ref)
 		// Where the source's kind is not served at all, the target's own condition says what is wrong.
-		if d.q.DoWithout(err) || !d.q.Catalog.Serves(ref.GroupKind()) {
+		if d.look.DoWithout(err) || !d.look.Catalog.Serves(ref.GroupKind()) {
 			continue
 		}
 

@@ -58,14 +58,14 @@ func (Deployer) Profile() source.Profile {
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Targets finds the Kustomizations and HelmReleases.
-func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
 
-	for _, o := range selected.Resources(q, kustomizationKind) {
+	for _, o := range selected.Resources(look, kustomizationKind) {
 		targets = append(targets, &kustomization{resource: newResource(o), expected: selected.ExpectRevision})
 	}
 
-	for _, o := range selected.Resources(q, helmReleaseKind) {
+	for _, o := range selected.Resources(look, helmReleaseKind) {
 		targets = append(targets, &helmRelease{resource: newResource(o), releases: d.releases, expected: selected.ExpectRevision})
 	}
 

@@ -20,10 +20,10 @@ var deployer = New(helm.New(source.Settings{ReleaseStorage: object.Secret, IsPer
 const ours = "metadata: {labels: {" + nameLabel + ": k, " + namespaceLabel + ": shop}}"
 
 // with runs a function on the target of that name, once it has been read.
-func with(w *world, name string, f func(*evidence.Inquiry, source.Target)) {
-	w.Ask(func(q *evidence.Inquiry) {
-		if targets, _ := deployer.Targets(q, source.Selection{Family: source.GitOps, Name: name}); len(targets) > 0 {
-			f(q, targets[0])
+func with(w *world, name string, f func(*evidence.Lookup, source.Target)) {
+	w.Ask(func(look *evidence.Lookup) {
+		if targets, _ := deployer.Targets(look, source.Selection{Family: source.GitOps, Name: name}); len(targets) > 0 {
+			f(look, targets[0])
 		}
 	})
 }
@@ -71,7 +71,7 @@ func TestAFaultIsFollowedToItsRoot(t *testing.T) {
 			w.Now = w.Now.Add(c.later)
 
 			var d source.Delivery
-			with(w, "k", func(q *evidence.Inquiry, t source.Target) { d = t.Delivery(q, []object.Ref{w.Ref("Pod/p")}) })
+			with(w, "k", func(look *evidence.Lookup, t source.Target) { d = t.Delivery(look, []object.Ref{w.Ref("Pod/p")}) })
 
 			w.Expect([]string{c.want}, []string{testworld.BriefDelivery(d)})
 		})
@@ -94,7 +94,7 @@ func TestManifestsAreProcessedAsTheControllerDoes(t *testing.T) {
 	}
 
 	var d source.Declaration
-	with(w, "k", func(q *evidence.Inquiry, t source.Target) { d, _ = t.Declare(q, manifests) })
+	with(w, "k", func(look *evidence.Lookup, t source.Target) { d, _ = t.Declare(look, manifests) })
 
 	got := append(testworld.Briefs(d.Remarks), "dropped "+d.Dropped[0].Name)
 	for _, o := range d.Objects {
@@ -127,11 +127,11 @@ func TestWhatAnObjectsOptionsChange(t *testing.T) {
 		w.Apply(controller, "ConfigMap/c", ours)
 		w.Write(controller, "ConfigMap/c", "metadata: {annotations: {"+optionPrefix+option+"}}")
 
-		with(w, "k", func(q *evidence.Inquiry, target source.Target) {
+		with(w, "k", func(look *evidence.Lookup, target source.Target) {
 			live := w.Get("ConfigMap/c")
-			o, _ := target.Refine(q, source.Object{}, live)
+			o, _ := target.Refine(look, source.Object{}, live)
 
-			fate, _ := target.Fate(q, live.Meta)
+			fate, _ := target.Fate(look, live.Meta)
 
 			if o.Method != want.method || (fate.Spared != "") != want.spared || (len(o.Ignores) > 0) != want.ignored {
 				t.Errorf("%s: got %+v and %+v", option, o, fate)
@@ -169,8 +169,8 @@ func TestTheControllersHold(t *testing.T) {
 			}
 
 			var hold source.Hold
-			gaps := w.Ask(func(q *evidence.Inquiry) {
-				hold = deployer.Survey(q, source.Reach{}).Hold(w.Get("ConfigMap/c").Meta, object.Entry{})
+			gaps := w.Ask(func(look *evidence.Lookup) {
+				hold = deployer.Survey(look, source.Reach{}).Hold(w.Get("ConfigMap/c").Meta, object.Entry{})
 			})
 
 			w.Expect([]string{c.want + " 0"}, []string{fmt.Sprint(hold.Alone.Status, " ", hold.Replaced.Status, " ", len(gaps.Refusals))})
@@ -187,16 +187,16 @@ func TestAHelmReleaseIsAuditedThroughItsRelease(t *testing.T) {
 
 	var got []string
 
-	with(w, "hr", func(q *evidence.Inquiry, target source.Target) {
+	with(w, "hr", func(look *evidence.Lookup, target source.Target) {
 		got = nil
-		d, _ := target.Declare(q, nil)
+		d, _ := target.Declare(look, nil)
 
 		for _, o := range d.Objects {
-			o, _ = target.Refine(q, o, w.Get("ConfigMap/c"))
+			o, _ = target.Refine(look, o, w.Get("ConfigMap/c"))
 			got = append(got, fmt.Sprint(o.Ref, " forced: ", o.Method == source.ForceApply, " ignoring ", o.Ignores[0].Pointers))
 		}
 
-		renderers, _ := deployer.Survey(q, source.Reach{}).Renderers(q, w.Get("ConfigMap/c").Meta)
+		renderers, _ := deployer.Survey(look, source.Reach{}).Renderers(look, w.Get("ConfigMap/c").Meta)
 		for _, r := range renderers {
 			got = append(got, r.Target.ID())
 		}

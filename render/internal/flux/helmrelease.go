@@ -63,8 +63,8 @@ func (h *helmRelease) storageNamespace() string {
 	return cmp.Or(object.String(h.Status("storageNamespace")), object.String(h.Spec("storageNamespace")), h.Namespace)
 }
 
-func (h *helmRelease) release(q *evidence.Inquiry) (*helm.Release, error) {
-	return h.releases.Managed(q, h.releaseID(), h.storageNamespace(), h.expectedHelmRevision())
+func (h *helmRelease) release(look *evidence.Lookup) (*helm.Release, error) {
+	return h.releases.Managed(look, h.releaseID(), h.storageNamespace(), h.expectedHelmRevision())
 }
 
 // expectedHelmRevision is 0 unless the expected revision is one of Helm's. Seven digits or more are the start of a commit's hash.
@@ -76,8 +76,8 @@ func (h *helmRelease) expectedHelmRevision() (revision int) {
 	return revision
 }
 
-func (h *helmRelease) Version(q *evidence.Inquiry) (string, error) {
-	release, err := h.release(q)
+func (h *helmRelease) Version(look *evidence.Lookup) (string, error) {
+	release, err := h.release(look)
 	if refusal.Is(err, report.ReasonNoRelease) {
 		return "", nil
 	}
@@ -86,28 +86,28 @@ func (h *helmRelease) Version(q *evidence.Inquiry) (string, error) {
 		return "", err
 	}
 
-	return release.Version(q)
+	return release.Version(look)
 }
 
-func (h *helmRelease) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Declaration, error) {
-	release, err := h.release(q)
+func (h *helmRelease) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Declaration, error) {
+	release, err := h.release(look)
 	if err != nil {
 		return source.Declaration{}, err
 	}
 
-	return release.Declare(q, nil)
+	return release.Declare(look, nil)
 }
 
-func (h *helmRelease) Revision(q *evidence.Inquiry, name string) ([]source.Object, error) {
-	release, err := h.release(q)
+func (h *helmRelease) Revision(look *evidence.Lookup, name string) ([]source.Object, error) {
+	release, err := h.release(look)
 	if err != nil {
 		return nil, err
 	}
 
-	return release.Revision(q, name)
+	return release.Revision(look, name)
 }
 
-func (h *helmRelease) Refine(_ *evidence.Inquiry, declared source.Object, live *object.Object) (source.Object, error) {
+func (h *helmRelease) Refine(_ *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	if live == nil {
 		return declared, nil
 	}
@@ -136,16 +136,16 @@ func (h *helmRelease) Refine(_ *evidence.Inquiry, declared source.Object, live *
 	return declared, nil
 }
 
-func (h *helmRelease) Delivery(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
-	d := diagnose(q, h.resource, objects)
+func (h *helmRelease) Delivery(look *evidence.Lookup, objects []object.Ref) source.Delivery {
+	d := diagnose(look, h.resource, objects)
 	if h.expected == "" || h.expectedHelmRevision() != 0 || d.Blocked() {
 		return d
 	}
 
-	built := h.chartRevisions(q)
+	built := h.chartRevisions(look)
 	if len(built) == 0 {
 		const advice = "Nothing shows which commit the chart of %s comes from; give --expect-revision the number of a Helm revision."
-		q.Refuse(refusal.New(report.ReasonWrongRevision, advice, h.Ref))
+		look.Refuse(refusal.New(report.ReasonWrongRevision, advice, h.Ref))
 
 		return d
 	}
@@ -159,12 +159,12 @@ func (h *helmRelease) Delivery(q *evidence.Inquiry, objects []object.Ref) source
 }
 
 // chartRevisions lists the commits and digests from which its source says that the chart was built.
-func (h *helmRelease) chartRevisions(q *evidence.Inquiry) gitops.Revisions {
+func (h *helmRelease) chartRevisions(look *evidence.Lookup) gitops.Revisions {
 	var revisions gitops.Revisions
 
 	for _, ref := range h.sources() {
-		switch o, err := q.Home().Related(ref); {
-		case q.DoWithout(err), o == nil:
+		switch o, err := look.Home().Related(ref); {
+		case look.DoWithout(err), o == nil:
 		case o.Kind == "HelmChart" && o.Spec("sourceRef", "kind") == "GitRepository":
 			revisions = append(revisions, object.String(o.Status("observedSourceArtifactRevision")))
 		case o.Kind == "OCIRepository", o.Kind == "ExternalArtifact":

@@ -34,11 +34,11 @@ func (k *kustomization) applied() gitops.Revisions {
 }
 
 // Version takes in the inventory, which changes before the health checks let the revision do so.
-func (k *kustomization) Version(*evidence.Inquiry) (string, error) {
+func (k *kustomization) Version(*evidence.Lookup) (string, error) {
 	return fmt.Sprint(k.applied(), k.inventory.Refs(), k.inventory.Changing), nil
 }
 
-func (k *kustomization) Declare(q *evidence.Inquiry, manifests *source.Manifests) (source.Declaration, error) {
+func (k *kustomization) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Declaration, error) {
 	d := source.Declaration{
 		Revision:  k.applied().String(),
 		Namespace: cmp.Or(k.targetNamespace(), "default"),
@@ -54,15 +54,15 @@ func (k *kustomization) Declare(q *evidence.Inquiry, manifests *source.Manifests
 
 	if manifests != nil {
 		manifests = gitops.WithoutUnnamed(*manifests, &d)
-		manifests.Objects = source.Placed(manifests.Objects, q.Catalog, d.Namespace)
+		manifests.Objects = source.Placed(manifests.Objects, look.Catalog, d.Namespace)
 	}
 
-	err = k.inventory.Declare(q, k.Ref, &d, manifests)
+	err = k.inventory.Declare(look, k.Ref, &d, manifests)
 
 	return d, err
 }
 
-func (k *kustomization) Refine(_ *evidence.Inquiry, declared source.Object, live *object.Object) (source.Object, error) {
+func (k *kustomization) Refine(_ *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	declared.Stage = stageOf(declared.GroupKind())
 
 	if live == nil {
@@ -103,7 +103,7 @@ func ownerOf(m *object.Meta) object.Ref {
 	return object.NewRef(kustomizationKind, m.Labels[namespaceLabel], m.Labels[nameLabel])
 }
 
-func (k *kustomization) Fate(_ *evidence.Inquiry, m *object.Meta) (source.Fate, error) {
+func (k *kustomization) Fate(_ *evidence.Lookup, m *object.Meta) (source.Fate, error) {
 	return k.fate(m), nil
 }
 
@@ -124,8 +124,8 @@ func (k *kustomization) fate(m *object.Meta) source.Fate {
 	return fate
 }
 
-func (k *kustomization) Delivery(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
-	return gitops.Expecting(diagnose(q, k.resource, objects), k.expected, k.applied())
+func (k *kustomization) Delivery(look *evidence.Lookup, objects []object.Ref) source.Delivery {
+	return gitops.Expecting(diagnose(look, k.resource, objects), k.expected, k.applied())
 }
 
 // inventoryIsCurrent reports whether the inventory holds all that has been applied. It is not

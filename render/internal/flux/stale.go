@@ -21,8 +21,8 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 	var offered time.Time
 
 	for _, ref := range r.sources() {
-		switch o, err := d.q.Related(ref); {
-		case d.q.DoWithout(err), o == nil:
+		switch o, err := d.look.Related(ref); {
+		case d.look.DoWithout(err), o == nil:
 		case r.isBehind(o):
 			behind, offered = "behind its source "+ref.String(), offeredAt(o)
 		case o.Spec("suspend") == true:
@@ -31,7 +31,7 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 	}
 
 	interval, last := object.Duration(r.Spec("interval")), r.lastReconciled()
-	idle := d.q.Present().Sub(last)
+	idle := d.look.Present().Sub(last)
 	overdue := interval > 0 && !last.IsZero() && idle > 3*interval+5*time.Minute
 
 	observed, _ := r.Status("observedGeneration").(int64)
@@ -44,7 +44,7 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 		return gitops.Blocked(report.CauseStale, "it is suspended")
 	case failing.Blocked():
 		return failing
-	case behind != "" && !overdue && d.q.Present().Sub(offered) <= grace:
+	case behind != "" && !overdue && d.look.Present().Sub(offered) <= grace:
 		return source.Delivery{Says: "its source has just got a new revision"}
 	case behind != "":
 		return gitops.Blocked(report.CauseStale, "it is Ready, and "+behind)
@@ -53,7 +53,7 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 	case overdue:
 		return gitops.Blocked(report.CauseStale, "it was last reconciled "+message.Age(idle)+" ago, which is several intervals")
 	case observed > 0 && observed < r.Generation:
-		return gitops.Waiting(d.q, "a change to its spec is waiting", r.lastWrite(""), gitops.Patience)
+		return gitops.Waiting(d.look, "a change to its spec is waiting", r.lastWrite(""), gitops.Patience)
 	}
 
 	return source.Delivery{}

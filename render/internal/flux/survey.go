@@ -20,8 +20,8 @@ type survey struct {
 }
 
 // Survey looks up every Kustomization.
-func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
-	index, all := gitops.ReadIndex(q, reach, kustomizationKind, controller)
+func (d Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Survey {
+	index, all := gitops.ReadIndex(look, reach, kustomizationKind, controller)
 	s := &survey{Index: index, releases: d.releases, local: map[object.Ref]*kustomization{}}
 
 	for _, found := range all {
@@ -29,7 +29,7 @@ func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey 
 		isLocal := found.Home.Reaches(k.destination())
 
 		index.Add(&source.Deliverer{Ref: k.Ref, Ordered: true, DependsOn: k.dependsOn()}, k.inventory, !isLocal)
-		index.Reconciled(q, k.lastInHistory())
+		index.Reconciled(look, k.lastInHistory())
 
 		if isLocal {
 			s.local[k.Ref] = k
@@ -37,8 +37,8 @@ func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey 
 	}
 
 	for _, kind := range operatorKinds {
-		objects, err := q.Optional(object.NewRef(kind, "", ""))
-		q.DoWithout(err)
+		objects, err := look.Optional(object.NewRef(kind, "", ""))
+		look.DoWithout(err)
 
 		for _, o := range objects {
 			index.Add(&source.Deliverer{Ref: o.Ref}, newResource(o).inventory, false)
@@ -61,7 +61,7 @@ func (s *survey) named(m *object.Meta) gitops.Named {
 
 func (s *survey) Hold(m *object.Meta, _ object.Entry) source.Hold { return s.HoldOn(m.Ref, s.named(m)) }
 
-func (s *survey) Tie(_ *evidence.Inquiry, m *object.Meta) source.Tie {
+func (s *survey) Tie(_ *evidence.Lookup, m *object.Meta) source.Tie {
 	owner := ownerOf(m)
 	if owner.Name == "" {
 		return source.Tie{}
@@ -84,7 +84,7 @@ func (s *survey) Tie(_ *evidence.Inquiry, m *object.Meta) source.Tie {
 
 // Renderers finds the Helm release that renders an object, and the HelmRelease that manages that.
 // Where a Kustomization's inventory may be behind, its labels stand in for it.
-func (s *survey) Renderers(q *evidence.Inquiry, m *object.Meta) ([]source.Deliverer, error) {
+func (s *survey) Renderers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if s.named(m) == gitops.Behind && managers.Any(m.Entries) {
 		return []source.Deliverer{*s.Inventory().Deliverers[ownerOf(m)]}, nil
 	}
@@ -96,7 +96,7 @@ func (s *survey) Renderers(q *evidence.Inquiry, m *object.Meta) ([]source.Delive
 
 	var storage string
 
-	for _, home := range q.Homes() {
+	for _, home := range look.Homes() {
 		o, err := home.Object(owner, "")
 		if err != nil {
 			return nil, err
@@ -107,7 +107,7 @@ func (s *survey) Renderers(q *evidence.Inquiry, m *object.Meta) ([]source.Delive
 		}
 	}
 
-	release, err := s.releases.ReleaseOf(q, m, storage)
+	release, err := s.releases.ReleaseOf(look, m, storage)
 	if len(release) == 0 {
 		return nil, err
 	}

@@ -67,15 +67,15 @@ func (k *kustomization) inlineVariables() variables {
 }
 
 // allVariables reads substituteFrom too. What may not be read leaves its variables unknown.
-func (k *kustomization) allVariables(q *evidence.Inquiry) variables {
+func (k *kustomization) allVariables(look *evidence.Lookup) variables {
 	all := newVariables()
 
 	for _, from := range object.List(k.Spec("postBuild", "substituteFrom")) {
 		ref := object.Ref{Kind: object.String(from, "kind"), Namespace: k.Namespace, Name: object.String(from, "name")}
-		found, err := q.Optional(ref)
+		found, err := look.Optional(ref)
 
 		mayLack := object.Bool(from, "optional")
-		if q.DoWithout(err) || len(found) == 0 && !mayLack {
+		if look.DoWithout(err) || len(found) == 0 && !mayLack {
 			all.doubt()
 		}
 

@@ -72,8 +72,8 @@ func BlockedAt(evidence report.Object, cause report.Cause, says string) source.D
 }
 
 // Waiting is a reconcile under way: a fault only once it has gone on for too long.
-func Waiting(q *evidence.Inquiry, says string, since time.Time, allowed time.Duration) source.Delivery {
-	if q.Present().Sub(since) > allowed {
+func Waiting(look *evidence.Lookup, says string, since time.Time, allowed time.Duration) source.Delivery {
+	if look.Present().Sub(since) > allowed {
 		return Blocked(report.CauseStale, says+", and has been for too long; its controller may not be running")
 	}
 
@@ -90,7 +90,7 @@ func Expecting(d source.Delivery, expected string, applied Revisions) source.Del
 }
 
 // Explain follows a reason into the messages and the workloads, as far as its row says.
-func Explain(q *evidence.Inquiry, r Reason, objects []object.Ref, messages ...string) source.Delivery {
+func Explain(look *evidence.Lookup, r Reason, objects []object.Ref, messages ...string) source.Delivery {
 	d := Blocked(r.Cause, r.Says)
 	if told, known := FromMessages(objects, messages...); known && r.Next != Stop {
 		d = told
@@ -98,7 +98,7 @@ func Explain(q *evidence.Inquiry, r Reason, objects []object.Ref, messages ...st
 
 	stillVague := d.Cause == report.CauseSource || d.Cause == report.CauseUnknown
 	if r.Next == InWorkloads && stillVague {
-		if found := Workloads(q, objects); found.Blocked() {
+		if found := Workloads(look, objects); found.Blocked() {
 			return found
 		}
 	}

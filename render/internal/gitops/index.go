@@ -24,21 +24,21 @@ type Index struct {
 // Found is a target, and the inquiry into the cluster that holds it.
 type Found struct {
 	*object.Object
-	Home *evidence.Inquiry
+	Home *evidence.Lookup
 }
 
 // ReadIndex looks up the targets of a kind, if it may. controller is part of the name of the
 // workload that reconciles them. The caller adds each target to the index.
-func ReadIndex(q *evidence.Inquiry, reach source.Reach, kind object.Kind, controller string) (*Index, []Found) {
+func ReadIndex(look *evidence.Lookup, reach source.Reach, kind object.Kind, controller string) (*Index, []Found) {
 	x := &Index{inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}}, known: true}
 
-	if q.Catalog.Serves(kind) && reach.Thorough && reach.Namespace == "" {
-		x.controllerGone = runsNowhere(q, controller)
+	if look.Catalog.Serves(kind) && reach.Thorough && reach.Namespace == "" {
+		x.controllerGone = runsNowhere(look, controller)
 	}
 
 	var found []Found
 
-	for _, home := range q.Homes() {
+	for _, home := range look.Homes() {
 		for _, o := range x.read(home, reach.Namespace, kind) {
 			found = append(found, Found{o, home})
 		}
@@ -48,24 +48,24 @@ func ReadIndex(q *evidence.Inquiry, reach source.Reach, kind object.Kind, contro
 }
 
 // read lists one cluster's targets.
-func (x *Index) read(q *evidence.Inquiry, namespace string, kind object.Kind) []*object.Object {
-	if !q.Catalog.Serves(kind) {
-		x.known = neverServed(q, kind) && x.known
+func (x *Index) read(look *evidence.Lookup, namespace string, kind object.Kind) []*object.Object {
+	if !look.Catalog.Serves(kind) {
+		x.known = neverServed(look, kind) && x.known
 		return nil
 	}
 
 	x.served = true
 
-	targets, err := q.Digests(object.NewRef(kind, "", ""))
-	if q.DoWithout(err) {
+	targets, err := look.Digests(object.NewRef(kind, "", ""))
+	if look.DoWithout(err) {
 		x.known = false
 	}
 
 	// The targets of one namespace can show that an object is delivered. They cannot show that it is unmanaged.
 	if denied := refusal.Denied(err); denied != nil {
 		x.inventory.Denied = denied
-		targets, err = q.Digests(object.NewRef(kind, namespace, ""))
-		q.DoWithout(err)
+		targets, err = look.Digests(object.NewRef(kind, namespace, ""))
+		look.DoWithout(err)
 	}
 
 	return targets
@@ -73,21 +73,21 @@ func (x *Index) read(q *evidence.Inquiry, namespace string, kind object.Kind) []
 
 // neverServed reports whether a kind that the catalog lacks is certainly not served. A dump can
 // tell if it holds the definitions or the API services, and that group is in neither.
-func neverServed(q *evidence.Inquiry, kind object.Kind) bool {
-	if !q.Catalog.Dump {
-		return q.Catalog.KnownAbsent(kind)
+func neverServed(look *evidence.Lookup, kind object.Kind) bool {
+	if !look.Catalog.Dump {
+		return look.Catalog.KnownAbsent(kind)
 	}
 
 	seen, ruledOut := false, true
 
 	for _, registry := range []object.Kind{object.CRD, object.APIService} {
-		if !q.Catalog.Serves(registry) {
+		if !look.Catalog.Serves(registry) {
 			continue
 		}
 
-		registered, err := q.Metadata(registry, "", "")
+		registered, err := look.Metadata(registry, "", "")
 		seen = true
-		ruledOut = !q.Refuse(err) && ruledOut
+		ruledOut = !look.Refuse(err) && ruledOut
 
 		for _, m := range registered {
 			ruledOut = ruledOut && !strings.HasSuffix(m.Name, "."+kind.Group)
@@ -98,17 +98,17 @@ func neverServed(q *evidence.Inquiry, kind object.Kind) bool {
 }
 
 // runsNowhere reports whether all workloads could be seen, and none has that name.
-func runsNowhere(q *evidence.Inquiry, controller string) bool {
+func runsNowhere(look *evidence.Lookup, controller string) bool {
 	// A dump may simply have no StatefulSet to show.
-	gone := q.Readable(object.Deployment) && (q.Readable(object.StatefulSet) || q.Catalog.Dump)
+	gone := look.Readable(object.Deployment) && (look.Readable(object.StatefulSet) || look.Catalog.Dump)
 
 	for _, kind := range []object.Kind{object.Deployment, object.StatefulSet} {
-		if !q.Readable(kind) {
+		if !look.Readable(kind) {
 			continue
 		}
 
-		workloads, err := q.Metadata(kind, "", "")
-		gone = !q.Refuse(err) && gone
+		workloads, err := look.Metadata(kind, "", "")
+		gone = !look.Refuse(err) && gone
 
 		for _, m := range workloads {
 			names := m.Name + " " + m.Labels["app.kubernetes.io/component"] + " " + m.Labels["app.kubernetes.io/name"]
@@ -135,8 +135,8 @@ func (x *Index) Add(d *source.Deliverer, inv Inventory, remote bool) {
 }
 
 // Reconciled takes note of when a target was last reconciled. A controller that did so just now runs, wherever that is.
-func (x *Index) Reconciled(q *evidence.Inquiry, at time.Time) {
-	x.controllerGone = x.controllerGone && q.Present().Sub(at) > Patience
+func (x *Index) Reconciled(look *evidence.Lookup, at time.Time) {
+	x.controllerGone = x.controllerGone && look.Present().Sub(at) > Patience
 }
 
 // Complete reports whether every target could be read, so that one which is not indexed does not exist.

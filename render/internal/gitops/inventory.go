@@ -56,7 +56,7 @@ func (inv Inventory) Refs() []object.Ref {
 
 // Declare fills in what a target declares: its rendered manifests if there are any, else its
 // inventory, whose content the judge works out from each live object.
-func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.Declaration, rendered *source.Manifests) error {
+func (inv Inventory) Declare(look *evidence.Lookup, target object.Ref, d *source.Declaration, rendered *source.Manifests) error {
 	d.Inventoried = true
 
 	if inv.Unparsed > 0 {
@@ -88,7 +88,7 @@ func (inv Inventory) Declare(q *evidence.Inquiry, target object.Ref, d *source.D
 	inDoubt := inv.Changing || inv.Unknown || ofCheckout && rendered.Superseded
 
 	for _, e := range inv.Entries {
-		o := source.Object{Ref: q.Catalog.Place(e.Ref(), d.Namespace), Version: e.Version(), Hook: e.Hook}
+		o := source.Object{Ref: look.Catalog.Place(e.Ref(), d.Namespace), Version: e.Version(), Hook: e.Hook}
 		o.MayBeAbsent, o.OutOfSync = e.Hook || inDoubt, e.OutOfSync && !inDoubt
 
 		i, isRendered := inManifests[o.Ref]

@@ -24,22 +24,22 @@ var waitReasons = map[string]string{
 }
 
 // Workloads goes down from each workload to its ReplicaSets and Pods, for the reason that it is not healthy.
-func Workloads(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
+func Workloads(look *evidence.Lookup, objects []object.Ref) source.Delivery {
 	var vague source.Delivery
 
-	q = q.Audited()
+	look = look.Audited()
 
 	for _, ref := range objects {
 		if object.PodSpecPath(ref.GroupKind()) == nil {
 			continue
 		}
 
-		workload, err := q.Related(ref)
-		if q.DoWithout(err) || workload == nil {
+		workload, err := look.Related(ref)
+		if look.DoWithout(err) || workload == nil {
 			continue
 		}
 
-		if exact := whyUnhealthy(q, workload); exact.Blocked() {
+		if exact := whyUnhealthy(look, workload); exact.Blocked() {
 			return exact
 		}
 
@@ -52,10 +52,10 @@ func Workloads(q *evidence.Inquiry, objects []object.Ref) source.Delivery {
 	return vague
 }
 
-func whyUnhealthy(q *evidence.Inquiry, workload *object.Object) source.Delivery {
+func whyUnhealthy(look *evidence.Lookup, workload *object.Object) source.Delivery {
 	owners := []*object.Object{workload}
 	if workload.GroupKind() == object.Deployment || workload.Kind == "Rollout" {
-		owners = append(owners, children(q, object.ReplicaSet, owners)...)
+		owners = append(owners, children(look, object.ReplicaSet, owners)...)
 	}
 
 	// A Deployment repeats its ReplicaSet's condition, so the ReplicaSets go first.
@@ -67,7 +67,7 @@ func whyUnhealthy(q *evidence.Inquiry, workload *object.Object) source.Delivery 
 
 	pods := []*object.Object{workload}
 	if workload.GroupKind() != object.Pod {
-		pods = children(q, object.Pod, owners)
+		pods = children(look, object.Pod, owners)
 	}
 
 	for _, pod := range pods {
@@ -80,9 +80,9 @@ func whyUnhealthy(q *evidence.Inquiry, workload *object.Object) source.Delivery 
 }
 
 // children lists the objects of a kind that one of the owners has made, and that are not being deleted.
-func children(q *evidence.Inquiry, kind object.Kind, owners []*object.Object) []*object.Object {
-	all, err := q.List(object.NewRef(kind, owners[0].Namespace, ""))
-	q.DoWithout(err)
+func children(look *evidence.Lookup, kind object.Kind, owners []*object.Object) []*object.Object {
+	all, err := look.List(object.NewRef(kind, owners[0].Namespace, ""))
+	look.DoWithout(err)
 
 	isOwner := func(ref metav1.OwnerReference) bool {
 		return slices.ContainsFunc(owners, func(owner *object.Object) bool { return owner.UID == string(ref.UID) })

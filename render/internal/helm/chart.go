@@ -39,15 +39,15 @@ func (d Deployer) LoadLocal(local source.Local) (*LocalChart, error) {
 
 // Declare renders the chart with its hooks, as the release's upgrade would. revision is the deployed one, or 0.
 // What the next revision changes by itself, such as its own number, is not known.
-func (l *LocalChart) Declare(q *evidence.Inquiry, id source.ReleaseID, revision int) (d source.Declaration, _ error) {
-	serverVersion, err := q.ServerVersion()
+func (l *LocalChart) Declare(look *evidence.Lookup, id source.ReleaseID, revision int) (d source.Declaration, _ error) {
+	serverVersion, err := look.ServerVersion()
 	if err != nil {
 		return d, err
 	}
 
 	now := rendering{
-		engine: l.engine, name: l.path, chart: l.chart, cluster: newClusterView(q, l.rounds),
-		job: job{Values: l.values.tree, Capabilities: capabilitiesOf(q.Catalog, serverVersion), Release: asRevision(id, max(revision, 1))},
+		engine: l.engine, name: l.path, chart: l.chart, cluster: newClusterView(look, l.rounds),
+		job: job{Values: l.values.tree, Capabilities: capabilitiesOf(look.Catalog, serverVersion), Release: asRevision(id, max(revision, 1))},
 	}
 
 	next := now

@@ -74,13 +74,13 @@ func (Deployer) Keeps(m *object.Meta) bool {
 }
 
 // Targets finds the installed releases.
-func (d Deployer) Targets(q *evidence.Inquiry, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
 	if selected.Family != source.Releases && selected.Family != source.Upgrades {
 		return nil, nil
 	}
 
 	// A dump that holds nothing from the namespace is refused below, for having no release.
-	all, err := d.histories(q, selected.Namespace, selected.Name)
+	all, err := d.histories(look, selected.Namespace, selected.Name)
 	if err != nil && !evidence.IsHidden(err) {
 		return nil, err
 	}
@@ -118,13 +118,13 @@ func (d Deployer) noRelease(selected source.Selection) error {
 
 // Managed finds the release that a controller manages, whose records are in the namespace storage.
 // expected is the revision that should be deployed, or 0.
-func (d Deployer) Managed(q *evidence.Inquiry, id source.ReleaseID, storage string, expected int) (*Release, error) {
+func (d Deployer) Managed(look *evidence.Lookup, id source.ReleaseID, storage string, expected int) (*Release, error) {
 	stored := source.ReleaseID{Namespace: storage, Name: id.Name}
 	if !validID(stored) {
 		return nil, refusal.New(report.ReasonInvalidName, "Helm would not accept release %q in namespace %q.", id.Name, storage)
 	}
 
-	all, err := d.histories(q, storage, id.Name)
+	all, err := d.histories(look, storage, id.Name)
 	if err != nil && !evidence.IsHidden(err) {
 		return nil, err
 	}
@@ -139,15 +139,15 @@ func (d Deployer) Managed(q *evidence.Inquiry, id source.ReleaseID, storage stri
 
 // Deployed gives the number and the objects of a release's deployed revision. It only adds
 // evidence, so there are none where the release is absent or cannot be read.
-func (d Deployer) Deployed(q *evidence.Inquiry, id source.ReleaseID) (int, []source.Object, error) {
-	if !validID(id) || !q.Readable(d.ReleaseStorage) {
+func (d Deployer) Deployed(look *evidence.Lookup, id source.ReleaseID) (int, []source.Object, error) {
+	if !validID(id) || !look.Readable(d.ReleaseStorage) {
 		return 0, nil, nil
 	}
 
-	all, err := d.histories(q, id.Namespace, id.Name)
+	all, err := d.histories(look, id.Namespace, id.Name)
 	if err == nil && all[id].installed() {
 		var rev *revision
-		if rev, err = load(q, all[id].baseline()); err == nil {
+		if rev, err = load(look, all[id].baseline()); err == nil {
 			return rev.number, slices.Concat(rev.objects, output{hooks: rev.hooks}.all()), nil
 		}
 	}

@@ -25,10 +25,10 @@ var (
 func rendered(w *world, name string) string { return "manifest: " + w.Quoted(name, "") }
 
 func declared(w *world) (d source.Declaration, err error) {
-	w.Ask(func(q *evidence.Inquiry) {
+	w.Ask(func(look *evidence.Lookup) {
 		var targets []source.Target
-		if targets, err = deployer.Targets(q, source.Selection{Family: source.Releases, Namespace: "shop"}); err == nil {
-			d, err = targets[0].Declare(q, nil)
+		if targets, err = deployer.Targets(look, source.Selection{Family: source.Releases, Namespace: "shop"}); err == nil {
+			d, err = targets[0].Declare(look, nil)
 		}
 	})
 
@@ -154,7 +154,7 @@ func TestWhatStampsProve(t *testing.T) {
 			w.Write(c.manager, c.object, c.fields)
 
 			var tie source.Tie
-			w.Ask(func(q *evidence.Inquiry) { tie = deployer.Survey(q, reach).Tie(q, w.Get(c.object).Meta) })
+			w.Ask(func(look *evidence.Lookup) { tie = deployer.Survey(look, reach).Tie(look, w.Get(c.object).Meta) })
 
 			if tie.Bond != c.want || tie.Revision != c.revision {
 				t.Errorf("got %+v", tie)
@@ -182,8 +182,8 @@ func TestHelmIsDeadOnlyWhereItsRecordWouldHaveBeenSeen(t *testing.T) {
 		var hold source.Hold
 
 		m := w.Get("ConfigMap/c").Meta
-		w.Ask(func(q *evidence.Inquiry) {
-			hold = deployer.Survey(q, source.Reach{Thorough: true}).Hold(m, m.Entries[0])
+		w.Ask(func(look *evidence.Lookup) {
+			hold = deployer.Survey(look, source.Reach{Thorough: true}).Hold(m, m.Entries[0])
 		})
 
 		if hold.Alone.Status != c.want {
@@ -211,9 +211,9 @@ func TestAHookAtClusterScopeIsFoundAmongAllReleasesInOneBatch(t *testing.T) {
 
 	passes := 0
 
-	w.Ask(func(q *evidence.Inquiry) {
+	w.Ask(func(look *evidence.Lookup) {
 		passes++
-		found, _ = deployer.ReleaseOf(q, w.Get("ClusterRole/hook").Meta, "")
+		found, _ = deployer.ReleaseOf(look, w.Get("ClusterRole/hook").Meta, "")
 	})
 
 	// One pass asks for the list of records, one for their content, and the last pass decodes them.

@@ -93,8 +93,8 @@ func byRelease(metadata []*object.Meta) map[source.ReleaseID]history {
 }
 
 // histories looks up the records of one release or, with no name, of all.
-func (d Deployer) histories(q *evidence.Inquiry, namespace, name string) (map[source.ReleaseID]history, error) {
-	storage, served := q.Catalog.Find(d.ReleaseStorage)
+func (d Deployer) histories(look *evidence.Lookup, namespace, name string) (map[source.ReleaseID]history, error) {
+	storage, served := look.Catalog.Find(d.ReleaseStorage)
 	if !served {
 		const advice = "The dump holds no %s, which is where Helm keeps its releases; dump that kind too."
 		return nil, refusal.New(report.ReasonUnreadable, advice, d.ReleaseStorage).For(d.ReleaseStorage.String())
@@ -105,7 +105,7 @@ func (d Deployer) histories(q *evidence.Inquiry, namespace, name string) (map[so
 		selector += ",name=" + name
 	}
 
-	metadata, err := q.Metadata(d.ReleaseStorage, namespace, selector)
+	metadata, err := look.Metadata(d.ReleaseStorage, namespace, selector)
 
 	if denied := refusal.Denied(err); denied != nil {
 		explained := *denied

@@ -27,7 +27,7 @@ const (
 // clusterView answers the lookups of a chart's templates during one pass. An object that has not been read yet is
 // absent for now, so that one run of the templates asks for as much as it can.
 type clusterView struct {
-	q      *evidence.Inquiry
+	look   *evidence.Lookup
 	rounds lookupRounds
 	// pending holds the kinds for which a lookup of this pass was pending.
 	pending map[object.Kind]bool
@@ -35,15 +35,15 @@ type clusterView struct {
 	hidden map[object.Kind]error
 }
 
-func newClusterView(q *evidence.Inquiry, rounds lookupRounds) *clusterView {
-	return &clusterView{q: q, rounds: rounds, pending: map[object.Kind]bool{}, hidden: map[object.Kind]error{}}
+func newClusterView(look *evidence.Lookup, rounds lookupRounds) *clusterView {
+	return &clusterView{look: look, rounds: rounds, pending: map[object.Kind]bool{}, hidden: map[object.Kind]error{}}
 }
 
 func (v *clusterView) answer(call lookupCall) (answer lookupAnswer) {
 	gvk := schema.FromAPIVersionAndKind(call.APIVersion, call.Kind)
 
-	resource, _ := v.q.Catalog.Find(gvk.GroupKind())
-	if !v.q.Catalog.Dump && !slices.Contains(resource.Versions, gvk.Version) {
+	resource, _ := v.look.Catalog.Find(gvk.GroupKind())
+	if !v.look.Catalog.Dump && !slices.Contains(resource.Versions, gvk.Version) {
 		return lookupAnswer{NotServed: true}
 	}
 
@@ -65,7 +65,7 @@ func (v *clusterView) answer(call lookupCall) (answer lookupAnswer) {
 // list gives the wanted objects, and maybe others of their kind.
 func (v *clusterView) list(wanted object.Ref, version string) []*object.Object {
 	kind := wanted.GroupKind()
-	objects, err := v.q.ListIn(v.widened(wanted, version), version)
+	objects, err := v.look.ListIn(v.widened(wanted, version), version)
 
 	switch {
 	case errors.Is(err, evidence.ErrPending) && !v.pending[kind]:
@@ -74,7 +74,7 @@ func (v *clusterView) list(wanted object.Ref, version string) []*object.Object {
 	case evidence.IsHidden(err):
 		v.hidden[kind] = err
 	default:
-		v.q.Refuse(err)
+		v.look.Refuse(err)
 	}
 
 	return objects
@@ -86,7 +86,7 @@ func (v *clusterView) widened(wanted object.Ref, version string) object.Ref {
 	inNamespace, everywhere := object.NewRef(kind, wanted.Namespace, ""), object.NewRef(kind, "", "")
 
 	for _, list := range []object.Ref{wanted, inNamespace, everywhere} {
-		if v.q.HasListed(list, version) {
+		if v.look.HasListed(list, version) {
 			return list
 		}
 	}

@@ -91,28 +91,28 @@ func (p *preview) readManifests() (input, error) {
 }
 
 // Version changes with each new revision.
-func (p *preview) Version(q *evidence.Inquiry) (string, error) {
+func (p *preview) Version(look *evidence.Lookup) (string, error) {
 	if len(p.history) == 0 {
 		return "", nil
 	}
 
-	return p.Release.Version(q)
+	return p.Release.Version(look)
 }
 
 // Declare gives what is deployed, also where a later revision is pending or failed.
-func (p *preview) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.Declaration, err error) {
+func (p *preview) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Declaration, err error) {
 	// Asked for here, so that it comes with the record.
-	_, _ = q.ServerVersion()
+	_, _ = look.ServerVersion()
 
 	if !p.history.installed() {
 		return source.Declaration{Release: p.id, Namespace: p.id.Namespace, Applier: source.Applier{Managers: managers}}, nil
 	}
 
-	if p.newest, err = p.loadNewest(q); err != nil {
+	if p.newest, err = p.loadNewest(look); err != nil {
 		return d, err
 	}
 
-	if p.baseline, err = p.loadBaseline(q, p.newest); err != nil {
+	if p.baseline, err = p.loadBaseline(look, p.newest); err != nil {
 		return d, err
 	}
 
@@ -120,7 +120,7 @@ func (p *preview) Declare(q *evidence.Inquiry, _ *source.Manifests) (d source.De
 }
 
 // Propose renders the upgrade, and says how Helm would apply it.
-func (p *preview) Propose(q *evidence.Inquiry) (source.Proposal, error) {
+func (p *preview) Propose(look *evidence.Lookup) (source.Proposal, error) {
 	proposal := source.Proposal{
 		Manager: managers[0], Stamps: stampPaths, AdoptsAny: p.upgrade.TakeOwnership,
 		Migrates: p.baseline == nil || p.baseline.applyMethod != serverSide,
@@ -132,7 +132,7 @@ func (p *preview) Propose(q *evidence.Inquiry) (source.Proposal, error) {
 		return proposal, err
 	}
 
-	cluster := newClusterView(q, p.rounds)
+	cluster := newClusterView(look, p.rounds)
 
 	out, obstacle, err := p.render(cluster, in)
 	if err != nil {
@@ -141,8 +141,8 @@ func (p *preview) Propose(q *evidence.Inquiry) (source.Proposal, error) {
 
 	// A preview is a gate, so it does without a kind that the chart looks up only if the user has said so.
 	for kind, why := range cluster.hidden {
-		if !q.Excludes(kind) {
-			q.Refuse(why)
+		if !look.Excludes(kind) {
+			look.Refuse(why)
 		}
 	}
 
@@ -161,7 +161,7 @@ func (p *preview) Propose(q *evidence.Inquiry) (source.Proposal, error) {
 		proposal.LateObstacles = append(proposal.LateObstacles, p.obstacle(clash))
 	}
 
-	proposal.Objects = p.inOrder(q, out)
+	proposal.Objects = p.inOrder(look, out)
 	proposal.Definitions = p.definitions(in)
 
 	return proposal, nil
@@ -182,7 +182,7 @@ func (p *preview) render(cluster *clusterView, in input) (out output, obstacle s
 		}
 
 		allowed, version := in.chart.Metadata.KubeVersion, r.job.Capabilities.KubeVersion.Version
-		if allowed != "" && !cluster.q.Catalog.Dump && !chartutil.IsCompatibleRange(allowed, version) {
+		if allowed != "" && !cluster.look.Catalog.Dump && !chartutil.IsCompatibleRange(allowed, version) {
 			return out, "The chart's kubeVersion does not allow this cluster's version.", nil
 		}
 
@@ -206,16 +206,16 @@ func (p *preview) render(cluster *clusterView, in input) (out output, obstacle s
 }
 
 func (p *preview) rendering(cluster *clusterView, in input) (rendering, error) {
-	q := cluster.q
+	look := cluster.look
 
-	serverVersion, err := q.ServerVersion()
+	serverVersion, err := look.ServerVersion()
 	if err != nil {
 		return rendering{}, err
 	}
 
 	r := rendering{
 		engine: p.engine, name: withoutURL(p.upgrade.Chart), chart: in.chart, cluster: cluster,
-		job: job{Values: overlay(nil, in.values.tree), Capabilities: capabilitiesOf(q.Catalog, serverVersion), Release: asRevision(p.id, 1)},
+		job: job{Values: overlay(nil, in.values.tree), Capabilities: capabilitiesOf(look.Catalog, serverVersion), Release: asRevision(p.id, 1)},
 	}
 	if !p.upgrade.SkipSchema {
 		r.job.Schemas = remoteSchemas
@@ -227,7 +227,7 @@ func (p *preview) rendering(cluster *clusterView, in input) (rendering, error) {
 
 	r.job.Release = asRevision(p.id, p.history[0].number+1)
 
-	old, err := loadIngredients(q, p.history.baseline())
+	old, err := loadIngredients(look, p.history.baseline())
 	if err != nil {
 		return r, err
 	}
@@ -293,20 +293,20 @@ func (p *preview) method() source.Method {
 }
 
 // inOrder lists what is applied: the first hooks, the manifest, and the last hooks.
-func (p *preview) inOrder(q *evidence.Inquiry, out output) []source.Object {
+func (p *preview) inOrder(look *evidence.Lookup, out output) []source.Object {
 	before, after := release.HookPreUpgrade, release.HookPostUpgrade
 	if p.baseline == nil {
 		before, after = release.HookPreInstall, release.HookPostInstall
 	}
 
-	objects := source.Merge(source.Placed(out.objects, q.Catalog, p.id.Namespace))
+	objects := source.Merge(source.Placed(out.objects, look.Catalog, p.id.Namespace))
 	for i, o := range objects {
 		objects[i].Tree, objects[i].Method = stamped(o.Tree, p.id), p.method()
 	}
 
 	objects = slices.Concat(p.hooksAt(out, before, beforeManifest), objects, p.hooksAt(out, after, afterManifest))
 
-	return source.Placed(objects, q.Catalog, p.id.Namespace)
+	return source.Placed(objects, look.Catalog, p.id.Namespace)
 }
 
 func (p *preview) hooksAt(out output, event release.HookEvent, stage int) []source.Object {

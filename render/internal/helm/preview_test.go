@@ -83,14 +83,14 @@ func propose(d Deployer, w *world, upgrade source.Upgrade) (p proposed) {
 
 	var targets []source.Target
 
-	w.Ask(func(q *evidence.Inquiry) {
-		targets, _ = d.Targets(q, source.Selection{Family: source.Upgrades, Namespace: "shop", Name: "shop", Upgrade: upgrade})
+	w.Ask(func(look *evidence.Lookup) {
+		targets, _ = d.Targets(look, source.Selection{Family: source.Upgrades, Namespace: "shop", Name: "shop", Upgrade: upgrade})
 	})
-	w.Ask(func(q *evidence.Inquiry) { _, _ = targets[0].Declare(q, nil) })
+	w.Ask(func(look *evidence.Lookup) { _, _ = targets[0].Declare(look, nil) })
 
-	p.gaps = w.Ask(func(q *evidence.Inquiry) {
+	p.gaps = w.Ask(func(look *evidence.Lookup) {
 		p.passes++
-		p.Proposal, p.err = targets[0].(source.Proposer).Propose(q)
+		p.Proposal, p.err = targets[0].(source.Proposer).Propose(look)
 	})
 
 	return p
@@ -202,7 +202,7 @@ func TestALookupOfAKindThatCannotBeSeenIsSaid(t *testing.T) {
 
 	var declared source.Declaration
 
-	w.Ask(func(q *evidence.Inquiry) { declared, err = local.Declare(q, shop, 1) })
+	w.Ask(func(look *evidence.Lookup) { declared, err = local.Declare(look, shop, 1) })
 
 	if err != nil || len(declared.Remarks) != 1 || !declared.Objects[0].Approximate || !declared.Objects[0].MayBeAbsent {
 		t.Errorf("an audit declares %+v, %v", declared, err)
@@ -247,9 +247,9 @@ func TestAReleaseIsRenderedAgainWithMoreValues(t *testing.T) {
 		err    error
 	)
 
-	w.Ask(func(q *evidence.Inquiry) {
-		if targets, _ := deployer.Targets(q, source.Selection{Family: source.Releases}); len(targets) > 0 {
-			recipe, err = targets[0].(source.Adopter).Recipe(q, chart)
+	w.Ask(func(look *evidence.Lookup) {
+		if targets, _ := deployer.Targets(look, source.Selection{Family: source.Releases}); len(targets) > 0 {
+			recipe, err = targets[0].(source.Adopter).Recipe(look, chart)
 		}
 	})
 

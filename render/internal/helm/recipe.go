@@ -30,10 +30,10 @@ type recipe struct {
 }
 
 // Recipe takes the values from the deployed revision's record and, unless one is given, the chart too.
-func (r *Release) Recipe(q *evidence.Inquiry, localChart string) (source.Recipe, error) {
-	serverVersion, errVersion := q.ServerVersion()
+func (r *Release) Recipe(look *evidence.Lookup, localChart string) (source.Recipe, error) {
+	serverVersion, errVersion := look.ServerVersion()
 
-	old, err := loadIngredients(q, r.history.baseline())
+	old, err := loadIngredients(look, r.history.baseline())
 	if err = cmp.Or(errVersion, err); err != nil {
 		return nil, err
 	}
@@ -59,10 +59,10 @@ func (r *Release) Recipe(q *evidence.Inquiry, localChart string) (source.Recipe,
 
 	deployed := rendering{engine: engine, name: c.Name(), chart: c, job: job{
 		Defaults: typedTree(values), Values: old.Config, Schemas: localSchemas,
-		Release: asRevision(r.id, r.history[0].number+1), Capabilities: capabilitiesOf(q.Catalog, serverVersion),
+		Release: asRevision(r.id, r.history[0].number+1), Capabilities: capabilitiesOf(look.Catalog, serverVersion),
 	}}
 
-	return &recipe{deployed: deployed, id: r.id, kinds: q.Catalog, knobs: knobsOf(c, values)}, nil
+	return &recipe{deployed: deployed, id: r.id, kinds: look.Catalog, knobs: knobsOf(c, values)}, nil
 }
 
 // Close ends the worker.

@@ -40,25 +40,25 @@ func (r *Release) Identity() source.Identity {
 }
 
 // Version changes with each new revision, and with the status of the newest.
-func (r *Release) Version(*evidence.Inquiry) (string, error) {
+func (r *Release) Version(*evidence.Lookup) (string, error) {
 	return r.history[0].UID + "/" + r.history[0].status, nil
 }
 
 // Declare gives the manifest and hooks of the revision that the next upgrade starts from.
-func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Declaration, error) {
+func (r *Release) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Declaration, error) {
 	d := source.Declaration{Revision: strconv.Itoa(r.history.baseline().number), Evidence: source.FromRecord, Release: r.id}
 
-	newest, err := r.loadNewest(q)
+	newest, err := r.loadNewest(look)
 	if err != nil {
 		return d, err
 	}
 
 	d.Release = newest.ReleaseID
-	if d.Remarks, err = judgeNewest(r.history, newest, q.Now); err != nil {
+	if d.Remarks, err = judgeNewest(r.history, newest, look.Now); err != nil {
 		return d, err
 	}
 
-	baseline, err := r.loadBaseline(q, newest)
+	baseline, err := r.loadBaseline(look, newest)
 	if err != nil {
 		return d, err
 	}
@@ -70,17 +70,17 @@ func (r *Release) Declare(q *evidence.Inquiry, _ *source.Manifests) (source.Decl
 }
 
 // loadNewest also asks for the baseline's record, so that both records come in one batch.
-func (r *Release) loadNewest(q *evidence.Inquiry) (*revision, error) {
-	if err := fetchAll(q, r.history[0], r.history.baseline()); err != nil {
+func (r *Release) loadNewest(look *evidence.Lookup) (*revision, error) {
+	if err := fetchAll(look, r.history[0], r.history.baseline()); err != nil {
 		return nil, err
 	}
 
-	return load(q, r.history[0])
+	return load(look, r.history[0])
 }
 
-func (r *Release) loadBaseline(q *evidence.Inquiry, newest *revision) (*revision, error) {
+func (r *Release) loadBaseline(look *evidence.Lookup, newest *revision) (*revision, error) {
 	if baseline := r.history.baseline(); baseline.number != r.history[0].number {
-		return load(q, baseline)
+		return load(look, baseline)
 	}
 
 	return newest, nil
@@ -163,10 +163,10 @@ func (r *Release) applier() source.Applier {
 }
 
 // Revision gives the manifest and hooks of one revision.
-func (r *Release) Revision(q *evidence.Inquiry, name string) ([]source.Object, error) {
+func (r *Release) Revision(look *evidence.Lookup, name string) ([]source.Object, error) {
 	i := slices.IndexFunc(r.history, func(record record) bool { return strconv.Itoa(record.number) == name })
 
-	rev, err := load(q, r.history[i])
+	rev, err := load(look, r.history[i])
 	if err != nil {
 		return nil, err
 	}

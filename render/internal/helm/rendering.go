@@ -57,7 +57,7 @@ func (r rendering) files() (map[string]string, error) {
 	reply, err := r.engine.run(r.chart, r.job, r.cluster)
 
 	switch {
-	case r.cluster != nil && r.cluster.q.Pending() != nil:
+	case r.cluster != nil && r.cluster.look.Pending() != nil:
 		return nil, evidence.ErrPending
 	case errors.Is(err, source.ErrOverLimit):
 		const advice = "The templates of the chart %s went past the limit of %d MiB of memory, or of %d MiB of output."

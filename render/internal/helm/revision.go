@@ -84,8 +84,8 @@ type storedValues struct {
 }
 
 // fetch looks up the Secret or ConfigMap that holds a record's content.
-func fetch(q *evidence.Inquiry, r record) (*object.Object, error) {
-	o, err := q.ObjectAmong(r.Ref, "", recordSelector+",status="+r.status)
+func fetch(look *evidence.Lookup, r record) (*object.Object, error) {
+	o, err := look.ObjectAmong(r.Ref, "", recordSelector+",status="+r.status)
 	if err == nil && o == nil {
 		return nil, source.InProgress(r.release)
 	}
@@ -95,9 +95,9 @@ func fetch(q *evidence.Inquiry, r record) (*object.Object, error) {
 
 // fetchAll asks for several records in one batch, and gives evidence.ErrPending until all have been read.
 // Decoding is costly, so a caller waits for that before it loads any. A record that cannot be read fails when it is loaded.
-func fetchAll(q *evidence.Inquiry, records ...record) (pending error) {
+func fetchAll(look *evidence.Lookup, records ...record) (pending error) {
 	for _, r := range records {
-		if _, err := fetch(q, r); errors.Is(err, evidence.ErrPending) {
+		if _, err := fetch(look, r); errors.Is(err, evidence.ErrPending) {
 			pending = err
 		}
 	}
@@ -106,8 +106,8 @@ func fetchAll(q *evidence.Inquiry, records ...record) (pending error) {
 }
 
 // load looks up and decodes one revision.
-func load(q *evidence.Inquiry, r record) (*revision, error) {
-	o, err := fetch(q, r)
+func load(look *evidence.Lookup, r record) (*revision, error) {
+	o, err := fetch(look, r)
 	if err != nil {
 		return nil, err
 	}
@@ -117,9 +117,9 @@ func load(q *evidence.Inquiry, r record) (*revision, error) {
 		return nil, err
 	}
 
-	rev.objects = source.Placed(rev.objects, q.Catalog, rev.Namespace)
+	rev.objects = source.Placed(rev.objects, look.Catalog, rev.Namespace)
 	for i := range rev.hooks {
-		rev.hooks[i].Ref = q.Catalog.Place(rev.hooks[i].Ref, rev.Namespace)
+		rev.hooks[i].Ref = look.Catalog.Place(rev.hooks[i].Ref, rev.Namespace)
 	}
 
 	return rev, nil
@@ -178,8 +178,8 @@ type ingredients struct {
 	Config object.Tree  `json:"config"`
 }
 
-func loadIngredients(q *evidence.Inquiry, r record) (*ingredients, error) {
-	o, err := fetch(q, r)
+func loadIngredients(look *evidence.Lookup, r record) (*ingredients, error) {
+	o, err := fetch(look, r)
 	if err != nil {
 		return nil, err
 	}

@@ -25,27 +25,27 @@ type survey struct {
 }
 
 // Survey takes Helm's records from the sweep or, to find dead managers, lists them.
-func (d Deployer) Survey(q *evidence.Inquiry, reach source.Reach) source.Survey {
-	s := &survey{Deployer: d, reach: reach, swept: byRelease(reach.Records), loaded: map[object.Ref]*revision{}, covers: q.Catalog.Covers}
+func (d Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Survey {
+	s := &survey{Deployer: d, reach: reach, swept: byRelease(reach.Records), loaded: map[object.Ref]*revision{}, covers: look.Catalog.Covers}
 	if reach.Thorough {
-		s.existing = d.existingReleases(q, reach.Namespace)
+		s.existing = d.existingReleases(look, reach.Namespace)
 	}
 
 	return s
 }
 
 // existingReleases looks in both kinds of storage, since a release in the other one is as alive.
-func (d Deployer) existingReleases(q *evidence.Inquiry, namespace string) map[source.ReleaseID]bool {
+func (d Deployer) existingReleases(look *evidence.Lookup, namespace string) map[source.ReleaseID]bool {
 	existing := map[source.ReleaseID]bool{}
-	whole := q.Readable(d.ReleaseStorage)
+	whole := look.Readable(d.ReleaseStorage)
 
 	for _, storage := range []object.Kind{object.Secret, object.ConfigMap} {
-		if !q.Readable(storage) {
+		if !look.Readable(storage) {
 			continue
 		}
 
-		records, err := q.Metadata(storage, namespace, recordSelector)
-		if q.DoWithout(err) {
+		records, err := look.Metadata(storage, namespace, recordSelector)
+		if look.DoWithout(err) {
 			whole = false
 		}
 
@@ -89,7 +89,7 @@ func (s *survey) Hold(m *object.Meta, entry object.Entry) source.Hold {
 }
 
 // Tie judges an object's Helm stamps and hook annotation.
-func (s *survey) Tie(q *evidence.Inquiry, m *object.Meta) source.Tie {
+func (s *survey) Tie(look *evidence.Lookup, m *object.Meta) source.Tie {
 	var tie source.Tie
 
 	writtenByHelm := managers.Any(m.Writers())
@@ -108,7 +108,7 @@ func (s *survey) Tie(q *evidence.Inquiry, m *object.Meta) source.Tie {
 	}
 
 	tie.Who = "release " + id.Name
-	tie.Bond, tie.Revision = s.bond(q, m, id)
+	tie.Bond, tie.Revision = s.bond(look, m, id)
 
 	keptOnPurpose := writtenByHelm && m.Annotations[resourcePolicyAnnotation] == "keep" && tie.Revision == ""
 	if keptOnPurpose && tie.Bond != source.Member {
@@ -124,7 +124,7 @@ func (s *survey) Tie(q *evidence.Inquiry, m *object.Meta) source.Tie {
 
 // bond needs Helm's own entry beside the stamps, or the release's manifest, since stamps get copied.
 // It also gives the failed revision that left the object, if one did.
-func (s *survey) bond(q *evidence.Inquiry, m *object.Meta, id source.ReleaseID) (source.Bond, string) {
+func (s *survey) bond(look *evidence.Lookup, m *object.Meta, id source.ReleaseID) (source.Bond, string) {
 	history := s.swept[id]
 	written := managers.Any(m.Entries) || s.writtenByRecorder(m, history)
 
@@ -137,8 +137,8 @@ func (s *survey) bond(q *evidence.Inquiry, m *object.Meta, id source.ReleaseID) 
 			return source.Untied, ""
 		}
 
-		failed, err := s.failedRevisionWith(q, history, m.Ref)
-		q.RefuseFor(audited.Target, err)
+		failed, err := s.failedRevisionWith(look, history, m.Ref)
+		look.RefuseFor(audited.Target, err)
 
 		return source.Former, failed
 	}
@@ -156,8 +156,8 @@ func (s *survey) bond(q *evidence.Inquiry, m *object.Meta, id source.ReleaseID) 
 		return source.Untied, ""
 	}
 
-	baseline, err := s.load(q, history.baseline())
-	if q.Refuse(err) || baseline.renders(m.Ref) {
+	baseline, err := s.load(look, history.baseline())
+	if look.Refuse(err) || baseline.renders(m.Ref) {
 		return source.Member, ""
 	}
 
@@ -172,17 +172,17 @@ func (s *survey) writtenByRecorder(m *object.Meta, h history) bool {
 }
 
 // failedRevisionWith finds the newest failed revision that renders the object, and gives its number or "".
-func (s *survey) failedRevisionWith(q *evidence.Inquiry, h history, ref object.Ref) (string, error) {
+func (s *survey) failedRevisionWith(look *evidence.Lookup, h history, ref object.Ref) (string, error) {
 	failed := slices.DeleteFunc(slices.Clone(h), func(r record) bool { return !r.unfinished() || r.number == h.baseline().number })
 
 	failed = failed[:min(len(failed), source.LookBack)]
 
-	if err := fetchAll(q, failed...); err != nil {
+	if err := fetchAll(look, failed...); err != nil {
 		return "", err
 	}
 
 	for _, r := range failed {
-		rev, err := s.load(q, r)
+		rev, err := s.load(look, r)
 		if err != nil {
 			return "", err
 		}
@@ -195,29 +195,29 @@ func (s *survey) failedRevisionWith(q *evidence.Inquiry, h history, ref object.R
 	return "", nil
 }
 
-func (s *survey) load(q *evidence.Inquiry, r record) (*revision, error) {
+func (s *survey) load(look *evidence.Lookup, r record) (*revision, error) {
 	if rev := s.loaded[r.Ref]; rev != nil {
 		return rev, nil
 	}
 
-	rev, err := load(q, r)
+	rev, err := load(look, r)
 	s.loaded[r.Ref] = rev
 
 	return rev, err
 }
 
 // Renderers finds the release that renders an object. One that a controller manages is that controller's to find.
-func (s *survey) Renderers(q *evidence.Inquiry, m *object.Meta) ([]source.Deliverer, error) {
+func (s *survey) Renderers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if m.Labels[ControllerNameLabel] != "" {
 		return nil, nil
 	}
 
-	return s.ReleaseOf(q, m, "")
+	return s.ReleaseOf(look, m, "")
 }
 
 // ReleaseOf finds the release whose manifest or hooks hold an object, if there is one.
 // storage is the namespace of its records, if that is not the release's own.
-func (d Deployer) ReleaseOf(q *evidence.Inquiry, m *object.Meta, storage string) ([]source.Deliverer, error) {
+func (d Deployer) ReleaseOf(look *evidence.Lookup, m *object.Meta, storage string) ([]source.Deliverer, error) {
 	stored, stamped := stamp.On(m)
 	if stamped && storage != "" {
 		stored.Namespace = storage
@@ -231,7 +231,7 @@ func (d Deployer) ReleaseOf(q *evidence.Inquiry, m *object.Meta, storage string)
 		return nil, nil
 	}
 
-	all, err := d.histories(q, stored.Namespace, stored.Name)
+	all, err := d.histories(look, stored.Namespace, stored.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -244,12 +244,12 @@ func (d Deployer) ReleaseOf(q *evidence.Inquiry, m *object.Meta, storage string)
 		}
 	}
 
-	if err := fetchAll(q, baselines...); err != nil {
+	if err := fetchAll(look, baselines...); err != nil {
 		return nil, err
 	}
 
 	for _, baseline := range baselines {
-		rev, err := load(q, baseline)
+		rev, err := load(look, baseline)
 		if err != nil {
 			return nil, err
 		}

@@ -31,8 +31,8 @@ type InRepository struct {
 }
 
 // Template renders a chart with its hooks. What differs from one rendering to the next is not known.
-func (e *Engine) Template(q *evidence.Inquiry, in InRepository) ([]source.Object, error) {
-	serverVersion, err := q.ServerVersion()
+func (e *Engine) Template(look *evidence.Lookup, in InRepository) ([]source.Object, error) {
+	serverVersion, err := look.ServerVersion()
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func (e *Engine) Template(q *evidence.Inquiry, in InRepository) ([]source.Object
 	}
 
 	// helm template adds what it is told to its defaults.
-	capabilities := capabilitiesOf(q.Catalog, serverVersion)
+	capabilities := capabilitiesOf(look.Catalog, serverVersion)
 	if plain, err := chartutil.ParseKubeVersion(cmp.Or(in.KubeVersion, serverVersion.GitVersion)); err == nil {
 		capabilities.KubeVersion = *plain
 	}
