@@ -12,8 +12,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// renderer is a target that can work out its own output from files, as its deployer would.
-type renderer interface {
+// sourceBuilder is a target that can work out its own output from files, as its deployer would.
+type sourceBuilder interface {
 	// Repositories gives the URLs that it is delivered from. They are never shown.
 	Repositories(look *evidence.Lookup) []string
 	RenderCheckout(look *evidence.Lookup, checkouts *checkout.Set) (*source.Manifests, error)
@@ -23,7 +23,7 @@ type renderer interface {
 
 // Output gives a target's rendered output from the files, or the kustomization, that the user named for it.
 func Output(look *evidence.Lookup, t source.Target, local source.Local) (*source.Manifests, error) {
-	r, renders := t.(renderer)
+	r, renders := t.(sourceBuilder)
 	if !renders || len(local.Kustomizations) == 0 {
 		objects, err := files.Read(local, hookAnnotations())
 		return &source.Manifests{Objects: objects}, err
@@ -60,7 +60,7 @@ func (c *Checkouts) Expect(look *evidence.Lookup, targets []source.Target) {
 	var urls []string
 
 	for _, t := range targets {
-		if r, renders := t.(renderer); renders {
+		if r, renders := t.(sourceBuilder); renders {
 			urls = append(urls, r.Repositories(look)...)
 		}
 	}
@@ -73,7 +73,7 @@ func (c *Checkouts) Expect(look *evidence.Lookup, targets []source.Target) {
 // Render gives what a target has applied, or nil for one that has no need of a checkout.
 // The error is a [source.Unrenderable] where the checkouts cannot be expected to give that.
 func (c *Checkouts) Render(look *evidence.Lookup, t source.Target) (*source.Manifests, error) {
-	if r, renders := t.(renderer); renders {
+	if r, renders := t.(sourceBuilder); renders {
 		return r.RenderCheckout(look, c.set)
 	}
 

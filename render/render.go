@@ -25,8 +25,8 @@ type Deployer interface {
 	Keeps(m *object.Meta) bool
 	// Targets finds those of its targets that are selected.
 	Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error)
-	// Survey finds out what it knows of objects beyond the audited targets.
-	Survey(look *evidence.Lookup, reach source.Reach) source.Survey
+	// Index finds out what it knows of objects beyond the audited targets.
+	Index(look *evidence.Lookup, reach source.Reach) source.Index
 }
 
 // Templates runs the templates of the user's charts, in a process that has a limit on memory.

@@ -206,7 +206,7 @@ func (u *auditor) warnOfPrimary(r *result.Result) {
 
 	switch {
 	case len(picked) == 0:
-	case !r.Framed && u.request.Command != request.GitOps:
+	case !r.MultiTarget && u.request.Command != request.GitOps:
 		u.log.Warn().Msg(printable.Line("Deployment " + picked[0].Deployment + " was picked from several as the primary one; name it with --deployment"))
 	case slices.ContainsFunc(u.out.destinations, destination.isHosting):
 		u.log.Warn().Int("targets", len(picked)).Msg("the primary Deployment was picked from several: it is the manifest's first")

@@ -9,8 +9,8 @@ type Class int
 const (
 	// Configuration is a setting that someone must decide on.
 	Configuration Class = iota
-	// Tracking is the dead tool's own label or annotation.
-	Tracking
+	// TrackingMark is the dead tool's own label or annotation.
+	TrackingMark
 	// Restored is what the server puts back whoever owns it.
 	Restored
 	// Phantom is owned, and not in the object.

@@ -29,8 +29,8 @@ type Undo struct {
 	Keeper report.Manager
 
 	Edits []Edit
-	// Held are the declared fields that editors own.
-	Held []HeldField
+	// Foreign are the declared fields that editors own.
+	Foreign []ForeignField
 	// Excused are the units that controllers have written.
 	Excused []object.Path
 }
@@ -43,8 +43,8 @@ type Edit struct {
 	Units []object.Path
 }
 
-// HeldField is a declared field that is in one editor's entry.
-type HeldField struct {
+// ForeignField is a declared field that is in one editor's entry.
+type ForeignField struct {
 	Path  object.Path
 	Owner report.Manager
 	// Keys lead to it in the entry's fieldsV1.

@@ -10,14 +10,14 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Holding is a managedFields entry with its fields parsed.
-type Holding struct {
+// OwnedSet is a managedFields entry with its fields parsed.
+type OwnedSet struct {
 	Entry
 	Set *fieldpath.Set
 }
 
 // Ownership says who owns which fields of one object.
-type Ownership []Holding
+type Ownership []OwnedSet
 
 // Ownership parses the object's managedFields.
 func (m *Meta) Ownership() (Ownership, error) {
@@ -31,7 +31,7 @@ func (m *Meta) Ownership() (Ownership, error) {
 		if m.GroupKind() == Secret {
 			foldStringData(set)
 		}
-		own[i] = Holding{e, set}
+		own[i] = OwnedSet{e, set}
 	}
 
 	return own, nil
@@ -57,16 +57,16 @@ func foldStringData(set *fieldpath.Set) {
 }
 
 // Has reports whether the entry owns exactly that path.
-func (h Holding) Has(p Path) bool { return h.Set.Has(fieldpath.Path(p)) }
+func (h OwnedSet) Has(p Path) bool { return h.Set.Has(fieldpath.Path(p)) }
 
 // NewSet makes an empty set of paths.
 func NewSet() *fieldpath.Set { return &fieldpath.Set{} }
 
 // Insert adds a path to what the entry owns.
-func (h Holding) Insert(p Path) { h.Set.Insert(fieldpath.Path(p)) }
+func (h OwnedSet) Insert(p Path) { h.Set.Insert(fieldpath.Path(p)) }
 
 // Below is what the entry owns below the path, or nil.
-func (h Holding) Below(p Path) *fieldpath.Set {
+func (h OwnedSet) Below(p Path) *fieldpath.Set {
 	set := h.Set
 	for _, e := range p {
 		var ok bool
@@ -79,10 +79,10 @@ func (h Holding) Below(p Path) *fieldpath.Set {
 }
 
 // Touches reports whether the entry owns the path or anything below it.
-func (h Holding) Touches(p Path) bool { return h.Has(p) || h.Below(p) != nil }
+func (h OwnedSet) Touches(p Path) bool { return h.Has(p) || h.Below(p) != nil }
 
 // Keys spells an owned path as the keys that lead to it in fieldsV1, unless those would hold a value.
-func (h Holding) Keys(p Path) (keys []string, spellable bool) {
+func (h OwnedSet) Keys(p Path) (keys []string, spellable bool) {
 	for _, e := range p.Named() {
 		key, _ := fieldpath.SerializePathElement(e) // What was parsed can be written again.
 		keys = append(keys, key)
@@ -96,7 +96,7 @@ func (h Holding) Keys(p Path) (keys []string, spellable bool) {
 }
 
 // Leaves lists the owned paths that have no owned path below them.
-func (h Holding) Leaves() []Path {
+func (h OwnedSet) Leaves() []Path {
 	var leaves []Path
 	for p := range h.Set.Leaves().All() {
 		leaves = append(leaves, slices.Clone(Path(p)))
@@ -121,7 +121,7 @@ func (o Ownership) Owners(p Path) []Entry {
 // prefix of p below which nobody owns anything.
 func (o Ownership) Unit(p Path) Path {
 	for n := 2; n < len(p); n++ {
-		if !slices.ContainsFunc(o, func(h Holding) bool { return h.Below(p[:n]) != nil }) {
+		if !slices.ContainsFunc(o, func(h OwnedSet) bool { return h.Below(p[:n]) != nil }) {
 			return p[:n]
 		}
 	}

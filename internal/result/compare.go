@@ -14,7 +14,7 @@ func (r *Result) CompareWith(earlier *Result) {
 	r.MarkNew(SeenIn(earlier.Report))
 	r.Compared = true
 
-	standing, exempted := SeenIn(r.Report), map[string]bool{}
+	remaining, exempted := SeenIn(r.Report), map[string]bool{}
 	for _, n := range r.Notes {
 		if n.Type == report.Exempted {
 			n.Type, n.Underlying = n.Underlying, ""
@@ -25,7 +25,7 @@ func (r *Result) CompareWith(earlier *Result) {
 	c := newComparison(r, earlier)
 
 	for _, f := range earlier.Findings {
-		if _, stands := standing[f.ID]; stands || exempted[f.ID] {
+		if _, stands := remaining[f.ID]; stands || exempted[f.ID] {
 			continue
 		}
 

@@ -46,7 +46,7 @@ func Merge(runs []*Result) *Result {
 	}
 	merged := New(runs[0].Command, runs[0].AuditedAt)
 
-	merged.Framed, merged.Labels = true, maps.Clone(runs[0].Labels)
+	merged.MultiTarget, merged.Labels = true, maps.Clone(runs[0].Labels)
 	for _, run := range runs {
 		label := run.Labels["cluster"]
 

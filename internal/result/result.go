@@ -23,8 +23,8 @@ type Result struct {
 	Details map[string]Details
 	// TargetLabels are those of each release or GitOps target, by its id. They are values, and are never written.
 	TargetLabels map[string]map[string]string
-	// Framed means that the run could have had several targets.
-	Framed bool
+	// MultiTarget means that the run could have had several targets.
+	MultiTarget bool
 	// Whole is the result from which a filter made this one, or nil.
 	Whole *Result
 	// Compared means that it has been held against an earlier report, and has notes on what became of that.

@@ -10,21 +10,21 @@ import (
 
 // Adopter is a target that was rendered from a chart and values.
 type Adopter interface {
-	// Recipe gives those. chart, unless it is empty, is a local one in place of the recorded one.
-	Recipe(look *evidence.Lookup, chart string) (Recipe, error)
+	// Renderer gives those. chart, unless it is empty, is a local one in place of the recorded one.
+	Renderer(look *evidence.Lookup, chart string) (Renderer, error)
 }
 
-// Recipe renders what a deploy would apply if it were given more values.
-type Recipe interface {
-	Knobs() Knobs
+// Renderer renders what a deploy would apply if it were given more values.
+type Renderer interface {
+	ValuesKeys() ValuesKeys
 	// Render gives ErrOverLimit, or any other error if the chart does not take the values.
 	// again is for a second rendering, which shows what is random or depends on the time.
 	Render(ctx context.Context, more object.Tree, again bool) ([]Object, error)
 	Close()
 }
 
-// Knobs are what can be set in a chart.
-type Knobs struct {
+// ValuesKeys are what can be set in a chart.
+type ValuesKeys struct {
 	// Values are the release's own, with its chart's defaults.
 	Values object.Tree
 	// Keys are all that the values or the templates mention.

@@ -7,32 +7,34 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Survey is what a deployer knows across the cluster, beyond the targets that are being audited.
+// Index is what a deployer knows across the cluster, beyond the targets that are being audited.
 // It is used by one goroutine at a time.
-type Survey interface {
+type Index interface {
 	Inventory() Inventory
-	// Hold judges one of the deployer's own entries in an object's managedFields.
-	Hold(m *object.Meta, entry object.Entry) Hold
-	// Tie says what an object that the deployer has touched, and no audited target declares, is to it.
-	Tie(look *evidence.Lookup, m *object.Meta) Tie
-	// Renderers lists the targets that deliver an object and are in no inventory, nearest first.
-	Renderers(look *evidence.Lookup, m *object.Meta) ([]Deliverer, error)
+	// LivenessHint judges one of the deployer's own entries in an object's managedFields.
+	LivenessHint(m *object.Meta, entry object.Entry) LivenessHint
+	// Tracking says what an object that the deployer has touched, and no audited target declares, is to it.
+	Tracking(look *evidence.Lookup, m *object.Meta) Tracking
+	// FindDeliverers lists the targets that deliver an object and are in no inventory, nearest first.
+	FindDeliverers(look *evidence.Lookup, m *object.Meta) ([]Deliverer, error)
 }
 
-// Unsurveyed is a Survey that knows nothing. Embed it to answer only some of the questions.
-type Unsurveyed struct{}
+// EmptyIndex is a Survey that knows nothing. Embed it to answer only some of the questions.
+type EmptyIndex struct{}
 
 // Inventory is empty.
-func (Unsurveyed) Inventory() Inventory { return Inventory{} }
+func (EmptyIndex) Inventory() Inventory { return Inventory{} }
 
-// Hold takes the manager for living.
-func (Unsurveyed) Hold(*object.Meta, object.Entry) Hold { return Hold{} }
+// LivenessHint takes the manager for living.
+func (EmptyIndex) LivenessHint(*object.Meta, object.Entry) LivenessHint { return LivenessHint{} }
 
-// Tie finds none.
-func (Unsurveyed) Tie(*evidence.Lookup, *object.Meta) Tie { return Tie{} }
+// Tracking finds none.
+func (EmptyIndex) Tracking(*evidence.Lookup, *object.Meta) Tracking { return Tracking{} }
 
-// Renderers finds none.
-func (Unsurveyed) Renderers(*evidence.Lookup, *object.Meta) ([]Deliverer, error) { return nil, nil }
+// FindDeliverers finds none.
+func (EmptyIndex) FindDeliverers(*evidence.Lookup, *object.Meta) ([]Deliverer, error) {
+	return nil, nil
+}
 
 // Reach says how far a survey looks, and what the run has already seen.
 type Reach struct {
@@ -58,7 +60,7 @@ type Audited struct {
 type Inventory struct {
 	// Deliverers are by their own identity.
 	Deliverers map[object.Ref]*Deliverer
-	Listing    Listing
+	Index      InventoryIndex
 	// Denied is set if RBAC kept some of them from being read.
 	Denied *refusal.Error
 }
@@ -85,34 +87,34 @@ const (
 
 func (s Status) String() string { return [...]string{"living", "suspected", "dead"}[s] }
 
-// Standing is the judgement on one manager of one object.
-type Standing struct {
+// Liveness is the judgement on one manager of one object.
+type Liveness struct {
 	Status Status
-	// Evidence completes the sentence "The manager is gone: …".
-	Evidence string
+	// Reason completes the sentence "The manager is gone: …".
+	Reason string
 	// Named means that the user said so.
 	Named bool
 	// FromMarks means that the object's tracking marks are what shows it.
 	FromMarks bool
 }
 
-// Hold is a deployer's word on one of its entries. The zero Hold leaves the manager living.
-type Hold struct {
-	// Listed means that the object is on an inventory, or may be on one that is not written yet.
-	Listed bool
+// LivenessHint is a deployer's word on one of its entries. The zero Hold leaves the manager living.
+type LivenessHint struct {
+	// InInventory means that the object is on an inventory, or may be on one that is not written yet.
+	InInventory bool
 	// InUse means that the deployer still writes under this name, beside the one under which it applies.
 	InUse bool
 	// Alone is the manager's standing, and Replaced what it is if another deployer has taken the object over.
-	Alone, Replaced Standing
+	Alone, Replaced Liveness
 }
 
-// Bond is the way in which an object is tied to a deployer.
-type Bond int
+// TrackingState is the way in which an object is tied to a deployer.
+type TrackingState int
 
 // The bonds.
 const (
-	// Untied is for marks that were copied, or that name nothing.
-	Untied Bond = iota
+	// Untracked is for marks that were copied, or that name nothing.
+	Untracked TrackingState = iota
 	// Member means that a release renders it, as far as can be told.
 	Member
 	// Former means that a release wrote it, and no longer renders it.
@@ -127,9 +129,9 @@ const (
 	Abandoned
 )
 
-// Tie is what an object is to a deployer.
-type Tie struct {
-	Bond Bond
+// Tracking is what an object is to a deployer.
+type Tracking struct {
+	State TrackingState
 	// Who names the release or the deployer, in words that fit in a sentence.
 	Who string
 	// Revision is the failed revision that left it behind, or "".

@@ -14,7 +14,7 @@ type Target interface {
 	Identity() Identity
 	// Declare says what should exist. manifests is the target's rendered output, if the user gave
 	// that. With an error it still gives what it had found out.
-	Declare(look *evidence.Lookup, manifests *Manifests) (Declaration, error)
+	Declare(look *evidence.Lookup, manifests *Manifests) (Desired, error)
 	// Refine settles what depends on the live object, which is nil if it is absent.
 	Refine(look *evidence.Lookup, declared Object, live *object.Object) (Object, error)
 	// Fate says what it does about a live object that has left its source.
@@ -75,12 +75,12 @@ const (
 	FromManagedFields = "managed-fields"
 )
 
-// Declaration is what one target says should exist.
-type Declaration struct {
+// Desired is what one target says should exist.
+type Desired struct {
 	// Revision is the deploy that it describes.
 	Revision string
-	// Evidence is where the objects' content comes from. It is empty where they have none.
-	Evidence string
+	// ContentFrom is where the objects' content comes from. It is empty where they have none.
+	ContentFrom string
 	// Namespace is where objects that name none go.
 	Namespace string
 	Objects   []Object
@@ -158,8 +158,8 @@ type Delivery struct {
 	Cause report.Cause
 	// Says is a clause in our own words. With no cause, it says what is under way.
 	Says string
-	// Evidence is the object that shows it, if that is not the target.
-	Evidence report.Object
+	// ShownBy is the object that shows it, if that is not the target.
+	ShownBy report.Object
 	// Path is the field at fault, and Name the policy, webhook or quota.
 	Path object.Path
 	Name string

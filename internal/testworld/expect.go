@@ -90,8 +90,8 @@ func BriefDelivery(d source.Delivery) string {
 	}
 
 	brief := string(d.Cause)
-	if d.Evidence.Name != "" {
-		brief += " at " + d.Evidence.Name
+	if d.ShownBy.Name != "" {
+		brief += " at " + d.ShownBy.Name
 	}
 
 	for _, dependency := range d.Through {

@@ -40,7 +40,7 @@ func renderAll(t *testing.T, engine string, check func(r *run, name string, rend
 
 	for _, target := range targets {
 		if name := target.identity().Name; name != "jsonnet" {
-			check(r, name, startTargetAudit(t.Context(), newIndexer(r, source.Reach{}), target).snapshot.Declaration.Objects)
+			check(r, name, startTargetAudit(t.Context(), newIndexer(r, source.Reach{}), target).snapshot.Desired.Objects)
 		}
 	}
 }

@@ -23,7 +23,7 @@ func (c *confirmation) forgetInputs() (sources evidence.Queries) {
 // recordLists are the reads that give the deployers' records wherever the sweep has seen them.
 func (c *confirmation) recordLists() (queries evidence.Queries) {
 	for _, p := range c.run.rules.Profiles {
-		for swept := range c.scope.estate.Listing.Swept {
+		for swept := range c.scope.swept.Metadata.Swept {
 			if p.Records.Label != "" && swept.GroupKind() == p.Records.Kind {
 				queries = append(queries, evidence.Query{Read: evidence.Metadata, Ref: swept, Labels: p.Records.Selector()})
 			}
@@ -71,20 +71,20 @@ func (c *confirmation) readReported(ctx context.Context) {
 		return
 	}
 
-	listing := &c.scope.estate.Listing
+	metadata := &c.scope.swept.Metadata
 	withdrawn, written := map[object.Ref]bool{}, map[object.Ref]bool{}
 
 	for ref, uid := range uids {
-		switch was, is := listing.Undecided[ref], now[ref]; {
+		switch was, is := metadata.Undecided[ref], now[ref]; {
 		case is == nil && uid == "":
 		case is == nil, is.UID != uid, was != nil && is.Deleting != was.Deleting:
 			withdrawn[ref] = true
 		case was != nil && is.ResourceVersion != was.ResourceVersion:
 			written[ref] = true
 
-			listing.Remove(ref)
-			listing.Add(is, false, c.run.rules)
-			delete(c.scope.estate.Claims, ref)
+			metadata.Remove(ref)
+			metadata.Add(is, false, c.run.rules)
+			delete(c.scope.swept.Views, ref)
 		}
 	}
 
@@ -108,7 +108,7 @@ func (c *confirmation) readMetadata(ctx context.Context, wanted map[object.Ref]s
 		switch everywhere := object.NewRef(ref.GroupKind(), "", ""); {
 		case ofKind[ref.GroupKind()] <= fewEnoughByName:
 			lists[ref] = true
-		case c.scope.estate.Listing.Swept[everywhere]:
+		case c.scope.swept.Metadata.Swept[everywhere]:
 			lists[everywhere] = true
 		default:
 			lists[groupOf(ref)] = true

@@ -28,7 +28,7 @@ func (bundler) Profile() source.Profile {
 
 func (bundler) Keeps(*object.Meta) bool { return false }
 
-func (bundler) Survey(*evidence.Lookup, source.Reach) source.Survey { return source.Unsurveyed{} }
+func (bundler) Index(*evidence.Lookup, source.Reach) source.Index { return source.EmptyIndex{} }
 
 func (bundler) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
@@ -50,9 +50,9 @@ func (b bundle) Identity() source.Identity {
 	return source.Identity{Target: source.TargetOf(b.Ref), Resource: b.Report()}
 }
 
-func (b bundle) Declare(*evidence.Lookup, *source.Manifests) (source.Declaration, error) {
+func (b bundle) Declare(*evidence.Lookup, *source.Manifests) (source.Desired, error) {
 	profile := bundler{}.Profile()
-	d := source.Declaration{Namespace: b.Namespace, Applier: source.Applier{Managers: profile.Managers, Stamps: profile.Stamps}}
+	d := source.Desired{Namespace: b.Namespace, Applier: source.Applier{Managers: profile.Managers, Stamps: profile.Stamps}}
 
 	for name, content := range object.Map(b.Spec("configMaps")) {
 		d.Objects = append(d.Objects, source.Object{

@@ -20,8 +20,8 @@ func auditFiles(ctx context.Context, r *run) error {
 
 	// The cluster is not swept for files that cannot be read.
 	audit := startTargetAudit(ctx, newIndexer(r, source.Reach{}), set.targets[0])
-	if audit.snapshot.Undeclared != nil {
-		return audit.snapshot.Undeclared
+	if audit.snapshot.DesiredUnknown != nil {
+		return audit.snapshot.DesiredUnknown
 	}
 
 	sweep := startSweep(ctx, r)

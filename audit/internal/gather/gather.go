@@ -101,7 +101,7 @@ func (a *Audit) Run(ctx context.Context) *result.Result {
 	results := newCollector(string(a.Request.Command), a.Request.Now)
 	sole, isSole := a.soleTarget()
 
-	results.result.Framed = !isSole
+	results.result.MultiTarget = !isSole
 	results.result.Coverage.Unmanaged = a.Request.Unmanaged
 
 	if !isSole || a.Request.Command == request.Managers {

@@ -22,7 +22,7 @@ func auditGitOps(ctx context.Context, r *run) error {
 
 	found := findTargets(ctx, r, selected)
 	if r.request.Name != "" {
-		r.results.result.Framed = len(found.targets) > 1
+		r.results.result.MultiTarget = len(found.targets) > 1
 		r.results.result.Coverage.Scope = ""
 	}
 

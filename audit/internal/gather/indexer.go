@@ -20,25 +20,25 @@ type indexer struct {
 	reach source.Reach
 
 	mu sync.Mutex
-	// surveys are in the order of the deployers and of their profiles. Each is nil until it has been made.
-	surveys []source.Survey
+	// indexes are in the order of the deployers and of their profiles. Each is nil until it has been made.
+	indexes []source.Index
 	// read is what the surveys have read.
 	read evidence.Queries
 }
 
 func newIndexer(r *run, reach source.Reach) *indexer {
 	reach.Namespace = r.request.Namespace
-	return &indexer{run: r, reach: reach, surveys: make([]source.Survey, len(r.audit.deployers))}
+	return &indexer{run: r, reach: reach, indexes: make([]source.Index, len(r.audit.deployers))}
 }
 
 func everyDeployer(source.Profile) bool { return true }
 
-// survey has the wanted deployers survey the cluster, unless they have already.
-func (x *indexer) survey(ctx context.Context, wanted func(source.Profile) bool) error {
+// buildIndexes has the wanted deployers survey the cluster, unless they have already.
+func (x *indexer) buildIndexes(ctx context.Context, wanted func(source.Profile) bool) error {
 	var missing []int
 
 	for i, profile := range x.run.rules.Profiles {
-		if x.surveys[i] == nil && wanted(profile) {
+		if x.indexes[i] == nil && wanted(profile) {
 			missing = append(missing, i)
 		}
 	}
@@ -49,16 +49,16 @@ func (x *indexer) survey(ctx context.Context, wanted func(source.Profile) bool) 
 
 	cache := x.run.fetcher.newCache()
 
-	surveys, err := ask(ctx, x.run, "", cache, func(look *evidence.Lookup) ([]source.Survey, error) {
-		surveys := slices.Clone(x.surveys)
+	indexes, err := ask(ctx, x.run, "", cache, func(look *evidence.Lookup) ([]source.Index, error) {
+		indexes := slices.Clone(x.indexes)
 		for _, i := range missing {
-			surveys[i] = x.run.audit.deployers[i].Survey(look, x.reach)
+			indexes[i] = x.run.audit.deployers[i].Index(look, x.reach)
 		}
 
-		return surveys, nil
+		return indexes, nil
 	})
 	if err == nil {
-		x.surveys = surveys
+		x.indexes = indexes
 		x.read = slices.AppendSeq(x.read, maps.Keys(cache.Answers))
 	}
 
@@ -66,7 +66,7 @@ func (x *indexer) survey(ctx context.Context, wanted func(source.Profile) bool) 
 }
 
 func (x *indexer) newInputs() judge.Inputs {
-	return judge.Inputs{Cache: x.run.fetcher.newCache(), Claims: map[object.Ref]judge.Claims{}}
+	return judge.Inputs{Cache: x.run.fetcher.newCache(), Views: map[object.Ref]judge.DeployerView{}}
 }
 
 // supply adds to the evidence what a judgement lacked, apart from revisions.
@@ -82,8 +82,8 @@ func (x *indexer) supply(ctx context.Context, e *judge.Inputs, needs judge.Needs
 		e.Inventories = inventories
 	}
 
-	if len(needs.Claims) > 0 {
-		x.run.results.refuse("", x.addClaims(ctx, e.Claims, needs.Claims))
+	if len(needs.Views) > 0 {
+		x.run.results.refuse("", x.addViews(ctx, e.Views, needs.Views))
 	}
 
 	reads.Wait()
@@ -93,57 +93,57 @@ func (x *indexer) inventories(ctx context.Context) (judge.Inventories, error) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 
-	if err := x.survey(ctx, everyDeployer); err != nil {
+	if err := x.buildIndexes(ctx, everyDeployer); err != nil {
 		return nil, err
 	}
 
-	all := make(judge.Inventories, len(x.surveys))
-	for i, survey := range x.surveys {
-		all[i] = survey.Inventory()
+	all := make(judge.Inventories, len(x.indexes))
+	for i, index := range x.indexes {
+		all[i] = index.Inventory()
 	}
 
 	return all, nil
 }
 
-// addClaims asks each deployer that has touched one of the objects what the object is to it.
-func (x *indexer) addClaims(ctx context.Context, into map[object.Ref]judge.Claims, objects []*object.Meta) error {
+// addViews asks each deployer that has touched one of the objects what the object is to it.
+func (x *indexer) addViews(ctx context.Context, into map[object.Ref]judge.DeployerView, objects []*object.Meta) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 
-	if err := x.survey(ctx, func(p source.Profile) bool { return slices.ContainsFunc(objects, p.Touches) }); err != nil {
+	if err := x.buildIndexes(ctx, func(p source.Profile) bool { return slices.ContainsFunc(objects, p.Touches) }); err != nil {
 		return err
 	}
 
-	all, err := ask(ctx, x.run, "", x.run.fetcher.newCache(), func(look *evidence.Lookup) ([]judge.Claims, error) {
-		var common commonClaims
+	all, err := ask(ctx, x.run, "", x.run.fetcher.newCache(), func(look *evidence.Lookup) ([]judge.DeployerView, error) {
+		var common commonViews
 
-		all := make([]judge.Claims, len(objects))
+		all := make([]judge.DeployerView, len(objects))
 		for i, m := range objects {
-			all[i] = common.share(judge.Claims{Holds: x.holds(m), Ties: x.ties(look, m)})
+			all[i] = common.share(judge.DeployerView{Hints: x.livenessHints(m), Trackings: x.trackings(look, m)})
 		}
 
 		return all, nil
 	})
 
-	for i, claims := range all {
-		into[objects[i].Ref] = claims
+	for i, view := range all {
+		into[objects[i].Ref] = view
 	}
 
 	return err
 }
 
-// commonClaims keeps one copy of what is said alike of many objects.
-type commonClaims []judge.Claims
+// commonViews keeps one copy of what is said alike of many objects.
+type commonViews []judge.DeployerView
 
-func (known *commonClaims) share(c judge.Claims) judge.Claims {
+func (known *commonViews) share(c judge.DeployerView) judge.DeployerView {
 	const most = 32
 
 	for _, other := range *known {
-		if !maps.Equal(c.Holds, other.Holds) {
+		if !maps.Equal(c.Hints, other.Hints) {
 			continue
 		}
 
-		if c.Holds = other.Holds; slices.EqualFunc(c.Ties, other.Ties, judge.Tie.Equal) {
+		if c.Hints = other.Hints; slices.EqualFunc(c.Trackings, other.Trackings, judge.Tracking.Equal) {
 			return other
 		}
 	}
@@ -155,9 +155,9 @@ func (known *commonClaims) share(c judge.Claims) judge.Claims {
 	return c
 }
 
-// holds asks each deployer whether its own entries on an object are still in use. Those deployers must have surveyed.
-func (x *indexer) holds(m *object.Meta) dead.Holds {
-	var holds dead.Holds
+// livenessHints asks each deployer whether its own entries on an object are still in use. Those deployers must have surveyed.
+func (x *indexer) livenessHints(m *object.Meta) dead.Hints {
+	var hints dead.Hints
 
 	for _, e := range m.Entries {
 		i := slices.IndexFunc(x.run.rules.Profiles, func(p source.Profile) bool { return p.Managers.Has(e) })
@@ -165,24 +165,24 @@ func (x *indexer) holds(m *object.Meta) dead.Holds {
 			continue
 		}
 
-		if holds == nil {
-			holds = dead.Holds{}
+		if hints == nil {
+			hints = dead.Hints{}
 		}
 
-		holds[e.Name] = x.surveys[i].Hold(m, e)
+		hints[e.Name] = x.indexes[i].LivenessHint(m, e)
 	}
 
-	return holds
+	return hints
 }
 
-func (x *indexer) ties(look *evidence.Lookup, m *object.Meta) []judge.Tie {
-	var ties []judge.Tie
+func (x *indexer) trackings(look *evidence.Lookup, m *object.Meta) []judge.Tracking {
+	var trackings []judge.Tracking
 
 	for i, profile := range x.run.rules.Profiles {
 		if profile.Touches(m) {
-			ties = append(ties, judge.Tie{Tie: x.surveys[i].Tie(look, m), Managers: profile.Managers})
+			trackings = append(trackings, judge.Tracking{Tracking: x.indexes[i].Tracking(look, m), Managers: profile.Managers})
 		}
 	}
 
-	return ties
+	return trackings
 }

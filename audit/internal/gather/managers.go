@@ -56,11 +56,11 @@ type managerSweep struct {
 
 func (s *managerSweep) askDeployers(ctx context.Context, r *run) error {
 	s.indexer = newIndexer(r, source.Reach{Thorough: true})
-	return s.indexer.survey(ctx, everyDeployer)
+	return s.indexer.buildIndexes(ctx, everyDeployer)
 }
 
-func (s *managerSweep) standings(m *object.Meta) dead.Standings {
-	return dead.Case{Meta: m, Holds: s.indexer.holds(m), Rules: s.run.rules}.Standings()
+func (s *managerSweep) managers(m *object.Meta) dead.LivenessByManager {
+	return dead.Case{Meta: m, Hints: s.indexer.livenessHints(m), Rules: s.run.rules}.Liveness()
 }
 
 // findCandidates lists every kind as metadata. It counts the objects that are no candidates.
@@ -69,15 +69,15 @@ func (s *managerSweep) findCandidates(ctx context.Context) error {
 	requests := planSweep(s.run, sweepPlan{namespace: s.run.request.Namespace, leaveOut: views})
 
 	_, errs := listMetadata(ctx, s.run, requests, func(m *object.Meta) {
-		standings := s.standings(m)
-		isCandidate, err := dead.Candidate(m, standings)
+		managers := s.managers(m)
+		isCandidate, err := dead.Candidate(m, managers)
 		results.refuse("", err)
 		s.candidates.add(m, isCandidate)
 
-		isInferred := func(e object.Entry) bool { return standings.IsDead(e) && !standings[e.Manager].Named }
+		isInferred := func(e object.Entry) bool { return managers.IsDead(e) && !managers[e.Manager].Named }
 
 		if !isCandidate {
-			s.tally.Count(m, standings)
+			s.tally.Count(m, managers)
 		} else if slices.ContainsFunc(m.Entries, isInferred) {
 			s.restsOnDeployers = true
 		}
@@ -107,15 +107,15 @@ func (s *managerSweep) examineCandidates(ctx context.Context) []finding.DeadObje
 			return
 		}
 
-		standings := s.standings(live.Meta)
-		s.tally.Count(live.Meta, standings)
+		managers := s.managers(live.Meta)
+		s.tally.Count(live.Meta, managers)
 
 		node, err := shapes.of(ctx, live.GVK())
 		if r.results.refuse("", err) {
 			return
 		}
 
-		examined, err := dead.Examine(live, node, standings, r.rules)
+		examined, err := dead.Examine(live, node, managers, r.rules)
 		if !r.results.refuse("", err) && len(examined.Fields) > 0 {
 			found = append(found, examined)
 		}

@@ -37,8 +37,8 @@ func previewTargets(ctx context.Context, r *run, targets []*target) {
 
 func previewTarget(ctx context.Context, r *run, t *target) error {
 	audit := startTargetAudit(ctx, newIndexer(r, source.Reach{}), t)
-	if audit.snapshot.Undeclared != nil {
-		return audit.snapshot.Undeclared
+	if audit.snapshot.DesiredUnknown != nil {
+		return audit.snapshot.DesiredUnknown
 	}
 
 	proposal, err := ask(ctx, r, t.id(), audit.snapshot.Cache, t.source.(source.Proposer).Propose)

@@ -91,7 +91,7 @@ func pruneHere(ctx context.Context, r *run, t *target) (err error) {
 		return err
 	}
 
-	snapshot.Declaration, err = ask(ctx, r, "", snapshot.Cache, func(look *evidence.Lookup) (source.Declaration, error) {
+	snapshot.Desired, err = ask(ctx, r, "", snapshot.Cache, func(look *evidence.Lookup) (source.Desired, error) {
 		return withFates(look, t.source, declared), nil
 	})
 	if err != nil {
@@ -137,13 +137,13 @@ func findMoves(ctx context.Context, r *run) (map[object.Ref]object.Ref, error) {
 }
 
 // declareOutput has a target declare an output that it might come to have.
-func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (source.Declaration, error) {
+func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (source.Desired, error) {
 	manifests, err := outputOf(ctx, r, t, local)
 	if err != nil {
-		return source.Declaration{}, err
+		return source.Desired{}, err
 	}
 
-	declared, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (source.Declaration, error) {
+	declared, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (source.Desired, error) {
 		return t.source.Declare(look, manifests)
 	})
 
@@ -156,7 +156,7 @@ func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (
 	return declared, err
 }
 
-func checkPrunable(r *run, identity source.Identity, declared source.Declaration) error {
+func checkPrunable(r *run, identity source.Identity, declared source.Desired) error {
 	const isRemote = "%s delivers to another cluster, so its objects cannot be read; map that to a context with --destination."
 
 	switch ref := object.RefOf(identity.Resource); {

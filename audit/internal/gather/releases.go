@@ -29,7 +29,7 @@ func auditReleases(ctx context.Context, r *run) error {
 
 	if first.err == nil {
 		set := &targetSet{targets: first.targets, find: findAmongReleases, audit: auditTargets}
-		auditScope(ctx, r, set, sweep, extentOfReleases(r))
+		auditScope(ctx, r, set, sweep, scopeKindOfReleases(r))
 		skipGitOpsTargets(r, sweep)
 	}
 
@@ -38,7 +38,7 @@ func auditReleases(ctx context.Context, r *run) error {
 	return first.err
 }
 
-func extentOfReleases(r *run) judge.Extent {
+func scopeKindOfReleases(r *run) judge.ScopeKind {
 	if r.request.Namespace == "" {
 		return judge.WholeCluster
 	}
@@ -52,7 +52,7 @@ func skipGitOpsTargets(r *run, sweep *sweep) {
 		return
 	}
 
-	for _, ref := range sweep.listing.Targets {
+	for _, ref := range sweep.metadata.Targets {
 		r.results.skip(ref.GroupKind(), report.SkipGitOpsTarget, source.TargetOf(ref).ID())
 	}
 }

@@ -13,13 +13,13 @@ import (
 
 // findRemedies works out the ways to undo or keep a release's edits, and then lets go of the release's objects.
 func (a *targetAudit) findRemedies(ctx context.Context) {
-	t, declared := a.target, a.snapshot.Declaration
+	t, declared := a.target, a.snapshot.Desired
 	objects := t.result.Remediable
 	t.result.Remediable = nil
 	remedies := finding.Remedies{Target: t.id(), Release: declared.Release.Name, Record: declared.Record}
 
 	for _, o := range objects {
-		if len(o.Edits)+len(o.Held) > 0 {
+		if len(o.Edits)+len(o.Foreign) > 0 {
 			remedies.Undo = append(remedies.Undo, remedy.Undo(o))
 		}
 	}
@@ -41,17 +41,17 @@ func (a *targetAudit) adopt(ctx context.Context, objects []*remedy.Object) ([]fi
 		return nil, err
 	}
 
-	recipe, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (source.Recipe, error) {
-		return a.target.source.(source.Adopter).Recipe(look, a.run.request.AdoptChart)
+	renderer, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (source.Renderer, error) {
+		return a.target.source.(source.Adopter).Renderer(look, a.run.request.AdoptChart)
 	})
 	if err != nil {
 		return nil, err
 	}
 
-	defer recipe.Close()
+	defer renderer.Close()
 
-	search := remedy.NewSearch(objects, recipe.Knobs())
-	if err := experiment(ctx, recipe, search); err != nil {
+	search := remedy.NewSearch(objects, renderer.ValuesKeys())
+	if err := experiment(ctx, renderer, search); err != nil {
 		search.Abandon(err)
 	}
 
@@ -82,13 +82,13 @@ func (a *targetAudit) markExempt(ctx context.Context, objects []*remedy.Object) 
 	return err
 }
 
-func experiment(ctx context.Context, recipe source.Recipe, search *remedy.Search) error {
-	first, err := recipe.Render(ctx, nil, false)
+func experiment(ctx context.Context, renderer source.Renderer, search *remedy.Search) error {
+	first, err := renderer.Render(ctx, nil, false)
 	if err != nil {
 		return err
 	}
 
-	second, err := recipe.Render(ctx, nil, true)
+	second, err := renderer.Render(ctx, nil, true)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func experiment(ctx context.Context, recipe source.Recipe, search *remedy.Search
 	search.Begin(source.Settled(first, second))
 
 	for _, question := range search.Questions {
-		if err := answer(ctx, recipe, search, question); err != nil {
+		if err := answer(ctx, renderer, search, question); err != nil {
 			return err
 		}
 	}
@@ -105,17 +105,17 @@ func experiment(ctx context.Context, recipe source.Recipe, search *remedy.Search
 }
 
 // answer tries one key after another. Values that the chart refuses are only a trial that failed.
-func answer(ctx context.Context, recipe source.Recipe, search *remedy.Search, question *remedy.Question) error {
+func answer(ctx context.Context, renderer source.Renderer, search *remedy.Search, question *remedy.Question) error {
 	if !question.Open() {
 		return nil
 	}
 
 	for _, trial := range search.Trials(question) {
-		first, err := recipe.Render(ctx, trial.Values(), false)
+		first, err := renderer.Render(ctx, trial.Values(), false)
 		if err == nil && question.GoneIn(first) {
 			var second []source.Object
 
-			if second, err = recipe.Render(ctx, trial.Values(), true); err == nil && search.Accept(question, trial, source.Settled(first, second)) {
+			if second, err = renderer.Render(ctx, trial.Values(), true); err == nil && search.Accept(question, trial, source.Settled(first, second)) {
 				return nil
 			}
 		}

@@ -11,8 +11,8 @@ import (
 )
 
 // auditScope has the last stages of an audit, for targets that have been audited and a sweep that has ended.
-func auditScope(ctx context.Context, r *run, set *targetSet, sweep *sweep, extent judge.Extent) {
-	scope := newScopeAudit(r, sweep, extent)
+func auditScope(ctx context.Context, r *run, set *targetSet, sweep *sweep, scopeKind judge.ScopeKind) {
+	scope := newScopeAudit(r, sweep, scopeKind)
 	scope.judgeAll(ctx, set.targets)
 	confirm(ctx, r, set, scope)
 	scope.file(set.targets)
@@ -22,18 +22,18 @@ func auditScope(ctx context.Context, r *run, set *targetSet, sweep *sweep, exten
 type scopeAudit struct {
 	run     *run
 	indexer *indexer
-	estate  judge.Estate
+	swept   judge.Scope
 	// isJudged is false if nothing could be said of the objects.
 	isJudged bool
-	result   judge.EstateResult
+	result   judge.ScopeResult
 }
 
-func newScopeAudit(r *run, sweep *sweep, extent judge.Extent) *scopeAudit {
-	s := &scopeAudit{estate: judge.Estate{
-		Listing: sweep.listing, Extent: extent,
+func newScopeAudit(r *run, sweep *sweep, scopeKind judge.ScopeKind) *scopeAudit {
+	s := &scopeAudit{swept: judge.Scope{
+		Metadata: sweep.metadata, Kind: scopeKind,
 		Namespace: r.request.Namespace, Unmanaged: r.request.Unmanaged, ByName: r.request.Name != "",
 	}}
-	s.readBy(r, source.Reach{Swept: sweep.listing.Swept, Records: sweep.records})
+	s.readBy(r, source.Reach{Swept: sweep.metadata.Swept, Records: sweep.records})
 
 	return s
 }
@@ -42,12 +42,12 @@ func newScopeAudit(r *run, sweep *sweep, extent judge.Extent) *scopeAudit {
 func (s *scopeAudit) readBy(r *run, reach source.Reach) {
 	s.run = r
 	s.indexer = newIndexer(r, reach)
-	s.estate.Inputs = s.indexer.newInputs()
+	s.swept.Inputs = s.indexer.newInputs()
 }
 
 // judgeAll judges every swept object, in place of any earlier judgement.
 func (s *scopeAudit) judgeAll(ctx context.Context, targets []*target) {
-	s.result = judge.EstateResult{}
+	s.result = judge.ScopeResult{}
 
 	// If it is not known what the one release declares, its own objects cannot be told from those around it.
 	isSoleRelease := s.run.request.Command == request.Release && s.run.request.Name != ""
@@ -55,14 +55,14 @@ func (s *scopeAudit) judgeAll(ctx context.Context, targets []*target) {
 		return
 	}
 
-	s.estate.Targets = resultsOf(slices.SortedFunc(slices.Values(targets), compareTargets))
+	s.swept.Targets = resultsOf(slices.SortedFunc(slices.Values(targets), compareTargets))
 	s.indexer.reach.Audited = map[source.ReleaseID]source.Audited{}
 
-	for _, t := range slices.Backward(s.estate.Targets) {
+	for _, t := range slices.Backward(s.swept.Targets) {
 		s.indexer.reach.Audited[t.Identity.Release] = source.Audited{Target: t.Target.ID(), Measured: t.Measured}
 	}
 
-	s.judge(ctx, s.estate)
+	s.judge(ctx, s.swept)
 }
 
 // judgeAgain replaces what was said of some objects. The targets must be the same as for judgeAll.
@@ -71,7 +71,7 @@ func (s *scopeAudit) judgeAgain(ctx context.Context, objects map[object.Ref]bool
 		return
 	}
 
-	narrowed := s.estate
+	narrowed := s.swept
 	narrowed.Only = objects
 
 	s.result.Forget(objects)
@@ -82,21 +82,21 @@ func (s *scopeAudit) judgeAgain(ctx context.Context, objects map[object.Ref]bool
 const editsAtOnce = 500
 
 // judge adds the judgement of an estate to the result: first what each object is, and then what was edited in it.
-func (s *scopeAudit) judge(ctx context.Context, estate judge.Estate) {
-	verdicts := s.add(ctx, &estate.Inputs, func() (judge.EstateResult, judge.Needs) { return judge.Surroundings(estate, s.run.rules) })
+func (s *scopeAudit) judge(ctx context.Context, scope judge.Scope) {
+	verdicts := s.add(ctx, &scope.Inputs, func() (judge.ScopeResult, judge.Needs) { return judge.Unmanaged(scope, s.run.rules) })
 
 	for batch := range slices.Chunk(verdicts.Edited, editsAtOnce) {
 		inputs := s.indexer.newInputs()
-		s.add(ctx, &inputs, func() (judge.EstateResult, judge.Needs) {
-			return judge.Edits(inputs, estate.Extent, batch, s.run.rules)
+		s.add(ctx, &inputs, func() (judge.ScopeResult, judge.Needs) {
+			return judge.Edits(inputs, scope.Kind, batch, s.run.rules)
 		})
 	}
 }
 
 // add supplies the evidence until a judgement lacks nothing, and adds that judgement to the result.
 func (s *scopeAudit) add(
-	ctx context.Context, inputs *judge.Inputs, judgement func() (judge.EstateResult, judge.Needs),
-) judge.EstateResult {
+	ctx context.Context, inputs *judge.Inputs, judgement func() (judge.ScopeResult, judge.Needs),
+) judge.ScopeResult {
 	result, err := replay(ctx, s.run, judgement, func(needs judge.Needs) { s.indexer.supply(ctx, inputs, needs) })
 	s.run.results.refuse("", err)
 	s.result.Add(result)
@@ -118,7 +118,7 @@ func (s *scopeAudit) reported() map[object.Ref]bool {
 func (s *scopeAudit) file(targets []*target) {
 	var filed judge.Filed
 	if s.isJudged {
-		filed = judge.File(s.estate, s.result, s.run.rules)
+		filed = judge.File(s.swept, s.result, s.run.rules)
 	}
 
 	results := s.run.results
@@ -126,7 +126,7 @@ func (s *scopeAudit) file(targets []*target) {
 	results.addCounted(filed.Counted)
 
 	// The judgement is large, and only what was filed is needed from here on.
-	s.result, s.estate = judge.EstateResult{}, judge.Estate{}
+	s.result, s.swept = judge.ScopeResult{}, judge.Scope{}
 
 	for _, t := range targets {
 		t.result.Findings = append(t.result.Findings, filed.Findings[t.id()]...)

@@ -49,8 +49,8 @@ func listMetadata(ctx context.Context, r *run, requests []cluster.ListRequest, v
 
 // sweep lists the metadata of every kind, for the search for unmanaged objects.
 type sweep struct {
-	run     *run
-	listing judge.Listing
+	run      *run
+	metadata judge.MetadataIndex
 	// records are the objects that the deployers keep for themselves.
 	records []*object.Meta
 	running sync.WaitGroup
@@ -59,7 +59,7 @@ type sweep struct {
 // startSweep sweeps the run's namespace, or the cluster, while the targets are audited. With --kinds standard
 // the sweep must wait for the audits, to learn which kinds the manifests use.
 func startSweep(ctx context.Context, r *run) *sweep {
-	s := &sweep{run: r, listing: judge.NewListing()}
+	s := &sweep{run: r, metadata: judge.NewMetadataIndex()}
 	if !r.request.StandardKinds {
 		s.running.Go(func() { s.sweepOwnScope(ctx, nil) })
 	}
@@ -103,9 +103,9 @@ func (s *sweep) take(ctx context.Context, requests []cluster.ListRequest) []erro
 			s.records = append(s.records, m.Slim())
 		}
 
-		s.listing.Add(m, isRecord, s.run.rules)
+		s.metadata.Add(m, isRecord, s.run.rules)
 	})
-	maps.Copy(s.listing.Swept, swept)
+	maps.Copy(s.metadata.Swept, swept)
 
 	return errs
 }
@@ -144,7 +144,7 @@ func (s *sweep) takeIfAllowed(ctx context.Context, requests []cluster.ListReques
 // sweepAround lists each kind across the cluster, since a GitOps target may have left objects anywhere.
 // If the user may not list a kind across the cluster, and did not ask for all namespaces, the targets' own namespaces will do.
 func sweepAround(ctx context.Context, r *run, targets []*target) *sweep {
-	s := &sweep{run: r, listing: judge.NewListing()}
+	s := &sweep{run: r, metadata: judge.NewMetadataIndex()}
 	requests := s.planFor("", targets)
 
 	if r.request.Namespace == "" {

@@ -29,7 +29,7 @@ type target struct {
 }
 
 func newTarget(t source.Target) *target {
-	return &target{source: t, result: judge.NewTargetResult(t.Identity(), source.Declaration{})}
+	return &target{source: t, result: judge.NewTargetResult(t.Identity(), source.Desired{})}
 }
 
 func (t *target) id() string { return t.result.Target.ID() }
@@ -86,7 +86,7 @@ func startTargetAudit(ctx context.Context, indexer *indexer, t *target) *targetA
 		WantsRemedies: (r.request.Undo || r.request.Adopt) && t.identity().Type == report.TargetHelm,
 	}}
 
-	a.snapshot.Undeclared = refusal.From(a.declare(ctx))
+	a.snapshot.DesiredUnknown = refusal.From(a.declare(ctx))
 
 	return a
 }
@@ -101,16 +101,16 @@ func (a *targetAudit) declare(ctx context.Context) error {
 	}
 
 	type versioned struct {
-		source.Declaration
+		source.Desired
 		version      string
 		versionKnown bool
 	}
 
 	declared, err := ask(ctx, a.run, t.id(), a.snapshot.Cache, func(look *evidence.Lookup) (versioned, error) {
 		version, unversioned := t.source.Version(look)
-		declaration, err := t.source.Declare(look, manifests)
+		desired, err := t.source.Declare(look, manifests)
 
-		return versioned{declaration, version, unversioned == nil}, err
+		return versioned{desired, version, unversioned == nil}, err
 	})
 
 	t.version = declared.version
@@ -124,7 +124,7 @@ func (a *targetAudit) declare(ctx context.Context) error {
 		declared.Objects = nil
 	}
 
-	a.snapshot.Declaration = declared.Declaration
+	a.snapshot.Desired = declared.Desired
 
 	return err
 }
@@ -145,7 +145,7 @@ func (a *targetAudit) finish(ctx context.Context) error {
 
 // addLiveSide lets the deployer settle what depends on the live objects, and say how its delivery stands.
 func (a *targetAudit) addLiveSide(ctx context.Context) error {
-	t, declared := a.target.source, a.snapshot.Declaration
+	t, declared := a.target.source, a.snapshot.Desired
 
 	refs := make([]object.Ref, len(declared.Objects))
 	for i, o := range declared.Objects {
@@ -154,8 +154,8 @@ func (a *targetAudit) addLiveSide(ctx context.Context) error {
 
 	completed, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (judge.Snapshot, error) {
 		snapshot := *a.snapshot
-		snapshot.Declaration = withFates(look, t, declared)
-		snapshot.Declaration.Objects = refined(look, t, declared.Objects)
+		snapshot.Desired = withFates(look, t, declared)
+		snapshot.Desired.Objects = refined(look, t, declared.Objects)
 		snapshot.Delivery = t.Delivery(look, refs)
 
 		return snapshot, nil
@@ -239,7 +239,7 @@ func refined(look *evidence.Lookup, t source.Target, declared []source.Object) [
 
 // withFates asks the deployer what it will do with each object that has left its source.
 // An object whose fate cannot be told is refused, and left out.
-func withFates(look *evidence.Lookup, t source.Target, declared source.Declaration) source.Declaration {
+func withFates(look *evidence.Lookup, t source.Target, declared source.Desired) source.Desired {
 	fated := func(leaving []source.Object) (objects []source.Object) {
 		for _, o := range leaving {
 			var err error

@@ -91,8 +91,8 @@ func traceHere(ctx context.Context, r *run) error {
 	}
 
 	renderers, err := ask(ctx, r, "", snapshot.Cache, func(look *evidence.Lookup) (all []source.Deliverer, failed error) {
-		for _, survey := range indexer.surveys {
-			found, err := survey.Renderers(look, traced.Top)
+		for _, index := range indexer.indexes {
+			found, err := index.FindDeliverers(look, traced.Top)
 			all = append(all, found...)
 			failed = cmp.Or(failed, err)
 		}

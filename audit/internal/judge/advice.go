@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	adviceChanged   = "Changed on the cluster; move the change into the source, or put the declared value back."
-	adviceOptOut    = "It changes how the deployer treats this object, and the source does not declare it; remove it, or declare it."
-	adviceManyHeld  = "Its declared fields match, but another manager owns several; a server-side apply that changes one will conflict. " + adviceHandBack
-	adviceHandBack  = "The script of --plan hands ownership back, and so does an upgrade with --force-conflicts that changes it."
-	adviceContested = "The next deploy will fail on this field, since another manager owns it. Declare it, undo it with the script of --plan, " +
+	adviceChanged     = "Changed on the cluster; move the change into the source, or put the declared value back."
+	adviceOptOut      = "It changes how the deployer treats this object, and the source does not declare it; remove it, or declare it."
+	adviceManyForeign = "Its declared fields match, but another manager owns several; a server-side apply that changes one will conflict. " + adviceHandBack
+	adviceHandBack    = "The script of --plan hands ownership back, and so does an upgrade with --force-conflicts that changes it."
+	adviceContested   = "The next deploy will fail on this field, since another manager owns it. Declare it, undo it with the script of --plan, " +
 		"or upgrade with --force-conflicts; putting it back by hand leaves it with that manager."
 )
 
@@ -28,9 +28,9 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 		return "There is no schema for this field and nobody but the deployer owns it, so it is taken for a server default."
 	case d.Change == diff.Padded:
 		return "Written at admission: only empty blocks were added, to a value that the deployer alone owns."
-	case d.Change == diff.Held && outcome.Contested:
+	case d.Change == diff.ForeignOwned && outcome.Contested:
 		return "It has its declared value, but another manager owns it, and the next deploy will fail on it. " + adviceHandBack
-	case d.Change == diff.Held:
+	case d.Change == diff.ForeignOwned:
 		return "It has its declared value, but another manager owns it; a server-side apply that changes it will conflict. " + adviceHandBack
 	case c.ownAdvice != "":
 		return c.ownAdvice

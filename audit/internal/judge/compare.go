@@ -70,9 +70,9 @@ func (t *targetAudit) compare(c *comparison) error {
 		c.declared.Tree = source.Decrypted(c.declared.Tree)
 	}
 
-	c.UnknownByOwnership = t.snapshot.Declaration.Inventoried || t.snapshot.Declaration.Volatile
+	c.UnknownByOwnership = t.snapshot.Desired.Inventoried || t.snapshot.Desired.Volatile
 
-	if t.snapshot.Declaration.Inventoried {
+	if t.snapshot.Desired.Inventoried {
 		t.noteUnknownValues(c)
 		t.inferContent(c)
 	}

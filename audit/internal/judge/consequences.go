@@ -123,9 +123,9 @@ func (p *previewAudit) noteChanges(s *step) {
 	}
 
 	inTemplate := func(d diff.Difference) bool { return d.Path.HasPrefix(object.NewPath("spec", "template")) }
-	isHeld := object.Get(s.declared.Tree, "spec", "updateStrategy", "type") == "OnDelete"
+	rollsOnDelete := object.Get(s.declared.Tree, "spec", "updateStrategy", "type") == "OnDelete"
 
-	if slices.Contains(rolls, s.declared.Kind) && !isHeld && slices.ContainsFunc(s.effect.Changes, inTemplate) {
+	if slices.Contains(rolls, s.declared.Kind) && !rollsOnDelete && slices.ContainsFunc(s.effect.Changes, inTemplate) {
 		note(report.UpgradeRestarts, "Its pod template changes, so its pods are replaced.")
 	}
 }

@@ -23,7 +23,7 @@ var fixes = map[report.Cause]string{
 
 // Undelivered is the result of a target of which only its delivery is known.
 func Undelivered(identity source.Identity, delivery source.Delivery) TargetResult {
-	t := &targetAudit{snapshot: &Snapshot{Identity: identity, Delivery: delivery}, result: NewTargetResult(identity, source.Declaration{})}
+	t := &targetAudit{snapshot: &Snapshot{Identity: identity, Delivery: delivery}, result: NewTargetResult(identity, source.Desired{})}
 	t.judgeDelivery()
 
 	return t.result
@@ -33,7 +33,7 @@ func Undelivered(identity source.Identity, delivery source.Delivery) TargetResul
 func (t *targetAudit) judgeDelivery() {
 	delivery, resource := t.snapshot.Delivery, t.snapshot.Identity.Resource
 
-	f := finding.Draft{Object: cmp.Or(delivery.Evidence, resource), Path: delivery.Path, Name: delivery.Name}
+	f := finding.Draft{Object: cmp.Or(delivery.ShownBy, resource), Path: delivery.Path, Name: delivery.Name}
 	if len(f.Path) > 0 {
 		f.Subject = report.SubjectField
 	}
@@ -55,11 +55,11 @@ func (t *targetAudit) judgeDelivery() {
 	}
 
 	switch {
-	case t.snapshot.Undeclared == nil:
-	case t.deliveryExplains(t.snapshot.Undeclared.Reason):
+	case t.snapshot.DesiredUnknown == nil:
+	case t.deliveryExplains(t.snapshot.DesiredUnknown.Reason):
 		t.add(finding.About(resource, report.NotCompared, "It has no finished deploy to compare with."))
 	default:
-		t.Refuse(t.snapshot.Undeclared)
+		t.Refuse(t.snapshot.DesiredUnknown)
 	}
 }
 

@@ -29,7 +29,7 @@ type Edited struct {
 	hasDeployer bool
 }
 
-func (a *estateAudit) noteIfEdited(m *object.Meta, v verdict) {
+func (a *scopeAudit) noteIfEdited(m *object.Meta, v verdict) {
 	e := Edited{meta: m, template: a.issued.Template(m.Ref), hasDeployer: v.deployer != nil}
 
 	if e.suspects = a.suspectsOf(m, e.template != nil || e.hasDeployer); len(e.suspects) > 0 {
@@ -39,8 +39,8 @@ func (a *estateAudit) noteIfEdited(m *object.Meta, v verdict) {
 }
 
 // Edits finds the edits to some objects. It reads each object whole, so the size of a batch bounds the memory.
-func Edits(inputs Inputs, extent Extent, batch []Edited, r *rules.Set) (EstateResult, Needs) {
-	a := newEstateAudit(&Estate{Inputs: inputs, Extent: extent}, r)
+func Edits(inputs Inputs, scopeKind ScopeKind, batch []Edited, r *rules.Set) (ScopeResult, Needs) {
+	a := newScopeAudit(&Scope{Inputs: inputs, Kind: scopeKind}, r)
 
 	for _, e := range batch {
 		for _, f := range a.judgeEdits(e) {
@@ -54,7 +54,7 @@ func Edits(inputs Inputs, extent Extent, batch []Edited, r *rules.Set) (EstateRe
 }
 
 // judgeEdits holds an object against its template if it has one, and else against what its other managers own.
-func (a *estateAudit) judgeEdits(e Edited) []finding.Draft {
+func (a *scopeAudit) judgeEdits(e Edited) []finding.Draft {
 	live, err := a.undeclaredObject(e.meta)
 	if a.Refuse(err) || live == nil {
 		return nil
@@ -100,8 +100,8 @@ func (a *estateAudit) judgeEdits(e Edited) []finding.Draft {
 }
 
 // undeclaredObject reads an object. Every namespace has a default service account, so those take one list.
-func (a *estateAudit) undeclaredObject(m *object.Meta) (*object.Object, error) {
-	if a.estate.Extent != WholeCluster || !unmanaged.MayHideEdits(m) {
+func (a *scopeAudit) undeclaredObject(m *object.Meta) (*object.Object, error) {
+	if a.scope.Kind != WholeCluster || !unmanaged.MayHideEdits(m) {
 		return a.Object(m.Ref, "")
 	}
 
@@ -116,7 +116,7 @@ func (a *estateAudit) undeclaredObject(m *object.Meta) (*object.Object, error) {
 }
 
 // suspectsOf narrows an object's suspects. hasAVersion means that a deployer or a template says what it should be.
-func (a *estateAudit) suspectsOf(m *object.Meta, hasAVersion bool) object.Managers {
+func (a *scopeAudit) suspectsOf(m *object.Meta, hasAVersion bool) object.Managers {
 	var suspects object.Managers
 	if unmanaged.MayHideEdits(m) {
 		suspects = object.Managers{object.BeforeFirstApply}
@@ -128,7 +128,7 @@ func (a *estateAudit) suspectsOf(m *object.Meta, hasAVersion bool) object.Manage
 		isMaker := e.Manager == creator.Manager && !hasAVersion && !unmanaged.BuiltIn(m)
 		ofPlainClaim := m.GroupKind() == object.Claim && !hasAVersion && !a.rules.IsPerson(e)
 
-		if a.estate.Listing.Suspects[m.Ref].Has(e) && !isMaker && !ofPlainClaim {
+		if a.scope.Metadata.Suspects[m.Ref].Has(e) && !isMaker && !ofPlainClaim {
 			suspects = append(suspects, e.Name)
 		}
 	}
@@ -138,7 +138,7 @@ func (a *estateAudit) suspectsOf(m *object.Meta, hasAVersion bool) object.Manage
 
 // isBookkeeping reports whether a finding is a program's plain label or annotation, which says
 // nothing on an object that nobody declares.
-func (a *estateAudit) isBookkeeping(f finding.Draft) bool {
+func (a *scopeAudit) isBookkeeping(f finding.Draft) bool {
 	byPerson := slices.ContainsFunc(f.Managers, func(m report.Manager) bool { return a.rules.IsPerson(object.Entry{Manager: m}) })
 	return len(f.Managers) > 0 && !byPerson && f.Path.Root() == "metadata" && f.Severity != report.High
 }

@@ -14,7 +14,7 @@ import (
 
 // judgeOutOfSync takes the deployer's word for a difference that our own findings on the object do not account for.
 func (t *targetAudit) judgeOutOfSync(c *comparison, found []finding.Draft) {
-	hasManifest := t.snapshot.Declaration.Evidence == source.FromManifests && !c.Guessed
+	hasManifest := t.snapshot.Desired.ContentFrom == source.FromManifests && !c.Guessed
 
 	// A deployer seldom counts what its deploy would leave alone, so without a manifest there may be more.
 	accounts := func(f finding.Draft) bool {
@@ -38,7 +38,7 @@ func (t *targetAudit) spreadFailure() {
 	var failing []int
 
 	stages := map[object.Ref]int{}
-	for _, o := range t.snapshot.Declaration.Objects {
+	for _, o := range t.snapshot.Desired.Objects {
 		stages[o.Ref] = o.Stage
 
 		if t.applier.ResolvesKindsFirst && !o.Hook && !t.serves(o) {
@@ -46,7 +46,7 @@ func (t *targetAudit) spreadFailure() {
 		}
 	}
 	if t.applier.DryRunsFirst && t.snapshot.Delivery.Cause == report.CauseRejected {
-		failing = append(failing, stages[object.RefOf(t.snapshot.Delivery.Evidence)])
+		failing = append(failing, stages[object.RefOf(t.snapshot.Delivery.ShownBy)])
 	}
 
 	for _, f := range t.result.Findings {

@@ -13,26 +13,26 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Extent says which of the listed objects a run answers for.
-type Extent int
+// ScopeKind says which of the listed objects a run answers for.
+type ScopeKind int
 
 // The extents.
 const (
 	// OneNamespace is every object of the namespace that holds the targets.
-	OneNamespace Extent = iota
+	OneNamespace ScopeKind = iota
 	// WholeCluster is every object beside a target, and elsewhere those that a person made or that grant access.
 	WholeCluster
 	// AroundTargets is the namespaces to which the targets deliver, and what they left anywhere.
 	AroundTargets
 )
 
-// Estate is all the targets of a run, and the objects around them.
-type Estate struct {
+// Scope is all the targets of a run, and the objects around them.
+type Scope struct {
 	Inputs
 	// Targets are in the order of their ids.
-	Targets []*TargetResult
-	Listing Listing
-	Extent  Extent
+	Targets  []*TargetResult
+	Metadata MetadataIndex
+	Kind     ScopeKind
 	// Namespace is the one that was swept, for OneNamespace.
 	Namespace string
 	// ByName means that the targets were asked for by name.
@@ -43,11 +43,11 @@ type Estate struct {
 	Only map[object.Ref]bool
 }
 
-// estateAudit is one pass over an estate.
-type estateAudit struct {
+// scopeAudit is one pass over an estate.
+type scopeAudit struct {
 	*pass
-	estate *Estate
-	result EstateResult
+	scope  *Scope
+	result ScopeResult
 
 	// declared holds the objects that a target declares or has been judged on.
 	declared map[object.Ref]bool
@@ -65,11 +65,11 @@ type estateAudit struct {
 	issuersRead map[object.Ref]error
 }
 
-// Surroundings judges the objects that no target declares, and the targets' dealings with each other.
-func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
-	a := newEstateAudit(&e, r)
+// Unmanaged judges the objects that no target declares, and the targets' dealings with each other.
+func Unmanaged(scope Scope, r *rules.Set) (ScopeResult, Needs) {
+	a := newScopeAudit(&scope, r)
 
-	if slices.ContainsFunc(e.Targets, (*TargetResult).isResource) {
+	if slices.ContainsFunc(scope.Targets, (*TargetResult).isResource) {
 		a.judgeLeftBehind()
 		a.judgeConflicts()
 		a.judgeDependencies()
@@ -78,7 +78,7 @@ func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 	a.judgeAbandoned()
 	a.judgeUndeclared()
 
-	for _, t := range e.Targets {
+	for _, t := range scope.Targets {
 		a.judgeSecrets(t)
 	}
 
@@ -87,22 +87,22 @@ func Surroundings(e Estate, r *rules.Set) (EstateResult, Needs) {
 	return a.result, a.needs()
 }
 
-func newEstateAudit(e *Estate, r *rules.Set) *estateAudit {
-	a := &estateAudit{
-		pass:   newPass(e.Inputs, r),
-		estate: e,
+func newScopeAudit(scope *Scope, r *rules.Set) *scopeAudit {
+	a := &scopeAudit{
+		pass:  newPass(scope.Inputs, r),
+		scope: scope,
 
 		declared:     map[object.Ref]bool{},
 		declaredUIDs: map[string]object.Ref{},
 		reconciled:   map[string][]Reconciled{},
-		residents:    residentsOf(e.Targets),
+		residents:    residentsOf(scope.Targets),
 		byRelease:    map[source.ReleaseID]*TargetResult{},
 		byResource:   map[object.Ref]*TargetResult{},
 		issued:       unmanaged.NewIssued(),
 		issuersRead:  map[object.Ref]error{},
 	}
 
-	for _, t := range e.Targets {
+	for _, t := range scope.Targets {
 		for _, o := range t.Target.Objects {
 			a.declared[object.RefOf(o)] = true
 			a.declaredUIDs[o.UID] = object.RefOf(o)
@@ -174,11 +174,11 @@ func residentsOf(targets []*TargetResult) map[string][]*TargetResult {
 }
 
 // judges reports whether this judgement is about the object.
-func (a *estateAudit) judges(ref object.Ref) bool { return a.estate.Only == nil || a.estate.Only[ref] }
+func (a *scopeAudit) judges(ref object.Ref) bool { return a.scope.Only == nil || a.scope.Only[ref] }
 
 // listed yields the swept objects that this judgement is about, in no order.
-func (a *estateAudit) listed(yield func(object.Ref, *object.Meta) bool) {
-	for ref, m := range a.estate.Listing.Undecided {
+func (a *scopeAudit) listed(yield func(object.Ref, *object.Meta) bool) {
+	for ref, m := range a.scope.Metadata.Undecided {
 		if a.judges(ref) && !yield(ref, m) {
 			return
 		}
@@ -186,12 +186,12 @@ func (a *estateAudit) listed(yield func(object.Ref, *object.Meta) bool) {
 }
 
 // add keeps a finding or a note for a target or, if the owner is nil, for the object's namespace.
-func (a *estateAudit) add(owner *TargetResult, f finding.Draft) {
+func (a *scopeAudit) add(owner *TargetResult, f finding.Draft) {
 	a.result.drafts = append(a.result.drafts, &ownedDraft{Draft: f, owner: owner})
 }
 
 // stampedBy is the audited target whose release stamps the object carries, or nil.
-func (a *estateAudit) stampedBy(m *object.Meta) *TargetResult {
+func (a *scopeAudit) stampedBy(m *object.Meta) *TargetResult {
 	if id, stamped := a.rules.StampedRelease(m); stamped {
 		return a.byRelease[id]
 	}
@@ -200,7 +200,7 @@ func (a *estateAudit) stampedBy(m *object.Meta) *TargetResult {
 }
 
 // ownerOf is the target that left the object behind, uses it, or is alone in its namespace, or nil.
-func (a *estateAudit) ownerOf(m *object.Meta) *TargetResult {
+func (a *scopeAudit) ownerOf(m *object.Meta) *TargetResult {
 	if t := a.stampedBy(m); t != nil && a.rules.WrittenByItsRelease(m) {
 		return t
 	}

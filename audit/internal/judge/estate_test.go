@@ -17,13 +17,13 @@ const stamped = "data: {a: b}, metadata: {annotations: {release/namespace: shop,
 // scene is an estate in the making.
 type scene struct {
 	*world
-	Estate
+	Scope
 }
 
 // release adds a target whose workload reads those objects.
 func (s *scene) release(name string, uses ...string) {
 	id := source.ReleaseID{Namespace: testworld.Namespace, Name: name}
-	t := NewTargetResult(source.Identity{Target: report.Target{Type: "release", Namespace: id.Namespace, Name: name}, Release: id}, source.Declaration{})
+	t := NewTargetResult(source.Identity{Target: report.Target{Type: "release", Namespace: id.Namespace, Name: name}, Release: id}, source.Desired{})
 	t.Measured = true
 
 	for _, used := range uses {
@@ -36,56 +36,56 @@ func (s *scene) release(name string, uses ...string) {
 // bundle adds a target that is a custom resource, and has those objects on its inventory.
 func (s *scene) bundle(name string, objects ...string) *source.Deliverer {
 	ref := s.Ref("Bundle/home/" + name)
-	t := NewTargetResult(source.Identity{Target: source.TargetOf(ref), Resource: ref.Report()}, source.Declaration{})
+	t := NewTargetResult(source.Identity{Target: source.TargetOf(ref), Resource: ref.Report()}, source.Desired{})
 	deliverer := &source.Deliverer{Target: t.Target, Ref: ref, Ordered: true}
 	inventory := source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{ref: deliverer}}
 
 	for _, o := range objects {
 		t.Target.Objects = append(t.Target.Objects, s.Ref(o).Report())
 		deliverer.Objects = append(deliverer.Objects, s.Ref(o))
-		inventory.Listing = append(inventory.Listing, source.Listed{Object: new(object.Pack(s.Ref(o), "")), By: deliverer})
+		inventory.Index = append(inventory.Index, source.InventoryEntry{Object: new(object.Pack(s.Ref(o), "")), By: deliverer})
 	}
 
-	inventory.Listing.Sort()
+	inventory.Index.Sort()
 
-	s.Extent, s.Targets, s.Inventories = AroundTargets, append(s.Targets, &t), append(s.Inventories, inventory)
+	s.Kind, s.Targets, s.Inventories = AroundTargets, append(s.Targets, &t), append(s.Inventories, inventory)
 
 	return deliverer
 }
 
 // tied writes an object as a deployer, which then says that of it.
-func (s *scene) tied(profile source.Profile, name, fields string, tie source.Tie) {
+func (s *scene) tied(profile source.Profile, name, fields string, tracking source.Tracking) {
 	s.Apply(profile.Managers[0], name, fields)
-	s.Claims[s.Ref(name)] = Claims{Ties: []Tie{{Tie: tie, Managers: profile.Managers}}, Holds: dead.Holds{}}
+	s.Views[s.Ref(name)] = DeployerView{Trackings: []Tracking{{Tracking: tracking, Managers: profile.Managers}}, Hints: dead.Hints{}}
 }
 
 // judge sweeps the world, and gives each finding after the name of its target.
 func (s *scene) judge() []string {
-	s.Inputs.Cache, s.Listing = s.Cache(), NewListing()
+	s.Inputs.Cache, s.Metadata = s.Cache(), NewMetadataIndex()
 
 	for _, r := range s.Catalog.Resources {
-		s.Listing.Swept[object.NewRef(r.GroupKind(), "", "")] = true
+		s.Metadata.Swept[object.NewRef(r.GroupKind(), "", "")] = true
 	}
 
 	for _, o := range s.All() {
-		s.Listing.Add(o.Meta, false, testRules())
+		s.Metadata.Add(o.Meta, false, testRules())
 	}
 
-	var result EstateResult
+	var result ScopeResult
 	settle(s.world, &s.Inputs, func() (needs Needs) {
-		result, needs = Surroundings(s.Estate, testRules())
+		result, needs = Unmanaged(s.Scope, testRules())
 		return needs
 	})
 
-	var edits EstateResult
+	var edits ScopeResult
 
 	settle(s.world, &s.Inputs, func() (needs Needs) {
-		edits, needs = Edits(s.Inputs, s.Extent, result.Edited, testRules())
+		edits, needs = Edits(s.Inputs, s.Kind, result.Edited, testRules())
 		return needs
 	})
 	result.Add(edits)
 
-	filed, lines := File(s.Estate, result, testRules()), reasons(result.Gaps)
+	filed, lines := File(s.Scope, result, testRules()), reasons(result.Gaps)
 	for id, findings := range filed.Findings {
 		for _, brief := range testworld.Briefs(findings) {
 			lines = append(lines, strings.Split(id, "/")[0]+" "+id[strings.LastIndex(id, "/")+1:]+": "+brief)
@@ -119,13 +119,13 @@ func TestSurroundings(t *testing.T) {
 		}, []string{"release shop: object-unmanaged ConfigMap/used survives", "namespace shop: object-unmanaged ConfigMap/stray survives"}},
 
 		{"away from any target, what a program made is only counted", func(s *scene) {
-			s.Extent = WholeCluster
+			s.Kind = WholeCluster
 			s.Write("some-operator", "ConfigMap/elsewhere/made", "data: {a: b}")
 			s.Write("kubectl-create", "ClusterRoleBinding/incident", "roleRef: {name: cluster-admin}")
 		}, []string{"cluster cluster: object-unmanaged ClusterRoleBinding/incident high survives", "counted 1 by some-operator"}},
 
 		{"but a binding is named whoever made it, and so is an edit", func(s *scene) {
-			s.Extent = WholeCluster
+			s.Kind = WholeCluster
 			s.Write("some-operator", "ClusterRoleBinding/admin", "roleRef: {name: cluster-admin}")
 			s.Write("some-operator", "ConfigMap/elsewhere/made", "data: {a: b}")
 			s.Write("kubectl-edit", "ConfigMap/elsewhere/made", "data: {c: d}")
@@ -136,7 +136,7 @@ func TestSurroundings(t *testing.T) {
 
 		{"a controller accounts for what is named after its resource", func(s *scene) {
 			s.release("shop")
-			s.tied(installer, "Widget/db", "spec: {size: 1}", source.Tie{Bond: source.Member})
+			s.tied(installer, "Widget/db", "spec: {size: 1}", source.Tracking{State: source.Member})
 			s.Write("db-operator", "Widget/db", "status: {ready: true}")
 			s.Write("db-operator", "Service/db-replica", "spec: {type: ClusterIP}")
 			s.Write("db-operator", "Service/other", "spec: {type: ClusterIP}")
@@ -160,20 +160,20 @@ func TestSurroundings(t *testing.T) {
 			s.release("shop", "Secret/tls", "Secret/soon")
 			s.Write("controller", "Secret/tls", "type: Opaque")
 			for _, name := range []string{"tls", "soon"} {
-				s.tied(installer, "Certificate/"+name, "spec: {secretName: "+name+"}", source.Tie{Bond: source.Member})
+				s.tied(installer, "Certificate/"+name, "spec: {secretName: "+name+"}", source.Tracking{State: source.Member})
 			}
 		}, []string{"release shop: controller-written Secret/tls"}},
 
 		{"an issuer that may not be read explains nothing, and is no refusal", func(s *scene) {
 			s.release("shop")
 			s.Write("controller", "Secret/tls", "type: Opaque")
-			s.tied(installer, "Certificate/tls", "spec: {secretName: tls}", source.Tie{Bond: source.Member})
+			s.tied(installer, "Certificate/tls", "spec: {secretName: tls}", source.Tracking{State: source.Member})
 			s.Denied = []object.Kind{s.Ref("Certificate/tls").GroupKind()}
 		}, []string{"release shop: object-unmanaged Secret/tls survives"}},
 
 		{"a claim template accounts for numbered claims alone", func(s *scene) {
 			s.release("shop")
-			s.tied(installer, "StatefulSet/db", "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}", source.Tie{Bond: source.Member})
+			s.tied(installer, "StatefulSet/db", "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}", source.Tracking{State: source.Member})
 			s.Write("kube-controller-manager", "PersistentVolumeClaim/data-db-0", "spec: {volumeMode: Filesystem}")
 			s.Write("kubectl-create", "PersistentVolumeClaim/data-db-backup", "spec: {volumeMode: Filesystem}")
 		}, []string{"release shop: object-unmanaged PersistentVolumeClaim/data-db-backup survives"}},
@@ -181,17 +181,17 @@ func TestSurroundings(t *testing.T) {
 		{"the deployer says what its stamps mean", func(s *scene) {
 			s.release("blog")
 			s.release("shop")
-			s.tied(installer, "ConfigMap/member", stamped, source.Tie{Bond: source.Member})
-			s.tied(installer, "ConfigMap/former", stamped, source.Tie{Bond: source.Former, Who: "release shop"})
-			s.tied(installer, "ConfigMap/kept", stamped, source.Tie{Bond: source.Kept, Who: "release shop"})
-			s.tied(installer, "ConfigMap/hook", stamped, source.Tie{Leftover: "A hook."})
+			s.tied(installer, "ConfigMap/member", stamped, source.Tracking{State: source.Member})
+			s.tied(installer, "ConfigMap/former", stamped, source.Tracking{State: source.Former, Who: "release shop"})
+			s.tied(installer, "ConfigMap/kept", stamped, source.Tracking{State: source.Kept, Who: "release shop"})
+			s.tied(installer, "ConfigMap/hook", stamped, source.Tracking{Leftover: "A hook."})
 		}, []string{"release shop: object-unmanaged ConfigMap/former survives", "release shop: kept ConfigMap/kept", "release shop: hook-leftover ConfigMap/hook"}},
 
 		{"marks deliver only while their manager lives", func(s *scene) {
 			s.release("shop")
-			s.tied(bundles, "ConfigMap/living", "data: {a: b}", source.Tie{Bond: source.Marked, Who: "a bundle"})
-			s.tied(bundles, "ConfigMap/orphan", "data: {a: b}", source.Tie{Bond: source.Marked, Who: "a bundle"})
-			s.Claims[s.Ref("ConfigMap/orphan")].Holds["bundler"] = source.Hold{Alone: source.Standing{Status: source.Dead}}
+			s.tied(bundles, "ConfigMap/living", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle"})
+			s.tied(bundles, "ConfigMap/orphan", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle"})
+			s.Views[s.Ref("ConfigMap/orphan")].Hints["bundler"] = source.LivenessHint{Alone: source.Liveness{Status: source.Dead}}
 		}, []string{"release shop: delivered ConfigMap/living", "release shop: object-unmanaged ConfigMap/orphan survives"}},
 
 		{"a crowd is one note", func(s *scene) {
@@ -203,7 +203,7 @@ func TestSurroundings(t *testing.T) {
 
 		{"what a target let go of is its finding, wherever it is", func(s *scene) {
 			owner := s.bundle("a", "ConfigMap/kept").Ref
-			s.tied(bundles, "ConfigMap/elsewhere/left", "data: {a: b}", source.Tie{Bond: source.Marked, Who: "a bundle", LeftBy: owner})
+			s.tied(bundles, "ConfigMap/elsewhere/left", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle", LeftBy: owner})
 			s.Write("kubectl-create", "ConfigMap/elsewhere/not-ours", "data: {a: b}")
 		}, []string{"bundle a: prune-hazard ConfigMap/left survives"}},
 
@@ -214,7 +214,7 @@ func TestSurroundings(t *testing.T) {
 
 		{"and so do an inventory and a release", func(s *scene) {
 			s.bundle("a", "ConfigMap/shared")
-			s.tied(installer, "ConfigMap/shared", stamped, source.Tie{Rival: "release shop"})
+			s.tied(installer, "ConfigMap/shared", stamped, source.Tracking{Rival: "release shop"})
 			s.Targets[0].Contested = []*object.Meta{s.Get("ConfigMap/shared").Meta}
 		}, []string{"bundle a: owner-conflict ConfigMap/shared"}},
 
@@ -228,7 +228,7 @@ func TestSurroundings(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := &scene{world: testworld.New(t)}
-			s.Claims = map[object.Ref]Claims{}
+			s.Views = map[object.Ref]DeployerView{}
 
 			c.stage(s)
 			s.Expect(c.want, s.judge())

@@ -12,9 +12,9 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// EstateResult is what no one target could have found by itself. It is kept object by object,
+// ScopeResult is what no one target could have found by itself. It is kept object by object,
 // so that a later judgement of some objects can replace what was said of them.
-type EstateResult struct {
+type ScopeResult struct {
 	evidence.Gaps
 	// Edited are the objects that may have been edited. The caller passes them to Edits, a batch at a time.
 	Edited []Edited
@@ -33,20 +33,20 @@ type ownedDraft struct {
 }
 
 // Add takes in the judgement of other objects.
-func (r *EstateResult) Add(other EstateResult) {
+func (r *ScopeResult) Add(other ScopeResult) {
 	r.Gaps.Add(other.Gaps)
 	r.drafts = append(r.drafts, other.drafts...)
 	r.counted = append(r.counted, other.counted...)
 }
 
 // Forget takes back all that was said of some objects.
-func (r *EstateResult) Forget(objects map[object.Ref]bool) {
+func (r *ScopeResult) Forget(objects map[object.Ref]bool) {
 	r.drafts = slices.DeleteFunc(r.drafts, func(d *ownedDraft) bool { return objects[object.RefOf(d.Object)] })
 	r.counted = slices.DeleteFunc(r.counted, func(m *object.Meta) bool { return objects[m.Ref] })
 }
 
 // Findings yields the findings, without the notes.
-func (r *EstateResult) Findings(yield func(finding.Draft) bool) {
+func (r *ScopeResult) Findings(yield func(finding.Draft) bool) {
 	for _, d := range r.drafts {
 		if !d.Type.Info().Note && !yield(d.Draft) {
 			return
@@ -65,10 +65,10 @@ type Filed struct {
 }
 
 // File gives each finding and note its target. The estate is the one that was judged.
-func File(e Estate, result EstateResult, r *rules.Set) Filed {
+func File(scope Scope, result ScopeResult, r *rules.Set) Filed {
 	filed := Filed{Findings: map[string][]finding.Draft{}, Scopes: map[string]report.Target{}, Counted: map[string]int{}}
-	if e.Extent == WholeCluster || len(e.Targets) == 0 {
-		filed.scope(e.Namespace)
+	if scope.Kind == WholeCluster || len(scope.Targets) == 0 {
+		filed.scope(scope.Namespace)
 	}
 
 	var notes []*ownedDraft
@@ -85,7 +85,7 @@ func File(e Estate, result EstateResult, r *rules.Set) Filed {
 	}
 
 	// The notes come last, because a namespace becomes a target only if it has findings.
-	residents := residentsOf(e.Targets)
+	residents := residentsOf(scope.Targets)
 	for _, note := range foldCrowds(notes) {
 		if home, ok := filed.homeOf(note, residents[note.Object.Namespace]); ok {
 			filed.add(home, note.Draft)

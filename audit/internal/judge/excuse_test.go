@@ -13,14 +13,14 @@ func also(name, fields string) func(*world, *Snapshot) {
 	return func(w *world, s *Snapshot) {
 		w.Apply("installer", name, fields)
 
-		for i, o := range s.Declaration.Objects {
+		for i, o := range s.Desired.Objects {
 			if o.Ref == w.Ref(name) {
-				s.Declaration.Objects[i] = declare(w, name, fields)
+				s.Desired.Objects[i] = declare(w, name, fields)
 				return
 			}
 		}
 
-		s.Declaration.Objects = append(s.Declaration.Objects, declare(w, name, fields))
+		s.Desired.Objects = append(s.Desired.Objects, declare(w, name, fields))
 	}
 }
 

@@ -15,28 +15,28 @@ import (
 )
 
 var typeOfChange = map[diff.Change]report.Type{
-	diff.LiveOnly:    report.FieldLiveOnly,
-	diff.Changed:     report.FieldChanged,
-	diff.Missing:     report.FieldMissing,
-	diff.Dropped:     report.NeverAccepted,
-	diff.Unexplained: report.UnknownField,
-	diff.Padded:      report.ControllerWritten,
-	diff.Held:        report.UpgradeConflict,
+	diff.LiveOnly:     report.FieldLiveOnly,
+	diff.Changed:      report.FieldChanged,
+	diff.Missing:      report.FieldMissing,
+	diff.Dropped:      report.NeverAccepted,
+	diff.Unexplained:  report.UnknownField,
+	diff.Padded:       report.ControllerWritten,
+	diff.ForeignOwned: report.UpgradeConflict,
 }
 
 // fieldAudit turns the differences in one object into findings and notes.
 type fieldAudit struct {
 	*comparison
-	target    *targetAudit
-	diffs     []diff.Difference
-	standings dead.Standings
-	ignored   []ignoreRule
+	target   *targetAudit
+	diffs    []diff.Difference
+	managers dead.LivenessByManager
+	ignored  []ignoreRule
 	// keys holds those of each ConfigMap and Secret that a live-only variable may shadow.
 	keys map[object.Ref][]string
 	// sinceDeploy are the differences from what a release last applied. It is nil until needed.
 	sinceDeploy []diff.Difference
 
-	drift, notes, held []finding.Draft
+	drift, notes, foreign []finding.Draft
 	// edits are the drift that someone has made on the cluster, and excused what controllers have.
 	edits   []handEdit
 	excused []diff.Difference
@@ -51,7 +51,7 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 	a := &fieldAudit{comparison: c, target: t, diffs: diffs}
 
 	if slices.ContainsFunc(diffs, diff.Difference.IsDrift) {
-		a.standings = t.standings(c)
+		a.managers = t.liveness(c)
 		a.ignored = c.ignoreRules()
 		a.noteUnusedRules()
 
@@ -80,10 +80,10 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 
 	if c.remedy != nil {
 		c.remedy.Edits, c.remedy.Excused = asEdits(a.edits), a.excused
-		c.remedy.Held = slices.DeleteFunc(slices.Clone(diffs), func(d diff.Difference) bool { return d.Change != diff.Held })
+		c.remedy.Foreign = slices.DeleteFunc(slices.Clone(diffs), func(d diff.Difference) bool { return d.Change != diff.ForeignOwned })
 	}
 
-	return drift, append(onePerThing(a.notes), a.heldNotes()...), nil
+	return drift, append(onePerThing(a.notes), a.foreignOwnerNotes()...), nil
 }
 
 // markOverwritten corrects a guess: a container must have had an image, and a variable that the
@@ -99,16 +99,16 @@ func markOverwritten(diffs []diff.Difference) {
 	}
 }
 
-// standings judges the object's managers. Other deployers are asked only if one has written to it.
-func (t *targetAudit) standings(c *comparison) dead.Standings {
+// liveness judges the object's managers. Other deployers are asked only if one has written to it.
+func (t *targetAudit) liveness(c *comparison) dead.LivenessByManager {
 	byAnotherDeployer := func(e object.Entry) bool { return !c.Deployer.Has(e) && t.rules.ProfileOf(e).Managers != nil }
 
-	var claims Claims
+	var view DeployerView
 	if slices.ContainsFunc(c.Live.Entries, byAnotherDeployer) {
-		claims, _ = t.claims(c.Live.Meta)
+		view, _ = t.view(c.Live.Meta)
 	}
 
-	return dead.Case{Meta: c.Live.Meta, Holds: claims.Holds, Deployer: c.Deployer, Rules: t.rules}.Standings()
+	return dead.Case{Meta: c.Live.Meta, Hints: view.Hints, Deployer: c.Deployer, Rules: t.rules}.Liveness()
 }
 
 func (a *fieldAudit) file(d diff.Difference, outcome upgrade.Outcome) {
@@ -117,8 +117,8 @@ func (a *fieldAudit) file(d diff.Difference, outcome upgrade.Outcome) {
 
 	switch {
 	case isStamp:
-	case d.Change == diff.Held:
-		a.held = append(a.held, f)
+	case d.Change == diff.ForeignOwned:
+		a.foreign = append(a.foreign, f)
 	case !d.IsDrift():
 		a.notes = append(a.notes, f)
 	default:
@@ -149,9 +149,9 @@ func (a *fieldAudit) draft(d diff.Difference, outcome upgrade.Outcome) finding.D
 
 // fileDrift files a difference that is drift unless something explains it.
 func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgrade.Outcome) {
-	var standing source.Standing
+	var liveness source.Liveness
 	if d.Change != diff.Missing {
-		standing = a.standings.Together(d.Owners)
+		liveness = a.managers.Together(d.Owners)
 	}
 
 	if d.Change != diff.Missing && slices.ContainsFunc(a.declared.OptOuts, d.Path.Equal) {
@@ -175,7 +175,7 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 		return
 	}
 
-	if evidence := a.excuse(d); evidence != "" && !standing.Named {
+	if evidence := a.excuse(d); evidence != "" && !liveness.Named {
 		f.Type, f.Advice = report.ControllerWritten, evidence
 		if outcome.Blocks {
 			f.Advice += " The source declares it too, so the next deploy will fail on it."
@@ -188,8 +188,8 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 
 	f.Advice = a.adviceOnWriters(d, f.Advice, outcome)
 
-	if standing.Status == source.Dead {
-		f.Type, f.Underlying, f.Advice = report.DeadManagerField, f.Type, dead.Advice(standing)
+	if liveness.Status == source.Dead {
+		f.Type, f.Underlying, f.Advice = report.DeadManagerField, f.Type, dead.Advice(liveness)
 	}
 
 	f.Revision = a.target.failedRevisionWith(a.comparison, d)
@@ -210,27 +210,27 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 	a.drift, a.edits = append(a.drift, f), append(a.edits, handEdit{d, f})
 	a.keepEdit(d, f)
 
-	if standing.Status == source.Suspected {
-		f.Type, f.Advice = report.ManagerSuspected, dead.Advice(standing)
+	if liveness.Status == source.Suspected {
+		f.Type, f.Advice = report.ManagerSuspected, dead.Advice(liveness)
 		a.notes = append(a.notes, f)
 	}
 }
 
-// maxHeld is how many fields of one object are named before one note stands for them all.
-const maxHeld = 3
+// maxForeignFields is how many fields of one object are named before one note stands for them all.
+const maxForeignFields = 3
 
-// heldNotes warns of fields on which a later apply would conflict. A deployer that forces meets none.
-func (a *fieldAudit) heldNotes() []finding.Draft {
+// foreignOwnerNotes warns of fields on which a later apply would conflict. A deployer that forces meets none.
+func (a *fieldAudit) foreignOwnerNotes() []finding.Draft {
 	if a.declared.Method != source.Apply && a.declared.Method != source.BuiltinPatch {
 		return nil
 	}
 
-	if len(a.held) <= maxHeld {
-		return a.held
+	if len(a.foreign) <= maxForeignFields {
+		return a.foreign
 	}
 
-	all := finding.Draft{Type: report.UpgradeConflict, Object: a.Live.Report(), Advice: adviceManyHeld}
-	for _, f := range a.held {
+	all := finding.Draft{Type: report.UpgradeConflict, Object: a.Live.Report(), Advice: adviceManyForeign}
+	for _, f := range a.foreign {
 		all.Managers = unite(all.Managers, f.Managers)
 		all.OnUpgrade = cmp.Or(all.OnUpgrade, f.OnUpgrade)
 	}

@@ -32,7 +32,7 @@ func (t *targetAudit) failedRevisionWith(c *comparison, d diff.Difference) strin
 		return ""
 	}
 
-	failed := slices.DeleteFunc(slices.Clone(t.snapshot.Declaration.History), func(r source.Revision) bool { return !r.Failed })
+	failed := slices.DeleteFunc(slices.Clone(t.snapshot.Desired.History), func(r source.Revision) bool { return !r.Failed })
 	failed = failed[:min(len(failed), source.LookBack)]
 
 	revisions, err := t.revisions(failed)
@@ -69,7 +69,7 @@ func (t *targetAudit) settleHook(c *comparison) error {
 	}
 
 	// An install hook ran in the oldest revision, however many came after.
-	candidates := t.snapshot.Declaration.History
+	candidates := t.snapshot.Desired.History
 	if len(candidates) > source.LookBack {
 		candidates = append(slices.Clone(candidates[:source.LookBack-1]), candidates[len(candidates)-1])
 	}

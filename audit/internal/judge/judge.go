@@ -16,34 +16,34 @@ import (
 // Inputs is what has been gathered for a judgement so far.
 type Inputs struct {
 	evidence.Cache
-	// Claims are by the object that they are about.
-	Claims map[object.Ref]Claims
+	// Views are by the object that they are about.
+	Views map[object.Ref]DeployerView
 	// Inventories holds one for each deployer. It is nil until they have been asked for.
 	Inventories Inventories
 }
 
-// Claims are what the deployers that have touched an object say of it.
-type Claims struct {
-	Holds dead.Holds
-	Ties  []Tie
+// DeployerView are what the deployers that have touched an object say of it.
+type DeployerView struct {
+	Hints     dead.Hints
+	Trackings []Tracking
 }
 
-// Tie is what an object is to the deployer that has those managers.
-type Tie struct {
-	source.Tie
+// Tracking is what an object is to the deployer that has those managers.
+type Tracking struct {
+	source.Tracking
 	Managers object.Managers
 }
 
 // Equal reports whether two ties say the same.
-func (t Tie) Equal(other Tie) bool {
-	return t.Tie == other.Tie && slices.Equal(t.Managers, other.Managers)
+func (t Tracking) Equal(other Tracking) bool {
+	return t.Tracking == other.Tracking && slices.Equal(t.Managers, other.Managers)
 }
 
 // Needs are what a judgement lacked.
 type Needs struct {
 	Queries evidence.Queries
-	// Claims are wanted for these objects.
-	Claims      []*object.Meta
+	// Views are wanted for these objects.
+	Views       []*object.Meta
 	Inventories bool
 	// Revisions are names from the target's history.
 	Revisions []string
@@ -51,17 +51,17 @@ type Needs struct {
 
 // None reports whether nothing was lacking, so that the result stands.
 func (n Needs) None() bool {
-	return len(n.Queries)+len(n.Claims)+len(n.Revisions) == 0 && !n.Inventories
+	return len(n.Queries)+len(n.Views)+len(n.Revisions) == 0 && !n.Inventories
 }
 
 // Inventories are those of all deployers.
 type Inventories []source.Inventory
 
-// Listing gives the targets whose inventory holds an object, in order of their identity.
-func (all Inventories) Listing(ref object.Ref) []*source.Deliverer {
+// DeliverersOf gives the targets whose inventory holds an object, in order of their identity.
+func (all Inventories) DeliverersOf(ref object.Ref) []*source.Deliverer {
 	var found []*source.Deliverer
 	for _, inventory := range all {
-		found = append(found, inventory.Listing.Of(ref)...)
+		found = append(found, inventory.Index.Of(ref)...)
 	}
 
 	slices.SortFunc(found, func(a, b *source.Deliverer) int { return object.CompareRefs(a.Ref, b.Ref) })
@@ -116,15 +116,15 @@ func (look *pass) Pending() error {
 	return evidence.ErrPending
 }
 
-// claims looks up what the deployers say of an object. Its only error is evidence.ErrPending.
-func (look *pass) claims(m *object.Meta) (Claims, error) {
-	claims, asked := look.inputs.Claims[m.Ref]
+// view looks up what the deployers say of an object. Its only error is evidence.ErrPending.
+func (look *pass) view(m *object.Meta) (DeployerView, error) {
+	view, asked := look.inputs.Views[m.Ref]
 	if !asked && slices.ContainsFunc(look.rules.Profiles, func(p source.Profile) bool { return p.Touches(m) }) {
-		look.lacking.Claims = append(look.lacking.Claims, m)
-		return Claims{}, evidence.ErrPending
+		look.lacking.Views = append(look.lacking.Views, m)
+		return DeployerView{}, evidence.ErrPending
 	}
 
-	return claims, nil
+	return view, nil
 }
 
 // inventories looks up the deployers' inventories. Its only error is evidence.ErrPending.

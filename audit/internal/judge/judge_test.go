@@ -38,15 +38,15 @@ func settle(w *world, e *Inputs, judge func() Needs) {
 		e.Cache = w.Cache()
 	}
 
-	if e.Claims == nil {
-		e.Claims = map[object.Ref]Claims{}
+	if e.Views == nil {
+		e.Views = map[object.Ref]DeployerView{}
 	}
 
 	for needs := judge(); !needs.None(); needs = judge() {
 		w.Fill(e.Cache, needs.Queries)
 
-		for _, m := range needs.Claims {
-			e.Claims[m.Ref] = Claims{}
+		for _, m := range needs.Views {
+			e.Views[m.Ref] = DeployerView{}
 		}
 
 		if needs.Inventories {
@@ -93,7 +93,7 @@ func TestTheInputsArePlainData(t *testing.T) {
 	}
 
 	for _, judgement := range []any{
-		Target, Preview, Surroundings, Edits, File, Prune, Trace, DeliveredBy, dead.Case.Standings, dead.Candidate, dead.Examine,
+		Target, Preview, Unmanaged, Edits, File, Prune, Trace, DeliveredBy, dead.Case.Liveness, dead.Candidate, dead.Examine,
 	} {
 		for input := range reflect.TypeOf(judgement).Ins() {
 			check(input, input.String())

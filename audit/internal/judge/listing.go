@@ -8,13 +8,13 @@ import (
 	"github.com/driftaudit/driftaudit/internal/shape"
 )
 
-// Listing is what a sweep leaves for the search for unmanaged objects.
-type Listing struct {
+// MetadataIndex is what a sweep leaves for the search for unmanaged objects.
+type MetadataIndex struct {
 	Swept evidence.Swept
 	// Undecided holds the trimmed metadata of each object that is not furniture, or that has suspects.
 	Undecided map[object.Ref]*object.Meta
-	// Furniture holds those of them, and the Secrets, that are furniture.
-	Furniture map[object.Ref]bool
+	// SystemObjects holds those of them, and the Secrets, that are furniture.
+	SystemObjects map[object.Ref]bool
 	// Suspects holds, for an object that has any, the managers whose writes to it may be drift.
 	Suspects map[object.Ref]object.Managers
 
@@ -28,22 +28,22 @@ type Listing struct {
 	Originals map[string]*object.Meta
 }
 
-// NewListing makes an empty listing.
-func NewListing() Listing {
-	return Listing{
-		Swept:      evidence.Swept{},
-		Undecided:  map[object.Ref]*object.Meta{},
-		Furniture:  map[object.Ref]bool{},
-		Suspects:   map[object.Ref]object.Managers{},
-		Present:    map[object.Ref]bool{},
-		Reconciled: map[string][]object.Ref{},
-		Originals:  map[string]*object.Meta{},
+// NewMetadataIndex makes an empty listing.
+func NewMetadataIndex() MetadataIndex {
+	return MetadataIndex{
+		Swept:         evidence.Swept{},
+		Undecided:     map[object.Ref]*object.Meta{},
+		SystemObjects: map[object.Ref]bool{},
+		Suspects:      map[object.Ref]object.Managers{},
+		Present:       map[object.Ref]bool{},
+		Reconciled:    map[string][]object.Ref{},
+		Originals:     map[string]*object.Meta{},
 	}
 }
 
 // Add takes in one object of the sweep. isRecord means that a deployer keeps it for itself.
-func (l *Listing) Add(m *object.Meta, isRecord bool, r *rules.Set) {
-	l.addSigns(m, r)
+func (x *MetadataIndex) Add(m *object.Meta, isRecord bool, r *rules.Set) {
+	x.addSigns(m, r)
 
 	var suspects object.Managers
 	if !isRecord {
@@ -51,49 +51,49 @@ func (l *Listing) Add(m *object.Meta, isRecord bool, r *rules.Set) {
 	}
 
 	if len(suspects) > 0 {
-		l.Suspects[m.Ref] = suspects
+		x.Suspects[m.Ref] = suspects
 	}
 
-	isFurniture := isRecord || unmanaged.Furniture(m, r)
-	if isFurniture && (len(suspects) > 0 || m.GroupKind() == object.Secret) {
-		l.Furniture[m.Ref] = true
+	isSystemObject := isRecord || unmanaged.IsSystemObject(m, r)
+	if isSystemObject && (len(suspects) > 0 || m.GroupKind() == object.Secret) {
+		x.SystemObjects[m.Ref] = true
 	}
 
-	if isFurniture && len(suspects) == 0 {
+	if isSystemObject && len(suspects) == 0 {
 		return
 	}
 
 	m = m.Slim()
-	l.Undecided[m.Ref] = m
+	x.Undecided[m.Ref] = m
 
-	if known := l.Originals[m.UID]; known == nil || isOriginal(m.Ref, known.Ref) {
-		l.Originals[m.UID] = m
+	if known := x.Originals[m.UID]; known == nil || isOriginal(m.Ref, known.Ref) {
+		x.Originals[m.UID] = m
 	}
 }
 
 // Remove takes an object out again.
-func (l *Listing) Remove(ref object.Ref) {
-	delete(l.Undecided, ref)
-	delete(l.Furniture, ref)
-	delete(l.Suspects, ref)
+func (x *MetadataIndex) Remove(ref object.Ref) {
+	delete(x.Undecided, ref)
+	delete(x.SystemObjects, ref)
+	delete(x.Suspects, ref)
 }
 
 // addSigns keeps what an object shows about others.
-func (l *Listing) addSigns(m *object.Meta, r *rules.Set) {
+func (x *MetadataIndex) addSigns(m *object.Meta, r *rules.Set) {
 	kind := m.GroupKind()
-	l.Present[object.NewRef(kind, m.Namespace, "")] = true
+	x.Present[object.NewRef(kind, m.Namespace, "")] = true
 
 	if kind == object.Service {
-		l.Present[m.Ref] = true
+		x.Present[m.Ref] = true
 	}
 
 	if r.KindOf(kind).Kind != "" {
-		l.Targets = append(l.Targets, m.Ref)
+		x.Targets = append(x.Targets, m.Ref)
 	}
 
 	for _, e := range m.Entries {
 		if e.OwnsStatus && !shape.IsBuiltinGroup(m.Group) && !r.Deployers.Has(e) {
-			l.Reconciled[e.Name] = append(l.Reconciled[e.Name], m.Ref)
+			x.Reconciled[e.Name] = append(x.Reconciled[e.Name], m.Ref)
 		}
 	}
 }
@@ -108,7 +108,7 @@ func isOriginal(ref, other object.Ref) bool {
 }
 
 // knownEmpty reports whether the sweep has shown that a namespace has no object of a kind.
-func (l *Listing) knownEmpty(kind object.Kind, namespace string) bool {
+func (x *MetadataIndex) knownEmpty(kind object.Kind, namespace string) bool {
 	here := object.NewRef(kind, namespace, "")
-	return l.Swept.Saw(here) && !l.Present[here]
+	return x.Swept.Saw(here) && !x.Present[here]
 }

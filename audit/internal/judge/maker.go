@@ -13,7 +13,7 @@ import (
 )
 
 // maker finds the evidence that a controller made an object.
-func (a *estateAudit) maker(m *object.Meta) (v verdict, found bool) {
+func (a *scopeAudit) maker(m *object.Meta) (v verdict, found bool) {
 	creator, known := a.rules.Creator(m)
 	if a.rules.Dead.Has(creator) {
 		return verdict{}, false
@@ -50,18 +50,18 @@ func (a *estateAudit) maker(m *object.Meta) (v verdict, found bool) {
 
 // reconcilesOwner reports whether a manager writes the status of the object's owner. That tells an
 // operator from the scripts that share its client library's name.
-func (a *estateAudit) reconcilesOwner(creator object.Entry, m *object.Meta) bool {
+func (a *scopeAudit) reconcilesOwner(creator object.Entry, m *object.Meta) bool {
 	return slices.ContainsFunc(m.Owners, func(owner metav1.OwnerReference) bool {
-		return slices.ContainsFunc(a.estate.Listing.Reconciled[creator.Name], func(r object.Ref) bool {
+		return slices.ContainsFunc(a.scope.Metadata.Reconciled[creator.Name], func(r object.Ref) bool {
 			return r.Kind == owner.Kind && r.Name == owner.Name && (r.Namespace == "" || r.Namespace == m.Namespace)
 		})
 	})
 }
 
 // madeForResource finds a custom resource that the creator reconciles, and for which the object was made.
-func (a *estateAudit) madeForResource(creator object.Entry, m *object.Meta) string {
+func (a *scopeAudit) madeForResource(creator object.Entry, m *object.Meta) string {
 	resources := slices.Clone(a.reconciled[creator.Name])
-	for _, ref := range a.estate.Listing.Reconciled[creator.Name] {
+	for _, ref := range a.scope.Metadata.Reconciled[creator.Name] {
 		resources = append(resources, Reconciled{Ref: ref})
 	}
 
@@ -80,8 +80,8 @@ var managedByLabels = []string{"app.kubernetes.io/managed-by", "app.kubernetes.i
 
 // madeByItsManager accepts a label that says who manages the object, with something to bear it out:
 // labels get copied. For an object that grants access, it takes both signs.
-func (a *estateAudit) madeByItsManager(creator object.Entry, m *object.Meta) string {
-	reconciles := len(a.estate.Listing.Reconciled[creator.Name]) > 0
+func (a *scopeAudit) madeByItsManager(creator object.Entry, m *object.Meta) string {
+	reconciles := len(a.scope.Metadata.Reconciled[creator.Name]) > 0
 
 	for _, key := range managedByLabels {
 		says := m.Labels[key]

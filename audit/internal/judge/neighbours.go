@@ -11,7 +11,7 @@ import (
 )
 
 // judgeLeftBehind finds the objects that a target has let go of without deleting them.
-func (a *estateAudit) judgeLeftBehind() {
+func (a *scopeAudit) judgeLeftBehind() {
 	inventories, err := a.inventories()
 	if err != nil {
 		return
@@ -19,21 +19,21 @@ func (a *estateAudit) judgeLeftBehind() {
 
 	for ref, m := range a.listed {
 		controllers := a.controllersOn(m)
-		if controllers == 0 || a.declared[ref] || len(inventories.Listing(ref)) > 0 {
+		if controllers == 0 || a.declared[ref] || len(inventories.DeliverersOf(ref)) > 0 {
 			continue
 		}
 
-		claims, _ := a.claims(m)
-		for _, tie := range claims.Ties {
-			target := a.byResource[tie.LeftBy]
-			if tie.LeftBy.Name == "" || target == nil {
+		view, _ := a.view(m)
+		for _, tracking := range view.Trackings {
+			target := a.byResource[tracking.LeftBy]
+			if tracking.LeftBy.Name == "" || target == nil {
 				continue
 			}
 
 			// Its own marks do not deliver it, but those of another controller may.
 			v := a.verdictOn(m)
 			if v.unmanaged() || v.Type == report.Delivered && controllers == 1 {
-				a.add(target, leaving{m, tie.Fate, a.rules}.leftBehind())
+				a.add(target, leaving{m, tracking.Fate, a.rules}.leftBehind())
 				a.declared[ref] = true
 			}
 		}
@@ -41,24 +41,24 @@ func (a *estateAudit) judgeLeftBehind() {
 }
 
 // judgeAbandoned finds the objects whose target was deleted without them.
-func (a *estateAudit) judgeAbandoned() {
-	auditsAllTargets := a.estate.Extent == AroundTargets && !a.estate.ByName && a.estate.Unmanaged != report.UnmanagedUsed
+func (a *scopeAudit) judgeAbandoned() {
+	auditsAllTargets := a.scope.Kind == AroundTargets && !a.scope.ByName && a.scope.Unmanaged != report.UnmanagedUsed
 
 	for ref, m := range a.listed {
 		if a.controllersOn(m) == 0 || a.declared[ref] || !auditsAllTargets && !a.concerns(m) {
 			continue
 		}
 
-		claims, _ := a.claims(m)
-		tie, isAbandoned := claims.tie(source.Abandoned)
-		wasInScope := auditsAllTargets && (a.estate.Namespace == "" || a.estate.Namespace == tie.LeftBy.Namespace)
+		view, _ := a.view(m)
+		tracking, isAbandoned := view.tracking(source.Abandoned)
+		wasInScope := auditsAllTargets && (a.scope.Namespace == "" || a.scope.Namespace == tracking.LeftBy.Namespace)
 
 		if !isAbandoned || !wasInScope && !a.concerns(m) || !a.verdictOn(m).unmanaged() {
 			continue
 		}
 
 		f := verdictOf(m, report.PruneHazard,
-			"It was left behind by "+tie.LeftBy.String()+", which no longer exists; declare it again, or find out whether anything still needs it.").Draft
+			"It was left behind by "+tracking.LeftBy.String()+", which no longer exists; declare it again, or find out whether anything still needs it.").Draft
 		f.OnUpgrade = report.Survives
 		a.declared[ref] = true
 
@@ -67,7 +67,7 @@ func (a *estateAudit) judgeAbandoned() {
 }
 
 // controllersOn counts the deployers with an inventory that have written to an object.
-func (a *estateAudit) controllersOn(m *object.Meta) (count int) {
+func (a *scopeAudit) controllersOn(m *object.Meta) (count int) {
 	for _, p := range a.rules.Profiles {
 		if len(p.Kinds) > 0 && p.Managers.Any(m.Entries) {
 			count++
@@ -78,15 +78,15 @@ func (a *estateAudit) controllersOn(m *object.Meta) (count int) {
 }
 
 // judgeConflicts finds the objects that two deployers claim.
-func (a *estateAudit) judgeConflicts() {
+func (a *scopeAudit) judgeConflicts() {
 	inventories, _ := a.inventories()
 
-	targets := slices.DeleteFunc(slices.Clone(a.estate.Targets), func(t *TargetResult) bool { return !t.isResource() })
+	targets := slices.DeleteFunc(slices.Clone(a.scope.Targets), func(t *TargetResult) bool { return !t.isResource() })
 
-	claimants := map[object.Ref][]object.Ref{}
+	deliverers := map[object.Ref][]object.Ref{}
 	for _, t := range targets {
 		for _, o := range t.Target.Objects {
-			claimants[object.RefOf(o)] = append(claimants[object.RefOf(o)], object.RefOf(t.Identity.Resource))
+			deliverers[object.RefOf(o)] = append(deliverers[object.RefOf(o)], object.RefOf(t.Identity.Resource))
 		}
 	}
 
@@ -96,7 +96,7 @@ func (a *estateAudit) judgeConflicts() {
 		for _, o := range t.Target.Objects {
 			ref := object.RefOf(o)
 
-			rivals := rivalsOf(t, claimants[ref], inventories.Listing(ref))
+			rivals := rivalsOf(t, deliverers[ref], inventories.DeliverersOf(ref))
 			if len(rivals) == 0 {
 				rivals = releases[ref]
 			}
@@ -110,14 +110,14 @@ func (a *estateAudit) judgeConflicts() {
 }
 
 // rivalsOf names the other targets among those that claim an object.
-func rivalsOf(t *TargetResult, audited []object.Ref, listing []*source.Deliverer) []string {
-	claimants := slices.Clone(audited)
-	for _, d := range listing {
-		claimants = append(claimants, d.Ref)
+func rivalsOf(t *TargetResult, audited []object.Ref, inInventories []*source.Deliverer) []string {
+	deliverers := slices.Clone(audited)
+	for _, d := range inInventories {
+		deliverers = append(deliverers, d.Ref)
 	}
 
 	var rivals []string
-	for _, ref := range claimants {
+	for _, ref := range deliverers {
 		if ref != object.RefOf(t.Identity.Resource) {
 			rivals = append(rivals, ref.Kind+"/"+ref.Namespace+"/"+ref.Name)
 		}
@@ -129,14 +129,14 @@ func rivalsOf(t *TargetResult, audited []object.Ref, listing []*source.Deliverer
 }
 
 // rivalReleases names, for each of a target's objects, the releases that have written it too and still exist.
-func (a *estateAudit) rivalReleases(t *TargetResult) map[object.Ref][]string {
+func (a *scopeAudit) rivalReleases(t *TargetResult) map[object.Ref][]string {
 	rivals := map[object.Ref][]string{}
 
 	for _, m := range t.Contested {
-		claims, _ := a.claims(m)
-		for _, tie := range claims.Ties {
-			if tie.Rival != "" {
-				rivals[m.Ref] = append(rivals[m.Ref], tie.Rival)
+		view, _ := a.view(m)
+		for _, tracking := range view.Trackings {
+			if tracking.Rival != "" {
+				rivals[m.Ref] = append(rivals[m.Ref], tracking.Rival)
 			}
 		}
 	}
@@ -146,10 +146,10 @@ func (a *estateAudit) rivalReleases(t *TargetResult) map[object.Ref][]string {
 
 // judgeDependencies finds the Namespaces and CRDs that a target needs from another that need not
 // come first. It works today, and fails when the cluster is rebuilt.
-func (a *estateAudit) judgeDependencies() {
+func (a *scopeAudit) judgeDependencies() {
 	inventories, _ := a.inventories()
 
-	for _, t := range a.estate.Targets {
+	for _, t := range a.scope.Targets {
 		deliverer := inventories.Find(object.RefOf(t.Identity.Resource))
 		if deliverer == nil || !deliverer.Ordered {
 			continue
@@ -158,7 +158,7 @@ func (a *estateAudit) judgeDependencies() {
 		first := inventories.notAfter(deliverer)
 
 		for ref := range a.prerequisites(deliverer) {
-			providers := inventories.Listing(ref)
+			providers := inventories.DeliverersOf(ref)
 			i := slices.IndexFunc(providers, func(d *source.Deliverer) bool { return d.Ordered })
 
 			if i < 0 || !a.judges(ref) || slices.ContainsFunc(providers, func(d *source.Deliverer) bool { return first[d.Ref] }) {
@@ -176,7 +176,7 @@ func (a *estateAudit) judgeDependencies() {
 }
 
 // prerequisites lists the Namespaces and definitions that a target's objects need.
-func (a *estateAudit) prerequisites(d *source.Deliverer) map[object.Ref]bool {
+func (a *scopeAudit) prerequisites(d *source.Deliverer) map[object.Ref]bool {
 	needed := map[object.Ref]bool{}
 
 	for _, ref := range d.Objects {
@@ -200,7 +200,7 @@ func (all Inventories) notAfter(target *source.Deliverer) map[object.Ref]bool {
 		}
 
 		found[d.Ref] = true
-		queue = append(queue, all.Listing(d.Ref)...)
+		queue = append(queue, all.DeliverersOf(d.Ref)...)
 
 		for _, ref := range d.DependsOn {
 			queue = append(queue, all.Find(ref))

@@ -13,7 +13,7 @@ const adviceSourceChanged = "The source has changed since the release was deploy
 // deployed finds what a release last applied of an object that is declared elsewhere.
 func (t *targetAudit) deployed(ref object.Ref) (source.Object, bool) {
 	if t.deployedByRef == nil {
-		t.deployedByRef = byRef(t.snapshot.Declaration.Deployed)
+		t.deployedByRef = byRef(t.snapshot.Desired.Deployed)
 	}
 
 	o, found := t.deployedByRef[ref]
@@ -47,5 +47,5 @@ func (a *fieldAudit) isSourceChange(d diff.Difference) bool {
 // isNewInSource reports whether a release is known, and has never applied the object.
 func (t *targetAudit) isNewInSource(ref object.Ref) bool {
 	_, found := t.deployed(ref)
-	return !found && len(t.snapshot.Declaration.Deployed) > 0
+	return !found && len(t.snapshot.Desired.Deployed) > 0
 }

@@ -38,7 +38,7 @@ func Preview(s Snapshot, proposal source.Proposal, r *rules.Set) (TargetResult, 
 	p := &previewAudit{targetAudit: newTargetAudit(&s, r), proposal: proposal, deployed: map[object.Ref]*comparison{}}
 	p.edits = map[object.Ref][]handEdit{}
 
-	deployed := p.lookUpAll(s.Declaration.Objects)
+	deployed := p.lookUpAll(s.Desired.Objects)
 	for _, c := range p.lookUpAll(proposal.Objects) {
 		p.steps = append(p.steps, &step{comparison: c})
 	}

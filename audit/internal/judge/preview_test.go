@@ -29,7 +29,7 @@ func TestPreview(t *testing.T) {
 	// addDeployed adds an object to the release that the proposal lacks.
 	addDeployed := func(w *world, s *Snapshot, name, fields string) {
 		w.Apply("installer", name, fields)
-		s.Declaration.Objects = append(s.Declaration.Objects, declare(w, name, fields))
+		s.Desired.Objects = append(s.Desired.Objects, declare(w, name, fields))
 	}
 
 	for _, c := range []struct {
@@ -109,7 +109,7 @@ func TestPreview(t *testing.T) {
 			w := testworld.New(t)
 			s := deployed(w)
 
-			p := proposal{Objects: slices.Clone(s.Declaration.Objects), Manager: "installer", Stamps: []object.Path{object.Annotation("release/name")}}
+			p := proposal{Objects: slices.Clone(s.Desired.Objects), Manager: "installer", Stamps: []object.Path{object.Annotation("release/name")}}
 			p.Keep.Key, p.Keep.Value = "policy", "keep"
 			c.stage(w, s, &p)
 

@@ -15,8 +15,8 @@ import (
 // PruneSnapshot is a target whose declaration was made from the output that it might come to have.
 type PruneSnapshot struct {
 	Inputs
-	Identity    source.Identity
-	Declaration source.Declaration
+	Identity source.Identity
+	Desired  source.Desired
 	// MovesTo holds, for each object that another target would render, that target.
 	MovesTo map[object.Ref]object.Ref
 }
@@ -30,11 +30,11 @@ type PruneResult struct {
 // Prune says what a target would delete and, if objects are moving, in what order to move them safely.
 func Prune(s PruneSnapshot, r *rules.Set) (PruneResult, Needs) {
 	look := newPass(s.Inputs, r)
-	result := PruneResult{TargetResult: NewTargetResult(s.Identity, s.Declaration)}
+	result := PruneResult{TargetResult: NewTargetResult(s.Identity, s.Desired)}
 	from := object.RefOf(s.Identity.Resource)
 
 	var newOwners []string
-	for _, o := range slices.Concat(s.Declaration.Dropped, s.Declaration.Departed) {
+	for _, o := range slices.Concat(s.Desired.Dropped, s.Desired.Departed) {
 		if look.Excludes(o.GroupKind()) {
 			look.Skip(o.GroupKind(), report.SkipExcluded)
 			continue
@@ -69,9 +69,9 @@ func Prune(s PruneSnapshot, r *rules.Set) (PruneResult, Needs) {
 
 // judgeLeaving judges the objects on the inventory that are no longer in the source.
 func (t *targetAudit) judgeLeaving() {
-	declaration := t.snapshot.Declaration
+	desired := t.snapshot.Desired
 
-	for i, o := range slices.Concat(declaration.Dropped, declaration.Departed) {
+	for i, o := range slices.Concat(desired.Dropped, desired.Departed) {
 		if t.Excludes(o.GroupKind()) {
 			continue
 		}
@@ -85,7 +85,7 @@ func (t *targetAudit) judgeLeaving() {
 
 		switch {
 		case live == nil:
-		case i < len(declaration.Dropped):
+		case i < len(desired.Dropped):
 			t.add(leaving{live.Meta, o.Fate, t.rules}.dropped(object.Ref{}, object.Ref{}))
 		default:
 			t.add(leaving{live.Meta, o.Fate, t.rules}.leftBehind())

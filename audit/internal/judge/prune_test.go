@@ -31,7 +31,7 @@ func TestPrune(t *testing.T) {
 			w.Apply("bundler", c.object, "metadata: {labels: {a: b}}")
 
 			s := PruneSnapshot{Identity: source.Identity{Resource: w.Ref("Bundle/old").Report()}}
-			s.Declaration.Dropped = []source.Object{{Ref: w.Ref(c.object), Fate: c.fate}, {Ref: w.Ref("ConfigMap/already-gone"), Fate: c.fate}}
+			s.Desired.Dropped = []source.Object{{Ref: w.Ref(c.object), Fate: c.fate}, {Ref: w.Ref("ConfigMap/already-gone"), Fate: c.fate}}
 
 			if c.moves {
 				s.MovesTo = map[object.Ref]object.Ref{w.Ref(c.object): w.Ref("Bundle/new")}
@@ -61,7 +61,7 @@ func TestObjectsThatHaveLeftTheSource(t *testing.T) {
 		"Secret/queued": {Prunes: true, Queued: true}, "Secret/abandoned": {Queued: true}, "Secret/spared": {Prunes: true, Spared: "it says so"},
 	} {
 		w.Apply("bundler", name, "type: Opaque")
-		s.Declaration.Departed = append(s.Declaration.Departed, source.Object{Ref: w.Ref(name), Fate: fate})
+		s.Desired.Departed = append(s.Desired.Departed, source.Object{Ref: w.Ref(name), Fate: fate})
 	}
 
 	w.Expect([]string{"prune-hazard Secret/queued high", "prune-hazard Secret/abandoned survives", "prune-skipped Secret/spared"},

@@ -14,7 +14,7 @@ func (t *targetAudit) remediable(c *comparison) *remedy.Object {
 		return nil
 	}
 
-	o := &remedy.Object{Input: c.Input, Declared: c.declared, Revision: cmp.Or(c.ranIn, t.snapshot.Declaration.Revision)}
+	o := &remedy.Object{Input: c.Input, Declared: c.declared, Revision: cmp.Or(c.ranIn, t.snapshot.Desired.Revision)}
 	t.result.Remediable = append(t.result.Remediable, o)
 
 	return o

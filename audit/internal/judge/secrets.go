@@ -8,19 +8,19 @@ import (
 )
 
 // judgeSecrets finds the Secrets that a target's workloads read and nothing delivers.
-func (a *estateAudit) judgeSecrets(t *TargetResult) {
+func (a *scopeAudit) judgeSecrets(t *TargetResult) {
 	if !a.Readable(object.Secret) || !t.Measured {
 		return
 	}
 
 	for ref, use := range t.Uses {
-		if ref.GroupKind() == object.Secret && a.judges(ref) && !a.declared[ref] && !a.estate.Listing.Furniture[ref] {
+		if ref.GroupKind() == object.Secret && a.judges(ref) && !a.declared[ref] && !a.scope.Metadata.SystemObjects[ref] {
 			a.RefuseFor(t.Target.ID(), a.judgeSecret(t, ref, use))
 		}
 	}
 }
 
-func (a *estateAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) error {
+func (a *scopeAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) error {
 	live, err := a.lookUpSecret(ref)
 
 	switch {
@@ -28,7 +28,7 @@ func (a *estateAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) erro
 		return err
 	case live == nil:
 		return a.judgeAbsentSecret(t, ref, use)
-	case unmanaged.Furniture(live, a.rules) || !a.verdictOn(live).unmanaged():
+	case unmanaged.IsSystemObject(live, a.rules) || !a.verdictOn(live).unmanaged():
 		return nil
 	}
 
@@ -40,9 +40,9 @@ func (a *estateAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) erro
 }
 
 // lookUpSecret gives a Secret's metadata, or nil if it is absent.
-func (a *estateAudit) lookUpSecret(ref object.Ref) (*object.Meta, error) {
-	if a.estate.Listing.Swept.Saw(ref) {
-		return a.estate.Listing.Undecided[ref], nil
+func (a *scopeAudit) lookUpSecret(ref object.Ref) (*object.Meta, error) {
+	if a.scope.Metadata.Swept.Saw(ref) {
+		return a.scope.Metadata.Undecided[ref], nil
 	}
 
 	o, err := a.Object(ref, "")
@@ -53,7 +53,7 @@ func (a *estateAudit) lookUpSecret(ref object.Ref) (*object.Meta, error) {
 	return o.Meta, nil
 }
 
-func (a *estateAudit) judgeAbsentSecret(t *TargetResult, ref object.Ref, use Use) error {
+func (a *scopeAudit) judgeAbsentSecret(t *TargetResult, ref object.Ref, use Use) error {
 	if use.Optional || t.ContentUnknown {
 		return nil
 	}
@@ -66,7 +66,7 @@ func (a *estateAudit) judgeAbsentSecret(t *TargetResult, ref object.Ref, use Use
 		return nil
 	}
 
-	if inventories, _ := a.inventories(); len(inventories.Listing(ref)) == 0 {
+	if inventories, _ := a.inventories(); len(inventories.DeliverersOf(ref)) == 0 {
 		a.add(t, unmanagedSecret(ref.Report(), use, "which does not exist and which nothing renders, syncs or issues."))
 	}
 

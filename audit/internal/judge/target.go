@@ -19,11 +19,11 @@ import (
 // Snapshot is one target: what it declares, and the evidence around that, live objects included.
 type Snapshot struct {
 	Inputs
-	Identity    source.Identity
-	Declaration source.Declaration
-	// Undeclared is set if it is not known what the target declares.
-	Undeclared *refusal.Error
-	Delivery   source.Delivery
+	Identity source.Identity
+	Desired  source.Desired
+	// DesiredUnknown is set if it is not known what the target declares.
+	DesiredUnknown *refusal.Error
+	Delivery       source.Delivery
 	// Revisions holds those of the declaration's history that have been asked for, by name.
 	Revisions map[string]Revision
 	// Primary is the workload that the user named for the hosting view, if they did.
@@ -89,7 +89,7 @@ type targetAudit struct {
 func Target(s Snapshot, r *rules.Set) (TargetResult, Needs) {
 	t := newTargetAudit(&s, r)
 
-	if s.Undeclared == nil {
+	if s.DesiredUnknown == nil {
 		t.compareAll()
 	}
 
@@ -103,13 +103,13 @@ func newTargetAudit(s *Snapshot, r *rules.Set) *targetAudit {
 	return &targetAudit{
 		pass:     newPass(s.Inputs, r),
 		snapshot: s,
-		applier:  resolveApplier(s.Declaration.Applier, r),
-		result:   NewTargetResult(s.Identity, s.Declaration),
+		applier:  resolveApplier(s.Desired.Applier, r),
+		result:   NewTargetResult(s.Identity, s.Desired),
 	}
 }
 
 // NewTargetResult is the result of a target of which nothing has been compared.
-func NewTargetResult(identity source.Identity, d source.Declaration) TargetResult {
+func NewTargetResult(identity source.Identity, d source.Desired) TargetResult {
 	identity.Release = cmp.Or(d.Release, identity.Release)
 
 	r := TargetResult{
@@ -118,13 +118,13 @@ func NewTargetResult(identity source.Identity, d source.Declaration) TargetResul
 		Findings:       slices.Clone(d.Remarks),
 		Details:        result.Details{Release: d.Release.Name, ChartVersion: d.ChartVersion},
 		Concealed:      d.Concealed,
-		ContentUnknown: d.Inventoried && d.Evidence == "",
+		ContentUnknown: d.Inventoried && d.ContentFrom == "",
 		Uses:           map[object.Ref]Use{},
 		Issued:         unmanaged.NewIssued(),
 	}
 
 	r.Target.Revision = d.Revision
-	r.addEvidence(d.Evidence)
+	r.addEvidence(d.ContentFrom)
 
 	return r
 }
@@ -155,7 +155,7 @@ func resolveApplier(a source.Applier, r *rules.Set) source.Applier {
 }
 
 func (t *targetAudit) compareAll() {
-	comparisons := t.lookUpAll(t.snapshot.Declaration.Objects)
+	comparisons := t.lookUpAll(t.snapshot.Desired.Objects)
 	t.judgeVolumes()
 	t.judgeLeaving()
 
@@ -247,7 +247,7 @@ func (t *targetAudit) remember(c *comparison) {
 		t.result.Issued.Add(ref, tree)
 		t.result.Coverage.add(c.Live)
 
-		if t.snapshot.Declaration.Inventoried && t.rules.WrittenByItsRelease(c.Live.Meta) {
+		if t.snapshot.Desired.Inventoried && t.rules.WrittenByItsRelease(c.Live.Meta) {
 			t.result.Contested = append(t.result.Contested, c.Live.Slim())
 		}
 	}
@@ -267,7 +267,7 @@ func (t *targetAudit) remember(c *comparison) {
 // declared finds the declared object with that identity.
 func (t *targetAudit) declared(ref object.Ref) (source.Object, bool) {
 	if t.declaredByRef == nil {
-		t.declaredByRef = byRef(t.snapshot.Declaration.Objects)
+		t.declaredByRef = byRef(t.snapshot.Desired.Objects)
 	}
 
 	o, found := t.declaredByRef[ref]
@@ -280,7 +280,7 @@ func (t *targetAudit) judgeVolumes() {
 		return
 	}
 
-	for _, volume := range workload.Volumes(t.snapshot.Declaration.Namespace, t.snapshot.Declaration.Persistence) {
+	for _, volume := range workload.Volumes(t.snapshot.Desired.Namespace, t.snapshot.Desired.Persistence) {
 		claim, err := t.Object(volume.Claim, "")
 		if t.Refuse(err) {
 			continue

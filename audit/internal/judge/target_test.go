@@ -28,11 +28,11 @@ func declare(w *world, name, fields string) source.Object {
 
 // deployed is a release of a Deployment and a ConfigMap, just as it was applied.
 func deployed(w *world) *Snapshot {
-	s := &Snapshot{Declaration: source.Declaration{Namespace: testworld.Namespace, Applier: source.Applier{Managers: installer.Managers}}}
+	s := &Snapshot{Desired: source.Desired{Namespace: testworld.Namespace, Applier: source.Applier{Managers: installer.Managers}}}
 
 	for _, o := range [][2]string{{web, webSpec}, {settings, "data: {smtp_host: a}"}} {
 		w.Apply("installer", o[0], o[1])
-		s.Declaration.Objects = append(s.Declaration.Objects, declare(w, o[0], o[1]))
+		s.Desired.Objects = append(s.Desired.Objects, declare(w, o[0], o[1]))
 	}
 
 	return s
@@ -49,8 +49,8 @@ func judged(w *world, s *Snapshot) (result TargetResult) {
 
 func applyBy(method source.Method) func(*world, *Snapshot) {
 	return func(_ *world, s *Snapshot) {
-		for i := range s.Declaration.Objects {
-			s.Declaration.Objects[i].Method = method
+		for i := range s.Desired.Objects {
+			s.Desired.Objects[i].Method = method
 		}
 	}
 }
@@ -58,10 +58,10 @@ func applyBy(method source.Method) func(*world, *Snapshot) {
 // withoutManifests leaves of the declaration only what an inventory has.
 func withoutManifests(w *world, s *Snapshot) {
 	applyBy(source.ForceApply)(w, s)
-	s.Declaration.Inventoried = true
+	s.Desired.Inventoried = true
 
-	for i := range s.Declaration.Objects {
-		s.Declaration.Objects[i].Tree = nil
+	for i := range s.Desired.Objects {
+		s.Desired.Objects[i].Tree = nil
 	}
 }
 
@@ -107,7 +107,7 @@ func TestTarget(t *testing.T) {
 			[]string{"field-changed Deployment/web spec.selector.matchLabels.app high conflicts"}},
 		{"a takeover removes what it absorbs", steps{
 			editApp("kubectl-set", "env: [{name: B, value: b}]"), editApp("k9s", "env: [{name: C, value: c}]"), applyBy(source.Takeover),
-			func(_ *world, s *Snapshot) { s.Declaration.Applier.Absorbs = object.Managers{"kubectl*"} },
+			func(_ *world, s *Snapshot) { s.Desired.Applier.Absorbs = object.Managers{"kubectl*"} },
 		}, []string{"field-live-only Deployment/web " + inApp + "env[name=B] reverted", "field-live-only Deployment/web " + inApp + "env[name=C] survives"}},
 		{"a removed key comes back", steps{edit("k9s", settings, "data: {smtp_host: null}")},
 			[]string{"field-missing ConfigMap/settings data.smtp_host reverted"}},
@@ -126,16 +126,16 @@ func TestTarget(t *testing.T) {
 		{"the user's ignore rule covers its path and no more", steps{
 			edit("k9s", web, "spec: {replicas: 5, paused: true}"), applyBy(source.ForceApply),
 			func(_ *world, s *Snapshot) {
-				s.Declaration.Objects[0].Ignores = []source.Ignore{{Why: "a rule", Pointers: []string{"/spec/replicas"}}}
+				s.Desired.Objects[0].Ignores = []source.Ignore{{Why: "a rule", Pointers: []string{"/spec/replicas"}}}
 			},
 		}, []string{"exempted Deployment/web spec.replicas reverted", "field-live-only Deployment/web spec.paused survives"}},
 		{"a field of a deployer that has let go is dead", steps{func(w *world, s *Snapshot) {
 			w.Apply("bundler", web, "spec: {minReadySeconds: 5}")
-			gone := source.Standing{Status: source.Dead}
-			s.Claims = map[object.Ref]Claims{w.Ref(web): {Holds: dead.Holds{"bundler": {Alone: gone, Replaced: gone}}}}
+			gone := source.Liveness{Status: source.Dead}
+			s.Views = map[object.Ref]DeployerView{w.Ref(web): {Hints: dead.Hints{"bundler": {Alone: gone, Replaced: gone}}}}
 		}}, []string{"dead-manager-field Deployment/web spec.minReadySeconds survives"}},
 		{"a stamp of another release is a conflict", steps{func(w *world, s *Snapshot) {
-			s.Declaration.Objects[1] = declare(w, settings, "data: {smtp_host: a}, metadata: {annotations: {release/name: shop}}")
+			s.Desired.Objects[1] = declare(w, settings, "data: {smtp_host: a}, metadata: {annotations: {release/name: shop}}")
 			w.Apply("installer", settings, "data: {smtp_host: a}, metadata: {annotations: {release/name: other}}")
 		}}, []string{`owner-conflict ConfigMap/settings metadata.annotations["release/name"] reverted`}},
 		{"a deleted object is missing", steps{func(w *world, _ *Snapshot) { w.Delete(settings) }},
@@ -147,7 +147,7 @@ func TestTarget(t *testing.T) {
 		{"a claim below its size in the values", steps{func(w *world, s *Snapshot) {
 			w.Write("someone", "PersistentVolumeClaim/small", "status: {capacity: {storage: 1Gi}}")
 			w.Write("someone", "PersistentVolumeClaim/large", "status: {capacity: {storage: 3Gi}}")
-			s.Declaration.Persistence = w.Tree("{a: {claimName: small, size: 2Gi}, b: {claimName: large, size: 2Gi}}")
+			s.Desired.Persistence = w.Tree("{a: {claimName: small, size: 2Gi}, b: {claimName: large, size: 2Gi}}")
 		}}, []string{"volume-undersized PersistentVolumeClaim/small survives"}},
 		{"a container that the user named must be there", steps{func(_ *world, s *Snapshot) { s.Primary.Container = "nope" }},
 			[]string{"refused no-workload"}},
@@ -156,14 +156,14 @@ func TestTarget(t *testing.T) {
 			w.Apply("installer", "ConfigMap/hook", "data: {seed: first}")
 			ran := hook(w, "first")
 			ran.Run.Ran = true
-			s.Declaration.Objects = append(s.Declaration.Objects, hook(w, "second"))
-			s.Declaration.History = []source.Revision{{Name: "2"}, {Name: "1"}}
+			s.Desired.Objects = append(s.Desired.Objects, hook(w, "second"))
+			s.Desired.History = []source.Revision{{Name: "2"}, {Name: "1"}}
 			s.Revisions = map[string]Revision{"2": {}, "1": {Objects: []source.Object{ran}}}
 		}}, nil},
 		{"and only by ownership once that is forgotten", steps{func(w *world, s *Snapshot) {
 			w.Apply("installer", "ConfigMap/hook", "data: {seed: first}")
 			w.Write("k9s", "ConfigMap/hook", "data: {more: a}")
-			s.Declaration.Objects = append(s.Declaration.Objects, hook(w, "second"))
+			s.Desired.Objects = append(s.Desired.Objects, hook(w, "second"))
 		}}, []string{"not-compared ConfigMap/hook", "field-live-only ConfigMap/hook data.more survives"}},
 
 		{"ownership alone shows no drift in what was applied", steps{withoutManifests}, nil},
@@ -180,10 +180,10 @@ func TestTarget(t *testing.T) {
 
 		{"a blocked delivery explains why nothing is declared", steps{func(w *world, s *Snapshot) {
 			s.Identity.Resource = w.Ref("Bundle/b").Report()
-			s.Undeclared = refusal.New(report.ReasonEmptyManifest, "")
+			s.DesiredUnknown = refusal.New(report.ReasonEmptyManifest, "")
 			s.Delivery = source.Delivery{Cause: report.CauseAccess, Says: "no"}
 		}}, []string{"delivery-blocked Bundle/b high access", "not-compared Bundle/b"}},
-		{"a healthy one does not", steps{func(_ *world, s *Snapshot) { s.Undeclared = refusal.New(report.ReasonEmptyManifest, "") }},
+		{"a healthy one does not", steps{func(_ *world, s *Snapshot) { s.DesiredUnknown = refusal.New(report.ReasonEmptyManifest, "") }},
 			[]string{"refused empty-manifest"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -204,7 +204,7 @@ func TestAFieldIsPutDownToTheFailedRevisionThatDeclaredIt(t *testing.T) {
 	w := testworld.New(t)
 	s := deployed(w)
 	w.Apply("installer", settings, "data: {smtp_host: a, residue: a}")
-	s.Declaration.History = []source.Revision{{Name: "3", Failed: true}, {Name: "2", Failed: true}, {Name: "1"}}
+	s.Desired.History = []source.Revision{{Name: "3", Failed: true}, {Name: "2", Failed: true}, {Name: "1"}}
 
 	s.Cache = w.Cache()
 	_, needs := Target(*s, testRules())

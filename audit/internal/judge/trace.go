@@ -30,7 +30,7 @@ type TraceResult struct {
 
 // Trace follows an object's owners to the top.
 func Trace(s TraceSnapshot, r *rules.Set) (TraceResult, Needs) {
-	a := newEstateAudit(&Estate{Inputs: s.Inputs}, r)
+	a := newScopeAudit(&Scope{Inputs: s.Inputs}, r)
 
 	var result TraceResult
 	if a.Refuse(a.trace(s, &result)) {
@@ -42,7 +42,7 @@ func Trace(s TraceSnapshot, r *rules.Set) (TraceResult, Needs) {
 	return result, a.needs()
 }
 
-func (a *estateAudit) trace(s TraceSnapshot, result *TraceResult) error {
+func (a *scopeAudit) trace(s TraceSnapshot, result *TraceResult) error {
 	resource, err := resourceNamed(a.Catalog, s.Kind)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func fieldsByManager(live *object.Object) ([]report.OwnedFields, error) {
 
 // parentOf follows an owner reference, the controller's if there is one, or else finds the
 // Certificate or the like that makes the object. It gives nil at the top.
-func (a *estateAudit) parentOf(o *object.Object) (*object.Object, error) {
+func (a *scopeAudit) parentOf(o *object.Object) (*object.Object, error) {
 	if len(o.Owners) > 0 {
 		controller := slices.IndexFunc(o.Owners, func(r metav1.OwnerReference) bool { return r.Controller != nil && *r.Controller })
 		owner := o.Owners[max(controller, 0)]
@@ -147,7 +147,7 @@ func DeliveredBy(top object.Ref, renderers []source.Deliverer, inventories Inven
 	}
 
 	for i := 0; i < len(delivered); i++ {
-		for _, d := range inventories.Listing(delivered[i]) {
+		for _, d := range inventories.DeliverersOf(delivered[i]) {
 			add(*d)
 		}
 	}

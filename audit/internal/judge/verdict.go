@@ -38,16 +38,16 @@ func verdictOf(m *object.Meta, t report.Type, advice string) verdict {
 	return verdict{Draft: f}
 }
 
-func (c Claims) tie(bond source.Bond) (Tie, bool) {
-	if i := slices.IndexFunc(c.Ties, func(t Tie) bool { return t.Bond == bond }); i >= 0 {
-		return c.Ties[i], true
+func (c DeployerView) tracking(state source.TrackingState) (Tracking, bool) {
+	if i := slices.IndexFunc(c.Trackings, func(t Tracking) bool { return t.State == state }); i >= 0 {
+		return c.Trackings[i], true
 	}
 
-	return Tie{}, false
+	return Tracking{}, false
 }
 
 // verdictOn judges a live object that no audited target declares. What could not be read leaves it unjudged.
-func (a *estateAudit) verdictOn(m *object.Meta) verdict {
+func (a *scopeAudit) verdictOn(m *object.Meta) verdict {
 	if original, isMirror := a.originalOf(m); isMirror {
 		v := verdictOf(m, report.ControllerWritten, "The same object is also served as "+original.GroupKind().String()+": it has the same UID.")
 		v.crowdOf, v.auditedElsewhere = original.Group, true
@@ -56,12 +56,12 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 	}
 
 	// Most objects are another release's or a template's, which takes no more reading to tell.
-	claims, err := a.claims(m)
-	if _, isMember := claims.tie(source.Member); err != nil || isMember {
+	view, err := a.view(m)
+	if _, isMember := view.tracking(source.Member); err != nil || isMember {
 		return verdict{auditedElsewhere: true}
 	}
 
-	if a.issued.Template(m.Ref) != nil && len(claims.Ties) == 0 {
+	if a.issued.Template(m.Ref) != nil && len(view.Trackings) == 0 {
 		return verdict{}
 	}
 
@@ -70,13 +70,13 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 		return verdict{auditedElsewhere: true}
 	}
 
-	if kept, ok := claims.tie(source.Kept); ok {
+	if kept, ok := view.tracking(source.Kept); ok {
 		return verdictOf(m, report.Kept, "Kept on purpose by its resource-policy after "+kept.Who+" stopped rendering it.")
 	}
 
-	former, _ := claims.tie(source.Former)
+	former, _ := view.tracking(source.Former)
 
-	v, explained := a.explanation(m, claims, inventories)
+	v, explained := a.explanation(m, view, inventories)
 	if !explained {
 		v = a.unmanagedVerdict(m, former)
 	}
@@ -87,14 +87,14 @@ func (a *estateAudit) verdictOn(m *object.Meta) verdict {
 }
 
 // originalOf finds the other identity under which the same object is declared or listed.
-func (a *estateAudit) originalOf(m *object.Meta) (original object.Ref, isMirror bool) {
-	original = cmp.Or(a.declaredUIDs[m.UID], cmp.Or(a.estate.Listing.Originals[m.UID], m).Ref)
+func (a *scopeAudit) originalOf(m *object.Meta) (original object.Ref, isMirror bool) {
+	original = cmp.Or(a.declaredUIDs[m.UID], cmp.Or(a.scope.Metadata.Originals[m.UID], m).Ref)
 	return original, m.UID != "" && original.Name == m.Name && original.Group != m.Group
 }
 
 // explanation finds what delivers or makes an object.
-func (a *estateAudit) explanation(m *object.Meta, claims Claims, inventories Inventories) (v verdict, found bool) {
-	if who := a.deliverer(m, claims, inventories); who != "" {
+func (a *scopeAudit) explanation(m *object.Meta, view DeployerView, inventories Inventories) (v verdict, found bool) {
+	if who := a.deliverer(m, view, inventories); who != "" {
 		v = verdictOf(m, report.Delivered, "Delivered by "+who+".")
 		v.deployer = a.ruledDeployer(m)
 		v.auditedElsewhere = v.deployer == nil || a.controllersOn(m) > 0
@@ -109,7 +109,7 @@ func (a *estateAudit) explanation(m *object.Meta, claims Claims, inventories Inv
 		return v, true
 	}
 
-	if installed, ok := claims.tie(source.Installed); ok {
+	if installed, ok := view.tracking(source.Installed); ok {
 		return verdictOf(m, report.Delivered, "Created by "+installed.Who+", which does not look at it again."), true
 	}
 
@@ -121,9 +121,9 @@ func (a *estateAudit) explanation(m *object.Meta, claims Claims, inventories Inv
 		return verdict{}, true
 	}
 
-	for _, tie := range claims.Ties {
-		if tie.Leftover != "" {
-			return verdictOf(m, report.HookLeftover, tie.Leftover), true
+	for _, tracking := range view.Trackings {
+		if tracking.Leftover != "" {
+			return verdictOf(m, report.HookLeftover, tracking.Leftover), true
 		}
 	}
 
@@ -131,15 +131,15 @@ func (a *estateAudit) explanation(m *object.Meta, claims Claims, inventories Inv
 }
 
 // isInertEndpoints reports whether a program keeps Endpoints that no Service routes to, as for a lock.
-func (a *estateAudit) isInertEndpoints(m *object.Meta) bool {
+func (a *scopeAudit) isInertEndpoints(m *object.Meta) bool {
 	service := object.NewRef(object.Service, m.Namespace, m.Name)
-	knownAbsent := a.estate.Listing.Swept.Saw(service) && !a.estate.Listing.Present[service]
+	knownAbsent := a.scope.Metadata.Swept.Saw(service) && !a.scope.Metadata.Present[service]
 
 	return m.GroupKind() == object.Endpoints && knownAbsent && !a.rules.MadeByPerson(m)
 }
 
 // ruledDeployer is the rule for a living deployer of the object whose source cannot be read, or nil.
-func (a *estateAudit) ruledDeployer(m *object.Meta) *writers.Rule {
+func (a *scopeAudit) ruledDeployer(m *object.Meta) *writers.Rule {
 	for _, e := range m.Entries {
 		if rule := a.rules.Writers.General(e); rule != nil && rule.Role == writers.Deployer && e.Subresource == "" && !a.rules.Dead.Has(e) {
 			return rule
@@ -151,24 +151,24 @@ func (a *estateAudit) ruledDeployer(m *object.Meta) *writers.Rule {
 
 // deliverer names who delivers an object, or gives "". An inventory is proof. Without one, it takes
 // a deployer's marks along with an entry of its own that is not dead: marks alone get copied.
-func (a *estateAudit) deliverer(m *object.Meta, claims Claims, inventories Inventories) string {
-	if listing := inventories.Listing(m.Ref); len(listing) > 0 {
-		return listing[0].Ref.String()
+func (a *scopeAudit) deliverer(m *object.Meta, view DeployerView, inventories Inventories) string {
+	if inInventories := inventories.DeliverersOf(m.Ref); len(inInventories) > 0 {
+		return inInventories[0].Ref.String()
 	}
 
-	standings := dead.Case{Meta: m, Holds: claims.Holds, Rules: a.rules}.Standings()
+	managers := dead.Case{Meta: m, Hints: view.Hints, Rules: a.rules}.Liveness()
 
-	for _, tie := range claims.Ties {
-		lives := slices.ContainsFunc(m.Entries, func(e object.Entry) bool { return tie.Managers.Has(e) && standings.IsLiving(e) })
-		if tie.Bond == source.Marked && lives {
-			return tie.Who
+	for _, tracking := range view.Trackings {
+		lives := slices.ContainsFunc(m.Entries, func(e object.Entry) bool { return tracking.Managers.Has(e) && managers.IsLiving(e) })
+		if tracking.State == source.Marked && lives {
+			return tracking.Who
 		}
 	}
 
 	return ""
 }
 
-func (a *estateAudit) unmanagedVerdict(m *object.Meta, former Tie) verdict {
+func (a *scopeAudit) unmanagedVerdict(m *object.Meta, former Tracking) verdict {
 	v := verdictOf(m, report.ObjectUnmanaged, a.adviceOnUnmanaged(m, former))
 	v.OnUpgrade, v.State = report.Survives, m.State()
 	v.Severity = rules.SeverityOf(m.GroupKind(), nil, nil)
@@ -181,7 +181,7 @@ func (a *estateAudit) unmanagedVerdict(m *object.Meta, former Tie) verdict {
 }
 
 // adviceOnUnmanaged says to delete only what a person made, and that cannot hold data.
-func (a *estateAudit) adviceOnUnmanaged(m *object.Meta, former Tie) string {
+func (a *scopeAudit) adviceOnUnmanaged(m *object.Meta, former Tracking) string {
 	const declareOrAsk = "declare it, or find out whether anything still needs it."
 
 	creator, known := a.rules.Creator(m)
@@ -212,11 +212,11 @@ func mayHoldData(kind object.Kind) bool {
 func capitalised(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 
 // readIssuers takes in the objects beside one that could account for it, such as Certificates for a Secret.
-func (a *estateAudit) readIssuers(ref object.Ref) (failed error) {
+func (a *scopeAudit) readIssuers(ref object.Ref) (failed error) {
 	for _, kind := range unmanaged.IssuersOf(ref.GroupKind()) {
 		here := object.NewRef(kind, ref.Namespace, "")
 
-		if _, tried := a.issuersRead[here]; !tried && !a.estate.Listing.knownEmpty(kind, ref.Namespace) {
+		if _, tried := a.issuersRead[here]; !tried && !a.scope.Metadata.knownEmpty(kind, ref.Namespace) {
 			issuers, err := a.Optional(here)
 			// An issuer that is hidden explains nothing, so the finding stands.
 			if evidence.IsHidden(err) {

@@ -16,5 +16,5 @@ func writeHosting(w io.Writer, r *result.Result, o Options) error {
 	// The reader of these lines would take what a filter left out for clean.
 	whole := cmp.Or(r.Whole, r)
 
-	return hosting.Write(w, whole.Blocks(), whole.Framed || len(whole.Targets) > 1)
+	return hosting.Write(w, whole.Blocks(), whole.MultiTarget || len(whole.Targets) > 1)
 }

@@ -20,7 +20,7 @@ const Marker = "::hosting::"
 const MaxLine = 1 << 20
 
 // Write writes the blocks. framed is for a run that may have several targets.
-func Write(w io.Writer, blocks []result.Block, framed bool) error {
+func Write(w io.Writer, blocks []result.Block, multiTarget bool) error {
 	var out strings.Builder
 	line := func(key string, value any) {
 		fmt.Fprintf(&out, "%s %s=%s\n", Marker, key, printable.Line(fmt.Sprint(value)))
@@ -28,7 +28,7 @@ func Write(w io.Writer, blocks []result.Block, framed bool) error {
 
 	targets := 0
 	for _, b := range blocks {
-		if framed && len(b.Targets) > 0 {
+		if multiTarget && len(b.Targets) > 0 {
 			line("audit_target", b.Targets[0].ID())
 			targets++
 		}
@@ -49,7 +49,7 @@ func Write(w io.Writer, blocks []result.Block, framed bool) error {
 		line("audit", encoded)
 	}
 
-	if framed {
+	if multiTarget {
 		line("audit_targets", targets)
 	}
 	_, err := io.WriteString(w, out.String())

@@ -52,7 +52,7 @@ func decide(o finding.DeadObject, exempt func(report.Finding) bool) steps {
 			held = with(held, f.Owners)
 		case f.Class == finding.Configuration:
 			s.decide, s.undecided, held = append(s.decide, f), with(s.undecided, f.Owners), with(held, f.Owners)
-		case f.Class != finding.Tracking:
+		case f.Class != finding.TrackingMark:
 			strippable = with(strippable, f.Owners)
 		}
 	}
@@ -66,7 +66,7 @@ func decide(o finding.DeadObject, exempt func(report.Finding) bool) steps {
 		case f.Class == finding.Phantom:
 		case isExempt(f):
 			s.residue = append(s.residue, residue{"exempt", f.Path.String()})
-		case f.Class == finding.Tracking && !keepMarks:
+		case f.Class == finding.TrackingMark && !keepMarks:
 			s.remove = append(s.remove, f)
 		case f.Class == finding.Configuration:
 			s.residue = append(s.residue, residue{"decide", f.Path.String()})

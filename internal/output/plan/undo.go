@@ -97,7 +97,7 @@ func (p *undoPlan) undo(target string, u finding.Undo) {
 		step.Changes, said = append(step.Changes, e.Changes...), append(said, "undo "+describe(f))
 	}
 
-	for _, held := range u.Held {
+	for _, held := range u.Foreign {
 		if !slices.ContainsFunc(untouchable, held.Path.HasPrefix) && !p.exempt(asChanged(target, u.Ref, held)) {
 			step.Held = append(step.Held, heldField{From: held.Owner.Name, Keys: held.Keys})
 			said = append(said, "hand back to Helm the declared fields that "+held.Owner.Name+" owns")
@@ -143,7 +143,7 @@ func (p *undoPlan) sortOut(target string, u finding.Undo) (edits []finding.Edit,
 }
 
 // asChanged is the finding that a held field would be if its owner changed it, which an exemption may allow.
-func asChanged(target string, ref object.Ref, held finding.HeldField) report.Finding {
+func asChanged(target string, ref object.Ref, held finding.ForeignField) report.Finding {
 	return finding.Draft{Type: report.FieldChanged, Object: ref.Report(), Path: held.Path, Managers: []report.Manager{held.Owner}}.Written(target)
 }
 

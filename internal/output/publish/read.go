@@ -91,7 +91,7 @@ func joinRecords(records []*result.Result) *result.Result {
 	})
 
 	joined := result.Join(records)
-	joined.Framed = true
+	joined.MultiTarget = true
 
 	// The whole is only as fresh as its oldest part.
 	for _, r := range records {

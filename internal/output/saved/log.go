@@ -20,8 +20,8 @@ func cutOff(line int) error {
 
 // logRun is the hosting lines of one run, as far as they have been read.
 type logRun struct {
-	blocks []*result.Result
-	framed bool
+	blocks      []*result.Result
+	multiTarget bool
 	// said holds the lines of the block that is open.
 	said map[string]string
 	last int
@@ -41,7 +41,7 @@ func parseLog(log []byte) ([]*result.Result, error) {
 		}
 
 		if l.key == "audit_targets" && l.value == "0" && open[l.writer] == nil && len(results) > 0 && results[len(results)-1].Verdict == report.Refused {
-			results[len(results)-1].Framed = true // It was refused before it had a target.
+			results[len(results)-1].MultiTarget = true // It was refused before it had a target.
 			continue
 		}
 
@@ -55,7 +55,7 @@ func parseLog(log []byte) ([]*result.Result, error) {
 			return nil, err
 		} else if done {
 			whole := result.Join(run.blocks)
-			whole.Framed = run.framed
+			whole.MultiTarget = run.multiTarget
 			results = append(results, whole)
 			delete(open, l.writer)
 		}
@@ -86,7 +86,7 @@ func (run *logRun) read(l line) (done bool, err error) {
 			targets += len(b.Targets)
 		}
 
-		if run.framed = true; len(run.said) > 0 || l.value != strconv.Itoa(targets) || len(run.blocks) == 0 {
+		if run.multiTarget = true; len(run.said) > 0 || l.value != strconv.Itoa(targets) || len(run.blocks) == 0 {
 			return false, cutOff(l.number)
 		}
 
@@ -96,7 +96,7 @@ func (run *logRun) read(l line) (done bool, err error) {
 		if _, again := run.said[l.key]; again || l.key == "audit_target" && len(run.said) > 0 {
 			return false, cutOff(l.number)
 		}
-		run.said[l.key], run.framed = l.value, run.framed || l.key == "audit_target"
+		run.said[l.key], run.multiTarget = l.value, run.multiTarget || l.key == "audit_target"
 
 		return false, nil
 	}
@@ -106,7 +106,7 @@ func (run *logRun) read(l line) (done bool, err error) {
 	}
 	run.blocks, run.said = append(run.blocks, block), map[string]string{}
 
-	return !run.framed, nil
+	return !run.multiTarget, nil
 }
 
 // refused rebuilds what a refused block says, which is only its reason.

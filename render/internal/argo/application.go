@@ -78,8 +78,8 @@ func (a *application) Version(*evidence.Lookup) (string, error) {
 	return fmt.Sprint(a.compared(), a.Status("operationState", "finishedAt"), a.inventory.Changing), nil
 }
 
-func (a *application) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Declaration, error) {
-	d := source.Declaration{
+func (a *application) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Desired, error) {
+	d := source.Desired{
 		Revision:  a.compared().String(),
 		Namespace: a.destination(),
 		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: a.migratedManagers()},

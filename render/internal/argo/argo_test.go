@@ -57,7 +57,7 @@ func TestAHookIsNeverPrunedAndACopyNeverDeclared(t *testing.T) {
 	w := newWorld(t, `status: {resources: [{kind: Secret, name: declared, status: Synced}, {kind: Secret, name: departed, status: OutOfSync, requiresPruning: true},
 		{kind: Secret, name: hook, hook: true, requiresPruning: true}, {kind: Secret, name: copy}]}`)
 
-	var d source.Declaration
+	var d source.Desired
 	with(w, func(look *evidence.Lookup, t source.Target) { d, _ = t.Declare(look, nil) })
 
 	got := []string{"departed: " + d.Departed[0].Name}
@@ -84,16 +84,16 @@ func TestWhichMarksTrackAnObject(t *testing.T) {
 		m := w.Get("ConfigMap/c").Meta
 
 		var fate source.Fate
-		var hold source.Hold
+		var hint source.LivenessHint
 
 		with(w, func(look *evidence.Lookup, t source.Target) {
 			fate, _ = t.Fate(look, m)
-			hold = New(nil).Survey(look, source.Reach{}).Hold(m, object.Entry{})
+			hint = New(nil).Index(look, source.Reach{}).LivenessHint(m, object.Entry{})
 		})
 
 		// The inventory is empty, so an object that it tracks has left it.
-		if (fate.Spared == "") != tracked || (hold.Alone.Status == source.Dead) != tracked {
-			t.Errorf("%s: got %+v and %+v", marks, fate, hold)
+		if (fate.Spared == "") != tracked || (hint.Alone.Status == source.Dead) != tracked {
+			t.Errorf("%s: got %+v and %+v", marks, fate, hint)
 		}
 	}
 }

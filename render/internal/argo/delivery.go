@@ -159,7 +159,7 @@ func (a *application) syncResult(result any) source.Delivery {
 
 	ref := refOf(result)
 	d.Says = "for " + ref.String() + ", " + d.Says
-	d.Evidence = ref.Report()
+	d.ShownBy = ref.Report()
 
 	return d
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 )
 
-// survey is what the Applications of the whole cluster say.
-type survey struct {
-	*gitops.Index
+// applicationIndex is what the Applications of the whole cluster say.
+type applicationIndex struct {
+	*gitops.TargetIndex
 	installations []*installation
 }
 
@@ -26,17 +26,17 @@ type installation struct {
 	applications map[string]*application
 }
 
-// Survey looks up every Application.
-func (Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Survey {
-	index, all := gitops.ReadIndex(look, reach, applicationKind, "application-controller")
-	s := &survey{Index: index}
+// Index looks up every Application.
+func (Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index {
+	index, all := gitops.ReadTargetIndex(look, reach, applicationKind, "application-controller")
+	x := &applicationIndex{TargetIndex: index}
 
 	for _, found := range all {
 		app := newApplication(found.Home, found.Object)
 		index.Add(&source.Deliverer{Ref: app.Ref}, app.inventory, app.remote)
 		index.Reconciled(look, app.reconciledAt())
 
-		home := s.installationOf(found.Home, app)
+		home := x.installationOf(found.Home, app)
 		for _, name := range app.trackingNames() {
 			// The plain name belongs to the one in Argo CD's own namespace.
 			if home.applications[name] == nil || app.Namespace == home.namespace {
@@ -45,25 +45,25 @@ func (Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Survey 
 		}
 	}
 
-	return s
+	return x
 }
 
-func (s *survey) installationOf(look *evidence.Lookup, app *application) *installation {
-	for _, known := range s.installations {
+func (x *applicationIndex) installationOf(look *evidence.Lookup, app *application) *installation {
+	for _, known := range x.installations {
 		if known.cluster == look.Catalog && known.namespace == app.controllerNamespace() {
 			return known
 		}
 	}
 
 	added := &installation{settings: app.settings(look), cluster: look.Catalog, applications: map[string]*application{}}
-	s.installations = append(s.installations, added)
+	x.installations = append(x.installations, added)
 
 	return added
 }
 
-// tracking is the Application that an object's marks name, or nil.
-func (s *survey) tracking(m *object.Meta) *application {
-	for _, home := range s.installations {
+// namedApplication is the Application that an object's marks name, or nil.
+func (x *applicationIndex) namedApplication(m *object.Meta) *application {
+	for _, home := range x.installations {
 		if app := home.applications[home.trackedBy(m)]; app != nil {
 			return app
 		}
@@ -72,8 +72,8 @@ func (s *survey) tracking(m *object.Meta) *application {
 	return nil
 }
 
-func (s *survey) named(m *object.Meta) gitops.Named {
-	switch app := s.tracking(m); {
+func (x *applicationIndex) named(m *object.Meta) gitops.Named {
+	switch app := x.namedApplication(m); {
 	case app == nil, app.remote:
 		return gitops.NotHere
 	case app.departed[m.Ref] && app.autoPrunes():
@@ -91,32 +91,32 @@ func isBookkeeping(m *object.Meta, e object.Entry) bool {
 	return m.GroupKind() == applicationKind && e.Name == controllerManager
 }
 
-func (s *survey) Hold(m *object.Meta, e object.Entry) source.Hold {
+func (x *applicationIndex) LivenessHint(m *object.Meta, e object.Entry) source.LivenessHint {
 	if isBookkeeping(m, e) {
-		return source.Hold{InUse: true}
+		return source.LivenessHint{InUse: true}
 	}
 
-	named := s.named(m)
-	if named == gitops.NotHere && s.mayBeUnmarked(m) {
+	named := x.named(m)
+	if named == gitops.NotHere && x.mayBeUnmarked(m) {
 		named = gitops.Behind
 	}
 
-	hold := s.HoldOn(m.Ref, named)
+	hint := x.LivenessHintFor(m.Ref, named)
 
 	// It reconciles roles and bindings under its own name, before each apply.
-	hold.InUse = hold.Listed && e.Name == controllerManager && m.Group == rbacGroup
+	hint.InUse = hint.InInventory && e.Name == controllerManager && m.Group == rbacGroup
 
-	return hold
+	return hint
 }
 
 // mayBeUnmarked reports whether an Application may deliver an object that it neither marks nor lists:
 // the namespace that it creates or, while its inventory is not known, a CRD.
-func (s *survey) mayBeUnmarked(m *object.Meta) bool {
+func (x *applicationIndex) mayBeUnmarked(m *object.Meta) bool {
 	if m.GroupKind() != object.Namespace && m.GroupKind() != object.CRD {
 		return false
 	}
 
-	for _, home := range s.installations {
+	for _, home := range x.installations {
 		for _, app := range home.applications {
 			createsIt := m.GroupKind() == object.Namespace && app.destination() == m.Name && app.appOption("CreateNamespace") == "true"
 			mayListIt := m.GroupKind() == object.CRD && !app.inventory.Whole()
@@ -130,29 +130,29 @@ func (s *survey) mayBeUnmarked(m *object.Meta) bool {
 	return false
 }
 
-func (s *survey) Tie(look *evidence.Lookup, m *object.Meta) source.Tie {
+func (x *applicationIndex) Tracking(look *evidence.Lookup, m *object.Meta) source.Tracking {
 	if !slices.ContainsFunc(m.Entries, func(e object.Entry) bool { return managers.Has(e) && !isBookkeeping(m, e) }) {
-		return source.Tie{}
+		return source.Tracking{}
 	}
 
-	if gone, isGone := s.deletedOwner(look, m); isGone {
-		return source.Tie{Bond: source.Abandoned, LeftBy: gone}
+	if gone, isGone := x.deletedOwner(look, m); isGone {
+		return source.Tracking{State: source.Abandoned, LeftBy: gone}
 	}
 
 	switch app := annotatedBy(m); {
 	case app != "":
-		return source.Tie{Bond: source.Marked, Who: "Argo CD, through Application/" + app}
+		return source.Tracking{State: source.Marked, Who: "Argo CD, through Application/" + app}
 	case m.Annotations[trackingAnnotation] == "":
-		return source.Tie{Bond: source.Marked, Who: "Argo CD"}
+		return source.Tracking{State: source.Marked, Who: "Argo CD"}
 	}
 
-	return source.Tie{}
+	return source.Tracking{}
 }
 
 // deletedOwner finds the Application that an object's marks name to an installation here, and that does not exist.
 // Where there is no such installation, Argo CD may be delivering from another cluster.
-func (s *survey) deletedOwner(look *evidence.Lookup, m *object.Meta) (owner object.Ref, found bool) {
-	if !s.Complete() || s.tracking(m) != nil || len(s.Inventory().Listing.Of(m.Ref)) > 0 {
+func (x *applicationIndex) deletedOwner(look *evidence.Lookup, m *object.Meta) (owner object.Ref, found bool) {
+	if !x.Complete() || x.namedApplication(m) != nil || len(x.Inventory().Index.Of(m.Ref)) > 0 {
 		return owner, false
 	}
 
@@ -187,11 +187,11 @@ func splitTrackingName(tracked string) (namespace, name string) {
 	return "", tracked
 }
 
-// Renderers lets an object's marks stand in for an inventory that is not known.
-func (s *survey) Renderers(_ *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
-	if s.named(m) != gitops.Behind || !managers.Any(m.Entries) {
+// FindDeliverers lets an object's marks stand in for an inventory that is not known.
+func (x *applicationIndex) FindDeliverers(_ *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
+	if x.named(m) != gitops.Behind || !managers.Any(m.Entries) {
 		return nil, nil
 	}
 
-	return []source.Deliverer{*s.Inventory().Deliverers[s.tracking(m).Ref]}, nil
+	return []source.Deliverer{*x.Inventory().Deliverers[x.namedApplication(m).Ref]}, nil
 }

@@ -32,8 +32,8 @@ func (Deployer) Profile() source.Profile {
 // Keeps no record in the cluster.
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
-// Survey knows nothing beyond the files.
-func (Deployer) Survey(*evidence.Lookup, source.Reach) source.Survey { return source.Unsurveyed{} }
+// Index knows nothing beyond the files.
+func (Deployer) Index(*evidence.Lookup, source.Reach) source.Index { return source.EmptyIndex{} }
 
 // Targets gives the one target that a local source is.
 func (d Deployer) Targets(_ *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
@@ -74,14 +74,14 @@ func (t target) Identity() source.Identity {
 	return source.Identity{Target: report.Target{Type: report.TargetManifests, Namespace: t.id.Namespace, Name: t.id.Name}, Release: t.id}
 }
 
-func (t target) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Declaration, err error) {
+func (t target) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Desired, err error) {
 	if t.chart != nil {
 		d, err = t.fromChart(look)
 	} else {
 		d, err = t.fromFiles(look)
 	}
 
-	d.Evidence = source.FromManifests
+	d.ContentFrom = source.FromManifests
 	d.Namespace = t.namespace
 	d.Applier = source.Applier{Anyone: true}
 
@@ -93,10 +93,10 @@ func (t target) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.De
 	return d, err
 }
 
-func (t target) fromChart(look *evidence.Lookup) (source.Declaration, error) {
+func (t target) fromChart(look *evidence.Lookup) (source.Desired, error) {
 	chart, err := t.chart()
 	if err != nil {
-		return source.Declaration{}, err
+		return source.Desired{}, err
 	}
 
 	// Asked for here, so that it comes with the records.
@@ -104,7 +104,7 @@ func (t target) fromChart(look *evidence.Lookup) (source.Declaration, error) {
 
 	revision, deployed, err := t.releases.Deployed(look, t.id)
 	if err != nil {
-		return source.Declaration{}, err
+		return source.Desired{}, err
 	}
 
 	d, err := chart.Declare(look, t.id, revision)
@@ -114,7 +114,7 @@ func (t target) fromChart(look *evidence.Lookup) (source.Declaration, error) {
 }
 
 // fromFiles also looks up the releases that have stamped the objects, to tell a change in the files from one on the cluster.
-func (t target) fromFiles(look *evidence.Lookup) (d source.Declaration, err error) {
+func (t target) fromFiles(look *evidence.Lookup) (d source.Desired, err error) {
 	if d.Objects, err = t.objects(); err != nil {
 		return d, err
 	}

@@ -166,7 +166,7 @@ func (d diagnosis) dependencies(r resource, since time.Time) source.Delivery {
 		}
 
 		if found := d.target(dependency, delivered); found.Blocked() {
-			found.Evidence = cmp.Or(found.Evidence, o.Report())
+			found.ShownBy = cmp.Or(found.ShownBy, o.Report())
 			found.Through = slices.Insert(found.Through, 0, ref.Name)
 
 			return found
@@ -183,7 +183,7 @@ const maxSourceDepth = 3
 
 // sources finds the first source that fails, or is still being fetched.
 func (d diagnosis) sources(refs []object.Ref, depth int) source.Delivery {
-	var pending source.Delivery
+	var fetching source.Delivery
 
 	for _, ref := range refs {
 		o, err := d.look.Related(ref)
@@ -207,13 +207,13 @@ func (d diagnosis) sources(refs []object.Ref, depth int) source.Delivery {
 		switch {
 		case ready.Status == "True":
 		case ready.Status == "" || reasons.Of(ready.Reason).Next == gitops.Underway:
-			pending.Says = "its source " + ref.String() + " is being fetched"
+			fetching.Says = "its source " + ref.String() + " is being fetched"
 		default:
 			return d.failingSource(o, reasons.Of(ready.Reason), depth)
 		}
 	}
 
-	return pending
+	return fetching
 }
 
 func (d diagnosis) failingSource(o *object.Object, reason gitops.Reason, depth int) source.Delivery {

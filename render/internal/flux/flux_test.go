@@ -93,7 +93,7 @@ func TestManifestsAreProcessedAsTheControllerDoes(t *testing.T) {
 		manifests.Objects = append(manifests.Objects, source.Object{Ref: w.Ref(name), Tree: w.Manifest(name, fields)})
 	}
 
-	var d source.Declaration
+	var d source.Desired
 	with(w, "k", func(look *evidence.Lookup, t source.Target) { d, _ = t.Declare(look, manifests) })
 
 	got := append(testworld.Briefs(d.Remarks), "dropped "+d.Dropped[0].Name)
@@ -168,12 +168,12 @@ func TestTheControllersHold(t *testing.T) {
 				w.Denied = []object.Kind{kustomizationKind}
 			}
 
-			var hold source.Hold
+			var hint source.LivenessHint
 			gaps := w.Ask(func(look *evidence.Lookup) {
-				hold = deployer.Survey(look, source.Reach{}).Hold(w.Get("ConfigMap/c").Meta, object.Entry{})
+				hint = deployer.Index(look, source.Reach{}).LivenessHint(w.Get("ConfigMap/c").Meta, object.Entry{})
 			})
 
-			w.Expect([]string{c.want + " 0"}, []string{fmt.Sprint(hold.Alone.Status, " ", hold.Replaced.Status, " ", len(gaps.Refusals))})
+			w.Expect([]string{c.want + " 0"}, []string{fmt.Sprint(hint.Alone.Status, " ", hint.Replaced.Status, " ", len(gaps.Refusals))})
 		})
 	}
 }
@@ -196,7 +196,7 @@ func TestAHelmReleaseIsAuditedThroughItsRelease(t *testing.T) {
 			got = append(got, fmt.Sprint(o.Ref, " forced: ", o.Method == source.ForceApply, " ignoring ", o.Ignores[0].Pointers))
 		}
 
-		renderers, _ := deployer.Survey(look, source.Reach{}).Renderers(look, w.Get("ConfigMap/c").Meta)
+		renderers, _ := deployer.Index(look, source.Reach{}).FindDeliverers(look, w.Get("ConfigMap/c").Meta)
 		for _, r := range renderers {
 			got = append(got, r.Target.ID())
 		}

@@ -89,10 +89,10 @@ func (h *helmRelease) Version(look *evidence.Lookup) (string, error) {
 	return release.Version(look)
 }
 
-func (h *helmRelease) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Declaration, error) {
+func (h *helmRelease) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Desired, error) {
 	release, err := h.release(look)
 	if err != nil {
-		return source.Declaration{}, err
+		return source.Desired{}, err
 	}
 
 	return release.Declare(look, nil)

@@ -38,8 +38,8 @@ func (k *kustomization) Version(*evidence.Lookup) (string, error) {
 	return fmt.Sprint(k.applied(), k.inventory.Refs(), k.inventory.Changing), nil
 }
 
-func (k *kustomization) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Declaration, error) {
-	d := source.Declaration{
+func (k *kustomization) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Desired, error) {
+	d := source.Desired{
 		Revision:  k.applied().String(),
 		Namespace: cmp.Or(k.targetNamespace(), "default"),
 		Applier:   source.Applier{Managers: managers, Stamps: stamps, Absorbs: absorbed, DryRunsFirst: true},
@@ -71,7 +71,7 @@ func (k *kustomization) Refine(_ *evidence.Lookup, declared source.Object, live 
 	}
 
 	options := optionsOf(declared, live)
-	declared.Method, declared.OptOuts = options.method(), options.undeclared()
+	declared.Method, declared.OptOuts = options.method(), options.liveOnlyOptOuts()
 	declared.Ignores = ignoresOf(k.Spec("ignore"), "spec.ignore of "+k.String(), live, true)
 
 	if options.sourceOptsOut() {

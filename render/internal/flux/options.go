@@ -74,8 +74,8 @@ func (o options) method() source.Method {
 	return source.Takeover
 }
 
-// undeclared lists where the live object may hold an opt-out that the controller obeys and the source lacks.
-func (o options) undeclared() []object.Path {
+// liveOnlyOptOuts lists where the live object may hold an opt-out that the controller obeys and the source lacks.
+func (o options) liveOnlyOptOuts() []object.Path {
 	var paths []object.Path
 
 	for _, optOut := range []option{noReconcile, ignore, merge, noPrune} {

@@ -11,18 +11,18 @@ import (
 // operatorKinds are those of the Flux operator. They are no targets, but publish an inventory in the same form.
 var operatorKinds = []object.Kind{{Group: "fluxcd.controlplane.io", Kind: "FluxInstance"}, {Group: "fluxcd.controlplane.io", Kind: "ResourceSet"}}
 
-// survey is what the Kustomizations of the whole cluster say.
-type survey struct {
-	*gitops.Index
+// kustomizationIndex is what the Kustomizations of the whole cluster say.
+type kustomizationIndex struct {
+	*gitops.TargetIndex
 	releases helm.Deployer
 	// local holds those that deliver to this cluster.
 	local map[object.Ref]*kustomization
 }
 
-// Survey looks up every Kustomization.
-func (d Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Survey {
-	index, all := gitops.ReadIndex(look, reach, kustomizationKind, controller)
-	s := &survey{Index: index, releases: d.releases, local: map[object.Ref]*kustomization{}}
+// Index looks up every Kustomization.
+func (d Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index {
+	index, all := gitops.ReadTargetIndex(look, reach, kustomizationKind, controller)
+	x := &kustomizationIndex{TargetIndex: index, releases: d.releases, local: map[object.Ref]*kustomization{}}
 
 	for _, found := range all {
 		k := &kustomization{resource: newResource(found.Object)}
@@ -32,7 +32,7 @@ func (d Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Surve
 		index.Reconciled(look, k.lastInHistory())
 
 		if isLocal {
-			s.local[k.Ref] = k
+			x.local[k.Ref] = k
 		}
 	}
 
@@ -45,11 +45,11 @@ func (d Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Surve
 		}
 	}
 
-	return s
+	return x
 }
 
-func (s *survey) named(m *object.Meta) gitops.Named {
-	switch k := s.local[ownerOf(m)]; {
+func (x *kustomizationIndex) named(m *object.Meta) gitops.Named {
+	switch k := x.local[ownerOf(m)]; {
 	case k == nil:
 		return gitops.NotHere
 	case k.inventoryIsCurrent():
@@ -59,34 +59,36 @@ func (s *survey) named(m *object.Meta) gitops.Named {
 	return gitops.Behind
 }
 
-func (s *survey) Hold(m *object.Meta, _ object.Entry) source.Hold { return s.HoldOn(m.Ref, s.named(m)) }
+func (x *kustomizationIndex) LivenessHint(m *object.Meta, _ object.Entry) source.LivenessHint {
+	return x.LivenessHintFor(m.Ref, x.named(m))
+}
 
-func (s *survey) Tie(_ *evidence.Lookup, m *object.Meta) source.Tie {
+func (x *kustomizationIndex) Tracking(_ *evidence.Lookup, m *object.Meta) source.Tracking {
 	owner := ownerOf(m)
 	if owner.Name == "" {
-		return source.Tie{}
+		return source.Tracking{}
 	}
 
 	// With no Kustomization here at all, Flux may be delivering from another cluster.
-	if s.Complete() && len(s.local) > 0 && s.Inventory().Deliverers[owner] == nil {
-		return source.Tie{Bond: source.Abandoned, LeftBy: owner}
+	if x.Complete() && len(x.local) > 0 && x.Inventory().Deliverers[owner] == nil {
+		return source.Tracking{State: source.Abandoned, LeftBy: owner}
 	}
 
-	tie := source.Tie{Bond: source.Marked, Who: "Flux, through " + owner.String()}
+	tracking := source.Tracking{State: source.Marked, Who: "Flux, through " + owner.String()}
 
 	// An object that is not pruned leaves the inventory, and keeps its labels.
-	if s.named(m) == gitops.Current {
-		tie.LeftBy, tie.Fate = owner, s.local[owner].fate(m)
+	if x.named(m) == gitops.Current {
+		tracking.LeftBy, tracking.Fate = owner, x.local[owner].fate(m)
 	}
 
-	return tie
+	return tracking
 }
 
-// Renderers finds the Helm release that renders an object, and the HelmRelease that manages that.
+// FindDeliverers finds the Helm release that renders an object, and the HelmRelease that manages that.
 // Where a Kustomization's inventory may be behind, its labels stand in for it.
-func (s *survey) Renderers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
-	if s.named(m) == gitops.Behind && managers.Any(m.Entries) {
-		return []source.Deliverer{*s.Inventory().Deliverers[ownerOf(m)]}, nil
+func (x *kustomizationIndex) FindDeliverers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
+	if x.named(m) == gitops.Behind && managers.Any(m.Entries) {
+		return []source.Deliverer{*x.Inventory().Deliverers[ownerOf(m)]}, nil
 	}
 
 	owner := object.NewRef(helmReleaseKind, m.Labels[helm.ControllerNamespaceLabel], m.Labels[helm.ControllerNameLabel])
@@ -107,7 +109,7 @@ func (s *survey) Renderers(look *evidence.Lookup, m *object.Meta) ([]source.Deli
 		}
 	}
 
-	release, err := s.releases.ReleaseOf(look, m, storage)
+	release, err := x.releases.ReleaseOf(look, m, storage)
 	if len(release) == 0 {
 		return nil, err
 	}

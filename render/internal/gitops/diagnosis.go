@@ -67,8 +67,8 @@ func Blocked(cause report.Cause, says string) source.Delivery {
 }
 
 // BlockedAt is a delivery with a fault that another object shows.
-func BlockedAt(evidence report.Object, cause report.Cause, says string) source.Delivery {
-	return source.Delivery{Cause: cause, Says: says, Evidence: evidence}
+func BlockedAt(shownBy report.Object, cause report.Cause, says string) source.Delivery {
+	return source.Delivery{Cause: cause, Says: says, ShownBy: shownBy}
 }
 
 // Waiting is a reconcile under way: a fault only once it has gone on for too long.
@@ -132,7 +132,7 @@ func FromMessages(objects []object.Ref, messages ...string) (source.Delivery, bo
 		for _, ref := range objects {
 			subject.Group = ref.Group // The message leaves it out.
 			if ref == subject && d.Cause == report.CauseRejected {
-				d.Evidence = ref.Report()
+				d.ShownBy = ref.Report()
 			}
 		}
 

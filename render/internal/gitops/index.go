@@ -11,8 +11,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/source"
 )
 
-// Index is what could be read of one controller's targets, anywhere in the cluster.
-type Index struct {
+// TargetIndex is what could be read of one controller's targets, anywhere in the cluster.
+type TargetIndex struct {
 	inventory source.Inventory
 	sorted    sync.Once
 	// known means that it could be told whether the API is served, and that its objects could be read.
@@ -27,10 +27,10 @@ type Found struct {
 	Home *evidence.Lookup
 }
 
-// ReadIndex looks up the targets of a kind, if it may. controller is part of the name of the
+// ReadTargetIndex looks up the targets of a kind, if it may. controller is part of the name of the
 // workload that reconciles them. The caller adds each target to the index.
-func ReadIndex(look *evidence.Lookup, reach source.Reach, kind object.Kind, controller string) (*Index, []Found) {
-	x := &Index{inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}}, known: true}
+func ReadTargetIndex(look *evidence.Lookup, reach source.Reach, kind object.Kind, controller string) (*TargetIndex, []Found) {
+	x := &TargetIndex{inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}}, known: true}
 
 	if look.Catalog.Serves(kind) && reach.Thorough && reach.Namespace == "" {
 		x.controllerGone = runsNowhere(look, controller)
@@ -48,7 +48,7 @@ func ReadIndex(look *evidence.Lookup, reach source.Reach, kind object.Kind, cont
 }
 
 // read lists one cluster's targets.
-func (x *Index) read(look *evidence.Lookup, namespace string, kind object.Kind) []*object.Object {
+func (x *TargetIndex) read(look *evidence.Lookup, namespace string, kind object.Kind) []*object.Object {
 	if !look.Catalog.Serves(kind) {
 		x.known = neverServed(look, kind) && x.known
 		return nil
@@ -120,7 +120,7 @@ func runsNowhere(look *evidence.Lookup, controller string) bool {
 }
 
 // Add indexes a target. The inventory of one in another cluster says nothing about this one.
-func (x *Index) Add(d *source.Deliverer, inv Inventory, remote bool) {
+func (x *TargetIndex) Add(d *source.Deliverer, inv Inventory, remote bool) {
 	d.Target, x.inventory.Deliverers[d.Ref] = source.TargetOf(d.Ref), d
 
 	if d.Ordered {
@@ -129,22 +129,22 @@ func (x *Index) Add(d *source.Deliverer, inv Inventory, remote bool) {
 
 	for i, e := range inv.Entries {
 		if hasLeft := e.Departed && inv.Whole(); !remote && !hasLeft && !e.Skipped {
-			x.inventory.Listing = append(x.inventory.Listing, source.Listed{Object: &inv.Entries[i].PackedRef, By: d})
+			x.inventory.Index = append(x.inventory.Index, source.InventoryEntry{Object: &inv.Entries[i].PackedRef, By: d})
 		}
 	}
 }
 
 // Reconciled takes note of when a target was last reconciled. A controller that did so just now runs, wherever that is.
-func (x *Index) Reconciled(look *evidence.Lookup, at time.Time) {
+func (x *TargetIndex) Reconciled(look *evidence.Lookup, at time.Time) {
 	x.controllerGone = x.controllerGone && look.Present().Sub(at) > Patience
 }
 
 // Complete reports whether every target could be read, so that one which is not indexed does not exist.
-func (x *Index) Complete() bool { return x.known && x.served }
+func (x *TargetIndex) Complete() bool { return x.known && x.served }
 
 // Inventory is what the targets deliver to this cluster, once all have been added.
-func (x *Index) Inventory() source.Inventory {
-	x.sorted.Do(x.inventory.Listing.Sort)
+func (x *TargetIndex) Inventory() source.Inventory {
+	x.sorted.Do(x.inventory.Index.Sort)
 	return x.inventory
 }
 
@@ -161,40 +161,40 @@ const (
 	Current
 )
 
-// HoldOn judges the controller's entry on an object.
-func (x *Index) HoldOn(ref object.Ref, named Named) source.Hold {
-	hold := source.Hold{Listed: len(x.Inventory().Listing.Of(ref)) > 0 || named == Behind}
+// LivenessHintFor judges the controller's entry on an object.
+func (x *TargetIndex) LivenessHintFor(ref object.Ref, named Named) source.LivenessHint {
+	hint := source.LivenessHint{InInventory: len(x.Inventory().Index.Of(ref)) > 0 || named == Behind}
 
 	switch {
 	case !x.known:
-		hold.Replaced = suspected("another deployer writes the object, and this one's inventories could not be read")
+		hint.Replaced = suspected("another deployer writes the object, and this one's inventories could not be read")
 	case !x.served:
 		return unlisted("its API is not served")
-	case hold.Listed && x.controllerGone:
-		hold.Alone = suspected("its inventory lists the object, but no controller was found")
-		hold.Replaced = hold.Alone
-	case hold.Listed:
+	case hint.InInventory && x.controllerGone:
+		hint.Alone = suspected("its inventory lists the object, but no controller was found")
+		hint.Replaced = hint.Alone
+	case hint.InInventory:
 	case named == Current:
-		hold.Replaced = source.Standing{Status: source.Dead, Evidence: "the object has left its inventory"}
-		hold.Alone = hold.Replaced
-		hold.Alone.FromMarks = true
+		hint.Replaced = source.Liveness{Status: source.Dead, Reason: "the object has left its inventory"}
+		hint.Alone = hint.Replaced
+		hint.Alone.FromMarks = true
 	case x.controllerGone:
 		return unlisted("its controller is gone and no inventory lists the object")
 	default:
 		return unlisted("no inventory lists the object")
 	}
 
-	return hold
+	return hint
 }
 
-func suspected(evidence string) source.Standing {
-	return source.Standing{Status: source.Suspected, Evidence: evidence}
+func suspected(reason string) source.Liveness {
+	return source.Liveness{Status: source.Suspected, Reason: reason}
 }
 
 // unlisted is conclusive only once another deployer has taken over, since a controller can deliver from afar.
-func unlisted(evidence string) source.Hold {
-	return source.Hold{
-		Alone:    suspected(evidence + ", but it may run in another cluster"),
-		Replaced: source.Standing{Status: source.Dead, Evidence: evidence + ", and another deployer has taken over"},
+func unlisted(reason string) source.LivenessHint {
+	return source.LivenessHint{
+		Alone:    suspected(reason + ", but it may run in another cluster"),
+		Replaced: source.Liveness{Status: source.Dead, Reason: reason + ", and another deployer has taken over"},
 	}
 }

@@ -56,7 +56,7 @@ func (inv Inventory) Refs() []object.Ref {
 
 // Declare fills in what a target declares: its rendered manifests if there are any, else its
 // inventory, whose content the judge works out from each live object.
-func (inv Inventory) Declare(look *evidence.Lookup, target object.Ref, d *source.Declaration, rendered *source.Manifests) error {
+func (inv Inventory) Declare(look *evidence.Lookup, target object.Ref, d *source.Desired, rendered *source.Manifests) error {
 	d.Inventoried = true
 
 	if inv.Unparsed > 0 {
@@ -76,7 +76,7 @@ func (inv Inventory) Declare(look *evidence.Lookup, target object.Ref, d *source
 
 	inManifests := map[object.Ref]int{}
 	if rendered != nil {
-		d.Evidence, d.Concealed = source.FromManifests, rendered.Concealed
+		d.ContentFrom, d.Concealed = source.FromManifests, rendered.Concealed
 		d.Objects = slices.Clone(rendered.Objects)
 
 		for i, o := range rendered.Objects {
@@ -115,7 +115,7 @@ func (inv Inventory) Declare(look *evidence.Lookup, target object.Ref, d *source
 }
 
 // allowForCheckout keeps what is only a difference between revisions from being called drift.
-func (inv Inventory) allowForCheckout(target object.Ref, d *source.Declaration, rendered *source.Manifests) {
+func (inv Inventory) allowForCheckout(target object.Ref, d *source.Desired, rendered *source.Manifests) {
 	for i, o := range d.Objects {
 		if o.Tree != nil && (inv.Changing || rendered.Overwritten) {
 			d.Objects[i].MayBeAbsent, d.Objects[i].Approximate = true, true
@@ -134,7 +134,7 @@ func (inv Inventory) allowForCheckout(target object.Ref, d *source.Declaration, 
 }
 
 // WithoutUnnamed takes out the objects whose name still holds a variable, and says so in the declaration.
-func WithoutUnnamed(all source.Manifests, d *source.Declaration) *source.Manifests {
+func WithoutUnnamed(all source.Manifests, d *source.Desired) *source.Manifests {
 	named := new(all)
 	named.Objects = nil
 

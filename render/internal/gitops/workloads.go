@@ -102,7 +102,7 @@ func whyNoPods(owner *object.Object, failure object.Condition) source.Delivery {
 	}
 
 	d.Says = "at " + owner.String() + ", " + d.Says
-	d.Evidence, d.Path = owner.Report(), nil
+	d.ShownBy, d.Path = owner.Report(), nil
 
 	return d
 }

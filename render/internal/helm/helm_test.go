@@ -24,7 +24,7 @@ var (
 
 func rendered(w *world, name string) string { return "manifest: " + w.Quoted(name, "") }
 
-func declared(w *world) (d source.Declaration, err error) {
+func declared(w *world) (d source.Desired, err error) {
 	w.Ask(func(look *evidence.Lookup) {
 		var targets []source.Target
 		if targets, err = deployer.Targets(look, source.Selection{Family: source.Releases, Namespace: "shop"}); err == nil {
@@ -123,11 +123,11 @@ func TestWhatStampsProve(t *testing.T) {
 	for _, c := range []struct {
 		name, manager, object, fields string
 		installed, audited            bool
-		want                          source.Bond
+		want                          source.TrackingState
 		revision                      string
 	}{
 		{"another release's own", "helm", "ConfigMap/any", testworld.HelmStamps, true, false, source.Member, ""},
-		{"a copy of that", "kubectl-create", "ConfigMap/copy", testworld.HelmStamps, true, false, source.Untied, ""},
+		{"a copy of that", "kubectl-create", "ConfigMap/copy", testworld.HelmStamps, true, false, source.Untracked, ""},
 		{"a replacement of what it renders", "kubectl-create", "ConfigMap/rendered", testworld.HelmStamps, true, false, source.Member, ""},
 		{"one of a release that is gone", "helm", "ConfigMap/any", testworld.HelmStamps, false, false, source.Former, ""},
 		{"one that the audited release dropped", "helm", "ConfigMap/any", testworld.HelmStamps, true, true, source.Former, ""},
@@ -153,11 +153,13 @@ func TestWhatStampsProve(t *testing.T) {
 
 			w.Write(c.manager, c.object, c.fields)
 
-			var tie source.Tie
-			w.Ask(func(look *evidence.Lookup) { tie = deployer.Survey(look, reach).Tie(look, w.Get(c.object).Meta) })
+			var tracking source.Tracking
+			w.Ask(func(look *evidence.Lookup) {
+				tracking = deployer.Index(look, reach).Tracking(look, w.Get(c.object).Meta)
+			})
 
-			if tie.Bond != c.want || tie.Revision != c.revision {
-				t.Errorf("got %+v", tie)
+			if tracking.State != c.want || tracking.Revision != c.revision {
+				t.Errorf("got %+v", tracking)
 			}
 		})
 	}
@@ -179,15 +181,15 @@ func TestHelmIsDeadOnlyWhereItsRecordWouldHaveBeenSeen(t *testing.T) {
 		w.Write(c.manager, "ConfigMap/c", testworld.HelmStamps)
 		c.stage(w)
 
-		var hold source.Hold
+		var hint source.LivenessHint
 
 		m := w.Get("ConfigMap/c").Meta
 		w.Ask(func(look *evidence.Lookup) {
-			hold = deployer.Survey(look, source.Reach{Thorough: true}).Hold(m, m.Entries[0])
+			hint = deployer.Index(look, source.Reach{Thorough: true}).LivenessHint(m, m.Entries[0])
 		})
 
-		if hold.Alone.Status != c.want {
-			t.Errorf("%s: got %s", c.name, hold.Alone.Status)
+		if hint.Alone.Status != c.want {
+			t.Errorf("%s: got %s", c.name, hint.Alone.Status)
 		}
 	}
 }

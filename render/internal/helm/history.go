@@ -36,8 +36,8 @@ func recordOf(m *object.Meta) (record, bool) {
 	return r, err == nil && r.release != ""
 }
 
-// pending reports whether Helm is, or was last seen, at work on the revision.
-func (r record) pending() bool {
+// inProgress reports whether Helm is, or was last seen, at work on the revision.
+func (r record) inProgress() bool {
 	return strings.HasPrefix(r.status, "pending-") || r.status == "uninstalling"
 }
 

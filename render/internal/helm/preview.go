@@ -100,12 +100,12 @@ func (p *preview) Version(look *evidence.Lookup) (string, error) {
 }
 
 // Declare gives what is deployed, also where a later revision is pending or failed.
-func (p *preview) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Declaration, err error) {
+func (p *preview) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Desired, err error) {
 	// Asked for here, so that it comes with the record.
 	_, _ = look.ServerVersion()
 
 	if !p.history.installed() {
-		return source.Declaration{Release: p.id, Namespace: p.id.Namespace, Applier: source.Applier{Managers: managers}}, nil
+		return source.Desired{Release: p.id, Namespace: p.id.Namespace, Applier: source.Applier{Managers: managers}}, nil
 	}
 
 	if p.newest, err = p.loadNewest(look); err != nil {
@@ -116,7 +116,7 @@ func (p *preview) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.
 		return d, err
 	}
 
-	return p.declaration(p.baseline, p.newest), nil
+	return p.desired(p.baseline, p.newest), nil
 }
 
 // Propose renders the upgrade, and says how Helm would apply it.
@@ -152,7 +152,7 @@ func (p *preview) Propose(look *evidence.Lookup) (source.Proposal, error) {
 		proposal.Obstacles = append(proposal.Obstacles, p.obstacle(obstacle))
 	}
 
-	if p.history.installed() && p.history[0].pending() {
+	if p.history.installed() && p.history[0].inProgress() {
 		const advice = "Revision %d is still pending, and Helm starts no upgrade while one is; wait for it, or roll back."
 		proposal.Obstacles = append(proposal.Obstacles, p.obstacle(fmt.Sprintf(advice, p.history[0].number)))
 	}

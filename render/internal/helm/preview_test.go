@@ -200,7 +200,7 @@ func TestALookupOfAKindThatCannotBeSeenIsSaid(t *testing.T) {
 
 	local, err := d.LoadLocal(source.Local{Chart: chart})
 
-	var declared source.Declaration
+	var declared source.Desired
 
 	w.Ask(func(look *evidence.Lookup) { declared, err = local.Declare(look, shop, 1) })
 
@@ -243,13 +243,13 @@ func TestAReleaseIsRenderedAgainWithMoreValues(t *testing.T) {
 	w.Record(1, "deployed", recordedChart)
 
 	var (
-		recipe source.Recipe
-		err    error
+		renderer source.Renderer
+		err      error
 	)
 
 	w.Ask(func(look *evidence.Lookup) {
 		if targets, _ := deployer.Targets(look, source.Selection{Family: source.Releases}); len(targets) > 0 {
-			recipe, err = targets[0].(source.Adopter).Recipe(look, chart)
+			renderer, err = targets[0].(source.Adopter).Renderer(look, chart)
 		}
 	})
 
@@ -257,16 +257,16 @@ func TestAReleaseIsRenderedAgainWithMoreValues(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	defer recipe.Close()
+	defer renderer.Close()
 
 	for want, more := range map[string]object.Tree{"old user": nil, "new user": {"a": "new"}, "do not fit": {"a": true}} {
-		objects, err := recipe.Render(t.Context(), more, false)
+		objects, err := renderer.Render(t.Context(), more, false)
 		if got := (proposed{Proposal: source.Proposal{Objects: objects}, err: err}).says(); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 
-	if keys := recipe.Knobs().Keys; !slices.EqualFunc(keys, [][]string{{"a"}, {"b"}}, slices.Equal) {
+	if keys := renderer.ValuesKeys().Keys; !slices.EqualFunc(keys, [][]string{{"a"}, {"b"}}, slices.Equal) {
 		t.Errorf("the keys are %v", keys)
 	}
 }

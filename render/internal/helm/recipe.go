@@ -18,19 +18,19 @@ import (
 	"github.com/driftaudit/driftaudit/internal/source"
 )
 
-// recipe renders a release as helm upgrade --reuse-values would.
-type recipe struct {
+// valuesRenderer renders a release as helm upgrade --reuse-values would.
+type valuesRenderer struct {
 	// deployed is the rendering with the release's own values. It has an engine of its own.
 	deployed rendering
 	// isSettled means that it has been found out whether the chart renders as an upgrade.
-	isSettled bool
-	id        source.ReleaseID
-	kinds     *catalog.Catalog
-	knobs     source.Knobs
+	isSettled  bool
+	id         source.ReleaseID
+	kinds      *catalog.Catalog
+	valuesKeys source.ValuesKeys
 }
 
-// Recipe takes the values from the deployed revision's record and, unless one is given, the chart too.
-func (r *Release) Recipe(look *evidence.Lookup, localChart string) (source.Recipe, error) {
+// Renderer takes the values from the deployed revision's record and, unless one is given, the chart too.
+func (r *Release) Renderer(look *evidence.Lookup, localChart string) (source.Renderer, error) {
 	serverVersion, errVersion := look.ServerVersion()
 
 	old, err := loadIngredients(look, r.history.baseline())
@@ -62,15 +62,15 @@ func (r *Release) Recipe(look *evidence.Lookup, localChart string) (source.Recip
 		Release: asRevision(r.id, r.history[0].number+1), Capabilities: capabilitiesOf(look.Catalog, serverVersion),
 	}}
 
-	return &recipe{deployed: deployed, id: r.id, kinds: look.Catalog, knobs: knobsOf(c, values)}, nil
+	return &valuesRenderer{deployed: deployed, id: r.id, kinds: look.Catalog, valuesKeys: valuesKeysOf(c, values)}, nil
 }
 
 // Close ends the worker.
-func (r *recipe) Close() { r.deployed.engine.Close() }
+func (r *valuesRenderer) Close() { r.deployed.engine.Close() }
 
 // settle renders the chart as an install from now on, if it does not render as an upgrade.
 // Some charts refuse an upgrade in which they cannot look up their password.
-func (r *recipe) settle() error {
+func (r *valuesRenderer) settle() error {
 	if r.isSettled {
 		return nil
 	}
@@ -90,11 +90,11 @@ func (r *recipe) settle() error {
 	return nil
 }
 
-// Knobs says what can be set.
-func (r *recipe) Knobs() source.Knobs { return r.knobs }
+// ValuesKeys says what can be set.
+func (r *valuesRenderer) ValuesKeys() source.ValuesKeys { return r.valuesKeys }
 
 // Render gives the objects and the hooks, less those that only helm test runs.
-func (r *recipe) Render(ctx context.Context, more object.Tree, again bool) ([]source.Object, error) {
+func (r *valuesRenderer) Render(ctx context.Context, more object.Tree, again bool) ([]source.Object, error) {
 	stop := context.AfterFunc(ctx, r.Close)
 	defer stop()
 
@@ -121,7 +121,7 @@ func (r *recipe) Render(ctx context.Context, more object.Tree, again bool) ([]so
 	return source.Merge(source.Placed(out.all(), r.kinds, r.id.Namespace)), err
 }
 
-func knobsOf(c *chart.Chart, values object.Tree) source.Knobs {
+func valuesKeysOf(c *chart.Chart, values object.Tree) source.ValuesKeys {
 	keys := slices.Concat(keysIn(values, nil), keysOfChart(c, nil))
 
 	var absent []string
@@ -136,7 +136,7 @@ func knobsOf(c *chart.Chart, values object.Tree) source.Knobs {
 	keys = slices.DeleteFunc(keys, func(key []string) bool { return slices.Contains(absent, key[0]) })
 	slices.SortFunc(keys, slices.Compare)
 
-	return source.Knobs{Values: values, Keys: slices.CompactFunc(keys, slices.Equal), Partial: len(absent) > 0}
+	return source.ValuesKeys{Values: values, Keys: slices.CompactFunc(keys, slices.Equal), Partial: len(absent) > 0}
 }
 
 func keysIn(values object.Tree, under []string) (keys [][]string) {

@@ -45,8 +45,8 @@ func (r *Release) Version(*evidence.Lookup) (string, error) {
 }
 
 // Declare gives the manifest and hooks of the revision that the next upgrade starts from.
-func (r *Release) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Declaration, error) {
-	d := source.Declaration{Revision: strconv.Itoa(r.history.baseline().number), Evidence: source.FromRecord, Release: r.id}
+func (r *Release) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Desired, error) {
+	d := source.Desired{Revision: strconv.Itoa(r.history.baseline().number), ContentFrom: source.FromRecord, Release: r.id}
 
 	newest, err := r.loadNewest(look)
 	if err != nil {
@@ -63,7 +63,7 @@ func (r *Release) Declare(look *evidence.Lookup, _ *source.Manifests) (source.De
 		return d, err
 	}
 
-	whole := r.declaration(baseline, newest)
+	whole := r.desired(baseline, newest)
 	whole.Release, whole.Remarks = d.Release, d.Remarks
 
 	return whole, r.check(baseline)
@@ -86,11 +86,11 @@ func (r *Release) loadBaseline(look *evidence.Lookup, newest *revision) (*revisi
 	return newest, nil
 }
 
-// declaration gives the baseline's objects. Helm takes the apply method from the newest revision, even if that one failed.
-func (r *Release) declaration(baseline, newest *revision) source.Declaration {
-	d := source.Declaration{
+// desired gives the baseline's objects. Helm takes the apply method from the newest revision, even if that one failed.
+func (r *Release) desired(baseline, newest *revision) source.Desired {
+	d := source.Desired{
 		Revision:    strconv.Itoa(r.history.baseline().number),
-		Evidence:    source.FromRecord,
+		ContentFrom: source.FromRecord,
 		Release:     baseline.ReleaseID,
 		Record:      r.history[0].Report(),
 		Namespace:   baseline.Namespace,

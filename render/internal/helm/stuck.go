@@ -34,12 +34,12 @@ func judgeNewest(h history, rev *revision, now time.Time) ([]finding.Draft, erro
 	}
 
 	age := now.Sub(started(newest, rev))
-	if newest.pending() && age <= patience {
+	if newest.inProgress() && age <= patience {
 		return remarks, source.InProgress(rev.Name)
 	}
 
 	state := "failed " + message.Age(age) + " ago; " + whyFailed(rev, hazards)
-	if newest.pending() {
+	if newest.inProgress() {
 		state = "has been pending for " + message.Age(age) + " and blocks every upgrade; " + whyPending(newest)
 	}
 
@@ -60,7 +60,7 @@ func nextStep(h history) string {
 	switch {
 	case newest.status == "uninstalling":
 		return "Next, run helm uninstall again to finish what was begun."
-	case newest.pending():
+	case newest.inProgress():
 		return "Next, run " + rollback + "."
 	case baseline.number == newest.number:
 		return "Next, mend the cause and upgrade again."

@@ -10,9 +10,9 @@ import (
 	"github.com/driftaudit/driftaudit/internal/source"
 )
 
-// survey is what Helm's records say of the objects that carry its stamps.
-type survey struct {
-	source.Unsurveyed
+// releaseIndex is what Helm's records say of the objects that carry its stamps.
+type releaseIndex struct {
+	source.EmptyIndex
 	Deployer
 	reach source.Reach
 	// swept are the records that the sweep met, and loaded those that have been decoded since.
@@ -24,14 +24,14 @@ type survey struct {
 	covers   func(namespace string) bool
 }
 
-// Survey takes Helm's records from the sweep or, to find dead managers, lists them.
-func (d Deployer) Survey(look *evidence.Lookup, reach source.Reach) source.Survey {
-	s := &survey{Deployer: d, reach: reach, swept: byRelease(reach.Records), loaded: map[object.Ref]*revision{}, covers: look.Catalog.Covers}
+// Index takes Helm's records from the sweep or, to find dead managers, lists them.
+func (d Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index {
+	x := &releaseIndex{Deployer: d, reach: reach, swept: byRelease(reach.Records), loaded: map[object.Ref]*revision{}, covers: look.Catalog.Covers}
 	if reach.Thorough {
-		s.existing = d.existingReleases(look, reach.Namespace)
+		x.existing = d.existingReleases(look, reach.Namespace)
 	}
 
-	return s
+	return x
 }
 
 // existingReleases looks in both kinds of storage, since a release in the other one is as alive.
@@ -64,80 +64,80 @@ func (d Deployer) existingReleases(look *evidence.Lookup, namespace string) map[
 	return existing
 }
 
-// Hold takes Helm for dead on an object whose release has no record where that could have been seen.
-func (s *survey) Hold(m *object.Meta, entry object.Entry) source.Hold {
+// LivenessHint takes Helm for dead on an object whose release has no record where that could have been seen.
+func (x *releaseIndex) LivenessHint(m *object.Meta, entry object.Entry) source.LivenessHint {
 	id, stamped := stamp.On(m)
-	inScope := s.reach.Namespace == "" || s.reach.Namespace == id.Namespace
-	couldBeSeen := stamped && s.existing != nil && inScope && s.covers(id.Namespace)
+	inScope := x.reach.Namespace == "" || x.reach.Namespace == id.Namespace
+	couldBeSeen := stamped && x.existing != nil && inScope && x.covers(id.Namespace)
 
 	// helm-controller can keep its records in any namespace.
 	byController := entry.Name == controllerManager
-	exists := s.existing[id] || byController && s.existing[source.ReleaseID{Name: id.Name}]
+	exists := x.existing[id] || byController && x.existing[source.ReleaseID{Name: id.Name}]
 
 	if exists || !couldBeSeen {
-		return source.Hold{}
+		return source.LivenessHint{}
 	}
 
-	gone := source.Standing{Status: source.Dead, Evidence: "Helm has no record of the release", FromMarks: true}
+	gone := source.Liveness{Status: source.Dead, Reason: "Helm has no record of the release", FromMarks: true}
 	if !byController {
-		return source.Hold{Alone: gone, Replaced: gone}
+		return source.LivenessHint{Alone: gone, Replaced: gone}
 	}
 
-	doubt := source.Standing{Status: source.Suspected, Evidence: "no Helm release record was found, but helm-controller may keep it elsewhere"}
+	doubt := source.Liveness{Status: source.Suspected, Reason: "no Helm release record was found, but helm-controller may keep it elsewhere"}
 
-	return source.Hold{Alone: doubt, Replaced: gone}
+	return source.LivenessHint{Alone: doubt, Replaced: gone}
 }
 
-// Tie judges an object's Helm stamps and hook annotation.
-func (s *survey) Tie(look *evidence.Lookup, m *object.Meta) source.Tie {
-	var tie source.Tie
+// Tracking judges an object's Helm stamps and hook annotation.
+func (x *releaseIndex) Tracking(look *evidence.Lookup, m *object.Meta) source.Tracking {
+	var tracking source.Tracking
 
 	writtenByHelm := managers.Any(m.Writers())
 	if writtenByHelm && m.Annotations[HookAnnotation] != "" {
-		tie.Leftover = "A Helm hook of another release or of an earlier revision; Helm leaves these behind."
+		tracking.Leftover = "A Helm hook of another release or of an earlier revision; Helm leaves these behind."
 	}
 
 	id, stamped := stamp.On(m)
 	if !stamped {
 		// Helm stamps neither a chart's crds folder nor the namespace that it creates.
-		if kind := m.GroupKind(); writtenByHelm && tie.Leftover == "" && (kind == object.CRD || kind == object.Namespace) {
-			tie.Bond, tie.Who = source.Installed, "Helm"
+		if kind := m.GroupKind(); writtenByHelm && tracking.Leftover == "" && (kind == object.CRD || kind == object.Namespace) {
+			tracking.State, tracking.Who = source.Installed, "Helm"
 		}
 
-		return tie
+		return tracking
 	}
 
-	tie.Who = "release " + id.Name
-	tie.Bond, tie.Revision = s.bond(look, m, id)
+	tracking.Who = "release " + id.Name
+	tracking.State, tracking.Revision = x.trackingState(look, m, id)
 
-	keptOnPurpose := writtenByHelm && m.Annotations[resourcePolicyAnnotation] == "keep" && tie.Revision == ""
-	if keptOnPurpose && tie.Bond != source.Member {
-		tie.Bond = source.Kept
+	keptOnPurpose := writtenByHelm && m.Annotations[resourcePolicyAnnotation] == "keep" && tracking.Revision == ""
+	if keptOnPurpose && tracking.State != source.Member {
+		tracking.State = source.Kept
 	}
 
-	if managers.Any(m.Entries) && s.swept[id].installed() {
-		tie.Rival = "Helm release " + id.Namespace + "/" + id.Name
+	if managers.Any(m.Entries) && x.swept[id].installed() {
+		tracking.Rival = "Helm release " + id.Namespace + "/" + id.Name
 	}
 
-	return tie
+	return tracking
 }
 
-// bond needs Helm's own entry beside the stamps, or the release's manifest, since stamps get copied.
+// trackingState needs Helm's own entry beside the stamps, or the release's manifest, since stamps get copied.
 // It also gives the failed revision that left the object, if one did.
-func (s *survey) bond(look *evidence.Lookup, m *object.Meta, id source.ReleaseID) (source.Bond, string) {
-	history := s.swept[id]
-	written := managers.Any(m.Entries) || s.writtenByRecorder(m, history)
+func (x *releaseIndex) trackingState(look *evidence.Lookup, m *object.Meta, id source.ReleaseID) (source.TrackingState, string) {
+	history := x.swept[id]
+	written := managers.Any(m.Entries) || x.writtenByRecorder(m, history)
 
 	// An audited release's manifest is known to lack the object.
-	if audited, ok := s.reach.Audited[id]; ok {
+	if audited, ok := x.reach.Audited[id]; ok {
 		switch {
 		case !audited.Measured:
 			return source.Member, ""
 		case !written:
-			return source.Untied, ""
+			return source.Untracked, ""
 		}
 
-		failed, err := s.failedRevisionWith(look, history, m.Ref)
+		failed, err := x.failedRevisionWith(look, history, m.Ref)
 		look.RefuseFor(audited.Target, err)
 
 		return source.Former, failed
@@ -145,7 +145,7 @@ func (s *survey) bond(look *evidence.Lookup, m *object.Meta, id source.ReleaseID
 
 	// helm-controller can keep its records in another namespace.
 	byController := object.Managers{controllerManager}.Any(m.Entries)
-	recordsSeen := s.reach.Swept.Saw(object.NewRef(s.ReleaseStorage, id.Namespace, "")) && !byController
+	recordsSeen := x.reach.Swept.Saw(object.NewRef(x.ReleaseStorage, id.Namespace, "")) && !byController
 
 	switch {
 	case written && recordsSeen && !history.installed():
@@ -153,26 +153,26 @@ func (s *survey) bond(look *evidence.Lookup, m *object.Meta, id source.ReleaseID
 	case written:
 		return source.Member, ""
 	case !history.installed():
-		return source.Untied, ""
+		return source.Untracked, ""
 	}
 
-	baseline, err := s.load(look, history.baseline())
+	baseline, err := x.load(look, history.baseline())
 	if look.Refuse(err) || baseline.renders(m.Ref) {
 		return source.Member, ""
 	}
 
-	return source.Untied, ""
+	return source.Untracked, ""
 }
 
 // writtenByRecorder reports whether the program that wrote the release's record wrote the object too.
-func (s *survey) writtenByRecorder(m *object.Meta, h history) bool {
+func (x *releaseIndex) writtenByRecorder(m *object.Meta, h history) bool {
 	return len(h) > 0 && slices.ContainsFunc(m.Entries, func(e object.Entry) bool {
-		return !s.IsPerson(e) && slices.ContainsFunc(h[0].Entries, func(recorder object.Entry) bool { return recorder.Name == e.Name })
+		return !x.IsPerson(e) && slices.ContainsFunc(h[0].Entries, func(recorder object.Entry) bool { return recorder.Name == e.Name })
 	})
 }
 
 // failedRevisionWith finds the newest failed revision that renders the object, and gives its number or "".
-func (s *survey) failedRevisionWith(look *evidence.Lookup, h history, ref object.Ref) (string, error) {
+func (x *releaseIndex) failedRevisionWith(look *evidence.Lookup, h history, ref object.Ref) (string, error) {
 	failed := slices.DeleteFunc(slices.Clone(h), func(r record) bool { return !r.unfinished() || r.number == h.baseline().number })
 
 	failed = failed[:min(len(failed), source.LookBack)]
@@ -182,7 +182,7 @@ func (s *survey) failedRevisionWith(look *evidence.Lookup, h history, ref object
 	}
 
 	for _, r := range failed {
-		rev, err := s.load(look, r)
+		rev, err := x.load(look, r)
 		if err != nil {
 			return "", err
 		}
@@ -195,24 +195,24 @@ func (s *survey) failedRevisionWith(look *evidence.Lookup, h history, ref object
 	return "", nil
 }
 
-func (s *survey) load(look *evidence.Lookup, r record) (*revision, error) {
-	if rev := s.loaded[r.Ref]; rev != nil {
+func (x *releaseIndex) load(look *evidence.Lookup, r record) (*revision, error) {
+	if rev := x.loaded[r.Ref]; rev != nil {
 		return rev, nil
 	}
 
 	rev, err := load(look, r)
-	s.loaded[r.Ref] = rev
+	x.loaded[r.Ref] = rev
 
 	return rev, err
 }
 
-// Renderers finds the release that renders an object. One that a controller manages is that controller's to find.
-func (s *survey) Renderers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
+// FindDeliverers finds the release that renders an object. One that a controller manages is that controller's to find.
+func (x *releaseIndex) FindDeliverers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if m.Labels[ControllerNameLabel] != "" {
 		return nil, nil
 	}
 
-	return s.ReleaseOf(look, m, "")
+	return x.ReleaseOf(look, m, "")
 }
 
 // ReleaseOf finds the release whose manifest or hooks hold an object, if there is one.

@@ -20,7 +20,7 @@ var profiles = []source.Profile{
 
 func TestWhoIsDead(t *testing.T) {
 	// The hold of a deployer that is not here, and yet may run elsewhere.
-	unlisted := Holds{"old": {Alone: source.Standing{Status: source.Suspected}, Replaced: source.Standing{Status: source.Dead}}}
+	unlisted := Hints{"old": {Alone: source.Liveness{Status: source.Suspected}, Replaced: source.Liveness{Status: source.Dead}}}
 
 	for _, c := range []struct {
 		name  string
@@ -57,7 +57,7 @@ func TestWhoIsDead(t *testing.T) {
 			c.stage(w)
 
 			var got []string
-			for manager, s := range (Case{Meta: w.Get(web).Meta, Holds: unlisted, Rules: rules.New(profiles, rules.InForce(nil), nil)}).Standings() {
+			for manager, s := range (Case{Meta: w.Get(web).Meta, Hints: unlisted, Rules: rules.New(profiles, rules.InForce(nil), nil)}).Liveness() {
 				got = append(got, fmt.Sprint(manager.Name, " ", s.Status))
 			}
 
@@ -74,10 +74,10 @@ func TestWhatADeadManagerHolds(t *testing.T) {
 	w.Alter(web, "spec: {minReadySeconds: null}")
 
 	live, r := w.Get(web), rules.New(profiles, rules.InForce(nil), []string{"old", "odl"})
-	standings := Case{Meta: live.Meta, Rules: r}.Standings()
+	managers := Case{Meta: live.Meta, Rules: r}.Liveness()
 
-	examined, err := Examine(live, shape.Builtin(live.GVK()), standings, r)
-	if isCandidate, _ := Candidate(live.Meta, standings); err != nil || !isCandidate {
+	examined, err := Examine(live, shape.Builtin(live.GVK()), managers, r)
+	if isCandidate, _ := Candidate(live.Meta, managers); err != nil || !isCandidate {
 		t.Fatal(isCandidate, err)
 	}
 
@@ -92,7 +92,7 @@ func TestWhatADeadManagerHolds(t *testing.T) {
 	}, got)
 
 	tally := Tally{}
-	tally.Count(live.Meta, standings)
+	tally.Count(live.Meta, managers)
 	tally.CountFields(examined)
 
 	got = testworld.Briefs(tally.Notes(r.Dead))

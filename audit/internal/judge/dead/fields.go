@@ -25,29 +25,29 @@ var kubectlApply = source.Profile{
 }
 
 // Candidate reports, from metadata alone, whether an object may have fields that only dead managers own.
-func Candidate(m *object.Meta, standings Standings) (bool, error) {
-	if !slices.ContainsFunc(m.Entries, standings.IsDead) {
+func Candidate(m *object.Meta, managers LivenessByManager) (bool, error) {
+	if !slices.ContainsFunc(m.Entries, managers.IsDead) {
 		return false, nil
 	}
 
 	own, err := m.Ownership()
 
-	return len(soleOwned(own, standings)) > 0, err
+	return len(soleOwned(own, managers)) > 0, err
 }
 
 // soleOwned lists the leaf paths of dead entries that no living entry owns. Dead managers do not
 // keep each other alive.
-func soleOwned(own object.Ownership, standings Standings) []object.Path {
+func soleOwned(own object.Ownership, managers LivenessByManager) []object.Path {
 	var paths []object.Path
 
-	seen := object.Holding{Set: object.NewSet()}
+	seen := object.OwnedSet{Set: object.NewSet()}
 	for _, h := range own {
-		if !standings.IsDead(h.Entry) {
+		if !managers.IsDead(h.Entry) {
 			continue
 		}
 
 		for _, leaf := range h.Leaves() {
-			keptAlive := slices.ContainsFunc(own, func(other object.Holding) bool { return standings.IsLiving(other.Entry) && other.Touches(leaf) })
+			keptAlive := slices.ContainsFunc(own, func(other object.OwnedSet) bool { return managers.IsLiving(other.Entry) && other.Touches(leaf) })
 			if leaf.Root() != "status" && !seen.Has(leaf) && !keptAlive {
 				seen.Insert(leaf)
 				paths = append(paths, leaf)
@@ -60,16 +60,16 @@ func soleOwned(own object.Ownership, standings Standings) []object.Path {
 
 // examination is one whole object whose fields are being classified.
 type examination struct {
-	live      *object.Object
-	own       object.Ownership
-	standings Standings
-	rules     *rules.Set
+	live     *object.Object
+	own      object.Ownership
+	managers LivenessByManager
+	rules    *rules.Set
 	// settings are what the object has beyond what the living own and the server fills in.
 	settings []diff.Difference
 }
 
 // Examine classifies the fields of a whole object that only dead managers own.
-func Examine(live *object.Object, node *shape.Node, standings Standings, r *rules.Set) (finding.DeadObject, error) {
+func Examine(live *object.Object, node *shape.Node, managers LivenessByManager, r *rules.Set) (finding.DeadObject, error) {
 	o := finding.DeadObject{Ref: live.Ref, UID: live.UID, Version: live.Version, Replicated: live.HasMark(replicationMarks)}
 
 	own, err := live.Ownership()
@@ -77,10 +77,10 @@ func Examine(live *object.Object, node *shape.Node, standings Standings, r *rule
 		return o, err
 	}
 
-	x := examination{live: live, own: own, standings: standings, rules: r}
+	x := examination{live: live, own: own, managers: managers, rules: r}
 	x.settings = x.findSettings(node)
 
-	for _, leaf := range soleOwned(own, standings) {
+	for _, leaf := range soleOwned(own, managers) {
 		class, counts := x.classify(leaf)
 
 		path := leaf
@@ -93,9 +93,9 @@ func Examine(live *object.Object, node *shape.Node, standings Standings, r *rule
 			continue
 		}
 
-		field, standing := x.describe(path, class)
+		field, liveness := x.describe(path, class)
 		o.Fields = append(o.Fields, field)
-		o.KeepMarks = o.KeepMarks || standing.FromMarks
+		o.KeepMarks = o.KeepMarks || liveness.FromMarks
 	}
 
 	return o, nil
@@ -105,13 +105,13 @@ func (x examination) findSettings(node *shape.Node) []diff.Difference {
 	// An update also owns what the server filled in for it, and an apply only what it declared.
 	var updaters object.Managers
 	for _, e := range x.live.Entries {
-		if x.standings.IsDead(e) && !e.IsApply() {
+		if x.managers.IsDead(e) && !e.IsApply() {
 			updaters = append(updaters, e.Name)
 		}
 	}
 
 	return diff.Compare(diff.Input{
-		Desired:     diff.Project(x.live.Tree, x.own, node, x.standings.IsLiving),
+		Desired:     diff.Project(x.live.Tree, x.own, node, x.managers.IsLiving),
 		Live:        x.live,
 		Own:         x.own,
 		Shape:       node,
@@ -124,13 +124,13 @@ func (x examination) findSettings(node *shape.Node) []diff.Difference {
 // classify says what a leaf amounts to. A default that an update came to own does not count.
 func (x examination) classify(leaf object.Path) (class finding.Class, counts bool) {
 	owners := x.own.Owners(leaf)
-	isSetting := slices.ContainsFunc(x.settings, func(d diff.Difference) bool { return d.Change != diff.Held && leaf.HasPrefix(d.Unit) })
+	isSetting := slices.ContainsFunc(x.settings, func(d diff.Difference) bool { return d.Change != diff.ForeignOwned && leaf.HasPrefix(d.Unit) })
 
 	switch {
 	case leaf.In(x.live.Tree) == nil:
 		return finding.Phantom, true
 	case x.isTracking(leaf, owners):
-		return finding.Tracking, true
+		return finding.TrackingMark, true
 	case isSetting:
 		return finding.Configuration, true
 	}
@@ -160,7 +160,7 @@ func (x examination) isTracking(p object.Path, owners []object.Entry) bool {
 func (x examination) wholeItem(leaf object.Path) object.Path {
 	for i, e := range leaf {
 		item := leaf[:i+1]
-		if e.Key != nil && !slices.ContainsFunc(x.own.Owners(item), x.standings.IsLiving) {
+		if e.Key != nil && !slices.ContainsFunc(x.own.Owners(item), x.managers.IsLiving) {
 			return item
 		}
 	}
@@ -168,7 +168,7 @@ func (x examination) wholeItem(leaf object.Path) object.Path {
 	return leaf
 }
 
-func (x examination) describe(path object.Path, class finding.Class) (finding.DeadField, source.Standing) {
+func (x examination) describe(path object.Path, class finding.Class) (finding.DeadField, source.Liveness) {
 	value, steps, _ := path.Find(x.live.Tree)
 
 	owners := x.own.Owners(path)
@@ -176,7 +176,7 @@ func (x examination) describe(path object.Path, class finding.Class) (finding.De
 		owners[i].Fields = nil
 	}
 
-	standing := x.standings.Together(owners)
+	liveness := x.managers.Together(owners)
 	f := finding.Draft{
 		Type:      report.DeadManagerField,
 		Severity:  report.Low,
@@ -191,14 +191,14 @@ func (x examination) describe(path object.Path, class finding.Class) (finding.De
 	case finding.Phantom:
 		f.Type, f.OnUpgrade = report.PhantomPath, ""
 		f.Advice = "A dead manager owns this path, which the object does not have."
-	case finding.Tracking:
-		f.Advice = "A dead manager's own tracking mark (" + standing.Evidence + "); remove it."
+	case finding.TrackingMark:
+		f.Advice = "A dead manager's own tracking mark (" + liveness.Reason + "); remove it."
 	case finding.Restored:
-		f.Advice = "A dead manager (" + standing.Evidence + ") holds only what the server puts back; strip its entry."
+		f.Advice = "A dead manager (" + liveness.Reason + ") holds only what the server puts back; strip its entry."
 	case finding.Configuration:
 		f.Severity = rules.SeverityOf(x.live.GroupKind(), path, value)
-		f.Advice = Advice(standing)
+		f.Advice = Advice(liveness)
 	}
 
-	return finding.DeadField{Draft: f, Class: class, Owners: owners, Steps: steps}, standing
+	return finding.DeadField{Draft: f, Class: class, Owners: owners, Steps: steps}, liveness
 }

@@ -10,21 +10,21 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Holds are the deployers' words on their own entries in one object, by manager name.
-type Holds map[string]source.Hold
+// Hints are the deployers' words on their own entries in one object, by manager name.
+type Hints map[string]source.LivenessHint
 
-// Standings are the judgements on the managers of one object. A living one has no entry.
-type Standings map[report.Manager]source.Standing
+// LivenessByManager are the judgements on the managers of one object. A living one has no entry.
+type LivenessByManager map[report.Manager]source.Liveness
 
 // IsDead reports whether an entry's manager is gone.
-func (all Standings) IsDead(e object.Entry) bool { return all[e.Manager].Status == source.Dead }
+func (all LivenessByManager) IsDead(e object.Entry) bool { return all[e.Manager].Status == source.Dead }
 
 // IsLiving reports whether an entry's manager is, or may be, still there.
-func (all Standings) IsLiving(e object.Entry) bool { return !all.IsDead(e) }
+func (all LivenessByManager) IsLiving(e object.Entry) bool { return !all.IsDead(e) }
 
 // Together is the standing of a field's owners: that of the most alive.
-func (all Standings) Together(owners []object.Entry) source.Standing {
-	var least source.Standing
+func (all LivenessByManager) Together(owners []object.Entry) source.Liveness {
+	var least source.Liveness
 
 	for i, e := range owners {
 		if s := all[e.Manager]; i == 0 || s.Status < least.Status {
@@ -36,59 +36,59 @@ func (all Standings) Together(owners []object.Entry) source.Standing {
 }
 
 // Advice says what a standing means for a field that only that manager owns.
-func Advice(s source.Standing) string {
+func Advice(s source.Liveness) string {
 	if s.Status == source.Suspected {
-		return "Its only manager may be gone (" + s.Evidence + "); if so, name it with --dead."
+		return "Its only manager may be gone (" + s.Reason + "); if so, name it with --dead."
 	}
 
-	return "Only a dead manager owns it (" + s.Evidence + "), so no deploy will remove it; declare it or remove it."
+	return "Only a dead manager owns it (" + s.Reason + "), so no deploy will remove it; declare it or remove it."
 }
 
 // Case is one object, and what is known of its managers.
 type Case struct {
 	*object.Meta
-	Holds Holds
+	Hints Hints
 	// Deployer names the managers that are known to deliver it, if any are.
 	Deployer object.Managers
 	Rules    *rules.Set
 }
 
-// Standings judges each entry.
-func (c Case) Standings() Standings {
-	var all Standings
+// Liveness judges each entry.
+func (c Case) Liveness() LivenessByManager {
+	var all LivenessByManager
 
 	for _, e := range c.Entries {
-		standing := c.standing(e)
-		if standing.Status == source.Living {
+		liveness := c.livenessOf(e)
+		if liveness.Status == source.Living {
 			continue
 		}
 
 		if all == nil {
-			all = Standings{}
+			all = LivenessByManager{}
 		}
 
-		all[e.Manager] = standing
+		all[e.Manager] = liveness
 	}
 
 	return all
 }
 
-func (c Case) standing(e object.Entry) source.Standing {
-	switch hold := c.Holds[e.Name]; {
+func (c Case) livenessOf(e object.Entry) source.Liveness {
+	switch hint := c.Hints[e.Name]; {
 	case c.Rules.Dead.Has(e):
-		return source.Standing{Status: source.Dead, Evidence: "named as dead", Named: true}
+		return source.Liveness{Status: source.Dead, Reason: "named as dead", Named: true}
 	case e.Subresource != "":
-		return source.Standing{}
+		return source.Liveness{}
 	case e.Name == object.BeforeFirstApply:
-		return source.Standing{Status: source.Dead, Evidence: "the server's placeholder for an unknown author"}
-	case !hold.InUse && c.isClientSideApply(e) && c.replacedByApplier(e):
-		return source.Standing{Status: source.Dead, Evidence: "client-side apply, since replaced by an applier"}
+		return source.Liveness{Status: source.Dead, Reason: "the server's placeholder for an unknown author"}
+	case !hint.InUse && c.isClientSideApply(e) && c.replacedByApplier(e):
+		return source.Liveness{Status: source.Dead, Reason: "client-side apply, since replaced by an applier"}
 	case c.Deployer.Has(e):
-		return source.Standing{}
-	case hold.Replaced != hold.Alone && c.takenOver(e):
-		return hold.Replaced
+		return source.Liveness{}
+	case hint.Replaced != hint.Alone && c.takenOver(e):
+		return hint.Replaced
 	default:
-		return hold.Alone
+		return hint.Alone
 	}
 }
 
@@ -105,7 +105,7 @@ func (c Case) takenOver(e object.Entry) bool {
 			return false
 		}
 
-		delivers := c.Deployer.Has(other) || c.Holds[other.Name].Listed
+		delivers := c.Deployer.Has(other) || c.Hints[other.Name].InInventory
 		later := !adopted(e) && (adopted(other) || other.Time.After(e.Time))
 
 		// Times have whole seconds.
@@ -127,15 +127,15 @@ func (c Case) replacedByApplier(e object.Entry) bool {
 
 	own, err := c.Ownership()
 
-	i := slices.IndexFunc(own, func(h object.Holding) bool { return h.Manager == e.Manager })
+	i := slices.IndexFunc(own, func(h object.OwnedSet) bool { return h.Manager == e.Manager })
 	if err != nil || i < 0 {
 		return false
 	}
 
-	return slices.ContainsFunc(own, func(applier object.Holding) bool { return c.replaced(own[i], applier) })
+	return slices.ContainsFunc(own, func(applier object.OwnedSet) bool { return c.replaced(own[i], applier) })
 }
 
-func (c Case) replaced(old, applier object.Holding) bool {
+func (c Case) replaced(old, applier object.OwnedSet) bool {
 	cameEarlier := applier.Time.Before(old.Time) && !adopted(applier.Entry)
 	if !applier.IsApply() || applier.Subresource != "" || cameEarlier {
 		return false
@@ -153,7 +153,7 @@ func (c Case) replaced(old, applier object.Holding) bool {
 }
 
 // ownsMost tells an applier of the whole manifest from a controller that applies one field of its own.
-func ownsMost(applier, old object.Holding) bool {
+func ownsMost(applier, old object.OwnedSet) bool {
 	leaves := applier.Set.Leaves()
 	return !leaves.Empty() && 2*leaves.Intersection(old.Set).Size() >= leaves.Size()
 }

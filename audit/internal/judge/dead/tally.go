@@ -28,7 +28,7 @@ type row struct {
 }
 
 // Count takes in the entries of one object.
-func (t Tally) Count(m *object.Meta, standings Standings) {
+func (t Tally) Count(m *object.Meta, managers LivenessByManager) {
 	for i, e := range m.Entries {
 		r := t[e.Name]
 		if r == nil {
@@ -43,11 +43,11 @@ func (t Tally) Count(m *object.Meta, standings Standings) {
 		if e.Time.After(r.LastWrite) {
 			r.LastWrite = e.Time
 		}
-		s := standings[e.Manager]
+		s := managers[e.Manager]
 
 		r.status = max(r.status, s.Status)
-		if s.Status != source.Living && !slices.Contains(r.Evidence, s.Evidence) {
-			r.Evidence = append(r.Evidence, s.Evidence)
+		if s.Status != source.Living && !slices.Contains(r.Evidence, s.Reason) {
+			r.Evidence = append(r.Evidence, s.Reason)
 		}
 
 		if s.Status != source.Suspected {
@@ -56,7 +56,7 @@ func (t Tally) Count(m *object.Meta, standings Standings) {
 
 		r.suspected++
 		if r.suspected == 1 || object.CompareRefs(m.Ref, object.RefOf(r.example.Object)) < 0 {
-			r.example = finding.Draft{Object: m.Report(), Managers: []report.Manager{e.Manager}, Advice: s.Evidence}
+			r.example = finding.Draft{Object: m.Report(), Managers: []report.Manager{e.Manager}, Advice: s.Reason}
 		}
 	}
 }
@@ -71,7 +71,7 @@ func (t Tally) CountFields(o finding.DeadObject) {
 
 		for _, e := range f.Owners {
 			sole[e.Name] = true
-			beyond[e.Name] = beyond[e.Name] || f.Class != finding.Tracking
+			beyond[e.Name] = beyond[e.Name] || f.Class != finding.TrackingMark
 		}
 	}
 

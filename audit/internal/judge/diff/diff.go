@@ -21,8 +21,8 @@ const (
 	Unexplained
 	// Padded is an atomic value of the deployer's to which admission has added only empty blocks.
 	Padded
-	// Held has its declared value, but another manager owns it.
-	Held
+	// ForeignOwned has its declared value, but another manager owns it.
+	ForeignOwned
 )
 
 // IsDrift reports whether the change is an edit to the live object.
@@ -91,13 +91,13 @@ func Compare(in Input) []Difference {
 // Project is the part of a live object that a deployer owns: the best guess at a manifest
 // of which there is no copy.
 func Project(live object.Tree, own object.Ownership, node *shape.Node, deployer func(object.Entry) bool) object.Tree {
-	var held object.Ownership
+	var owned object.Ownership
 	for _, h := range own {
 		if deployer(h.Entry) {
-			held = append(held, h)
+			owned = append(owned, h)
 		}
 	}
-	tree, _ := projector{own, held}.project(node, nil, live).(object.Tree)
+	tree, _ := projector{own, owned}.project(node, nil, live).(object.Tree)
 
 	return tree
 }

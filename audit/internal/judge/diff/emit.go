@@ -23,7 +23,7 @@ func (w *walker) emit(change Change, at place, d Difference) {
 
 	// An applier keeps stringData.KEY whoever overwrites data.KEY, and so meets no conflict there either.
 	if w.Live.GroupKind() == object.Secret && w.ViaStringData(d.Path) {
-		if change == Held {
+		if change == ForeignOwned {
 			return
 		}
 
@@ -94,7 +94,7 @@ func (w *walker) missing(at place, want, got any) {
 	}
 	// Whoever removes a field takes it from its owners. One that is still owned was never stored.
 	stillOwned := got == nil && at.unit == nil && w.Live.GroupKind() != object.Secret &&
-		slices.ContainsFunc(w.Own, func(h object.Holding) bool {
+		slices.ContainsFunc(w.Own, func(h object.OwnedSet) bool {
 			return w.Deployer.Has(h.Entry) && h.Has(at.path) && h.Below(at.path) == nil
 		})
 
@@ -128,6 +128,6 @@ func (w *walker) same(at place) {
 	}
 
 	if !w.Deployer.All(w.Own.Owners(at.path)) {
-		w.emit(Held, at, Difference{})
+		w.emit(ForeignOwned, at, Difference{})
 	}
 }

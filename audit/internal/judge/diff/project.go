@@ -7,10 +7,10 @@ import (
 	"github.com/driftaudit/driftaudit/internal/shape"
 )
 
-type projector struct{ all, held object.Ownership }
+type projector struct{ all, owned object.Ownership }
 
 func (p projector) project(n *shape.Node, path object.Path, live any) any {
-	split := slices.ContainsFunc(p.all, func(h object.Holding) bool { return h.Below(path) != nil })
+	split := slices.ContainsFunc(p.all, func(h object.OwnedSet) bool { return h.Below(path) != nil })
 	switch live := live.(type) {
 	case object.Tree:
 		if n.Atomic || n.Form == shape.Unknown && !split {
@@ -19,7 +19,7 @@ func (p projector) project(n *shape.Node, path object.Path, live any) any {
 
 		out := object.Tree{}
 		for name, v := range live {
-			if field, _ := n.Field(name); len(p.held.Owners(path.Field(name))) > 0 {
+			if field, _ := n.Field(name); len(p.owned.Owners(path.Field(name))) > 0 {
 				out[name] = p.project(field, path.Field(name), v)
 			}
 		}
@@ -38,7 +38,7 @@ func (p projector) project(n *shape.Node, path object.Path, live any) any {
 				at = path.Item(keysOf(n.Item(), keys, item))
 			}
 
-			if len(p.held.Owners(at)) > 0 {
+			if len(p.owned.Owners(at)) > 0 {
 				projected := p.project(n.Item(), at, item)
 				for _, key := range keys {
 					projected = object.With(object.Map(projected), object.Get(item, key), key)

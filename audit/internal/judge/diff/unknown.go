@@ -28,7 +28,7 @@ func (w *walker) mayReplaceDeclared(at place, owners []object.Entry) bool {
 		return false
 	}
 
-	return slices.ContainsFunc(w.Own, func(h object.Holding) bool {
+	return slices.ContainsFunc(w.Own, func(h object.OwnedSet) bool {
 		deployedSince := func(other object.Entry) bool { return w.Deployer.Has(other) && other.Time.After(h.Time) }
 
 		// A write through the scale subresource has no time.

@@ -16,8 +16,8 @@ type Object struct {
 	Revision string
 
 	Edits []Edit
-	// Held have their declared value under another's name, and Excused are controllers' writes.
-	Held, Excused []diff.Difference
+	// Foreign have their declared value under another's name, and Excused are controllers' writes.
+	Foreign, Excused []diff.Difference
 	// Credentials are the places at which someone has put one in plain text.
 	Credentials []object.Path
 }

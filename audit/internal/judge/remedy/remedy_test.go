@@ -43,7 +43,7 @@ func edited(t *testing.T, name, manifest string, edits ...string) *Object {
 		if d.IsDrift() {
 			o.Edits = append(o.Edits, Edit{Finding: finding.Draft{Path: d.Path}, Differences: []diff.Difference{d}})
 		} else {
-			o.Held = append(o.Held, d)
+			o.Foreign = append(o.Foreign, d)
 		}
 	}
 
@@ -101,7 +101,7 @@ func TestUndo(t *testing.T) {
 				}
 			}
 
-			for _, field := range undo.Held {
+			for _, field := range undo.Foreign {
 				got = append(got, "hand back "+strings.TrimPrefix(field.Path.String(), "spec.template.spec."))
 			}
 
@@ -133,7 +133,7 @@ func search(t *testing.T, o *Object) *Search {
 		return []source.Object{{Ref: o.Live.Ref, Version: "v1", Tree: w.Manifest(web, chart(values))}}
 	}
 
-	s := NewSearch([]*Object{o}, source.Knobs{Values: w.Tree(chartValues), Keys: chartKeys})
+	s := NewSearch([]*Object{o}, source.ValuesKeys{Values: w.Tree(chartValues), Keys: chartKeys})
 	s.Begin(render(w.Tree(chartValues)))
 
 	for _, question := range s.Questions {
@@ -202,7 +202,7 @@ func TestSearchSaysWhyItFoundNoKey(t *testing.T) {
 		"lacks its subcharts":        {name: "ConfigMap/c", partial: true, err: errors.New("failed")},
 	} {
 		o := edited(t, c.name, "data: {a: YQ==}", "data: {a: Yg==}")
-		s := NewSearch([]*Object{o}, source.Knobs{Partial: c.partial})
+		s := NewSearch([]*Object{o}, source.ValuesKeys{Partial: c.partial})
 		s.Abandon(c.err)
 
 		if got := s.Adoptions(); len(got) != 1 || !strings.Contains(got[0].WhyNot, want) {

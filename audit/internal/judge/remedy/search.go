@@ -16,8 +16,8 @@ import (
 // Search looks for the keys of a release's values that declare its edits. Its caller renders each
 // trial. A key is kept only if the edit's finding goes and nothing else changes.
 type Search struct {
-	knobs   source.Knobs
-	objects map[object.Ref]*Object
+	valuesKeys source.ValuesKeys
+	objects    map[object.Ref]*Object
 	// Questions are the edits, in order.
 	Questions []*Question
 
@@ -40,8 +40,8 @@ type Question struct {
 func (q *Question) Open() bool { return !q.answered && q.whyNot == "" }
 
 // NewSearch starts a search. It leaves out the edits that are exempt.
-func NewSearch(objects []*Object, knobs source.Knobs) *Search {
-	s := &Search{knobs: knobs, objects: map[object.Ref]*Object{}, values: values{all: knobs.Values}}
+func NewSearch(objects []*Object, valuesKeys source.ValuesKeys) *Search {
+	s := &Search{valuesKeys: valuesKeys, objects: map[object.Ref]*Object{}, values: values{all: valuesKeys.Values}}
 
 	for _, o := range objects {
 		s.objects[o.Declared.Ref] = o
@@ -79,7 +79,7 @@ func (s *Search) Begin(rendered []source.Object) {
 
 		switch {
 		case !q.Open():
-		case !isRendered && s.knobs.Partial:
+		case !isRendered && s.valuesKeys.Partial:
 			q.whyNot = needsChart
 		case !isRendered || !q.showsIn(q.of.driftFrom(s.rendered[q.of.Declared.Ref].Tree)):
 			q.whyNot = "what the chart renders there is random, looked up, or not what was deployed"
@@ -96,7 +96,7 @@ func (s *Search) Abandon(err error) {
 	switch {
 	case errors.Is(err, source.ErrOverLimit):
 		why = "the chart's templates went past the limit on time or memory"
-	case s.knobs.Partial:
+	case s.valuesKeys.Partial:
 		why = needsChart
 	}
 
@@ -121,7 +121,7 @@ func (o *Object) driftFrom(manifest object.Tree) []diff.Difference {
 	in := o.Input
 	in.Desired = manifest
 
-	return slices.DeleteFunc(diff.Compare(in), func(d diff.Difference) bool { return d.Change == diff.Held })
+	return slices.DeleteFunc(diff.Compare(in), func(d diff.Difference) bool { return d.Change == diff.ForeignOwned })
 }
 
 func (q *Question) showsIn(drift []diff.Difference) bool {

@@ -32,7 +32,7 @@ func (s *Search) Trials(q *Question) []Trial {
 	// A value may stand for the field itself, or for any block or list above it.
 	for length := len(q.Finding.Path); length > 0; length-- {
 		if anchor := q.Finding.Path[:length]; !anchor.IsListItem() {
-			p.propose(anchor, s.knobs.Keys)
+			p.propose(anchor, s.valuesKeys.Keys)
 		}
 	}
 

@@ -30,7 +30,7 @@ func Undo(o *Object) finding.Undo {
 	}
 
 	if o.Live != nil {
-		u.State, u.Version, u.Held = o.Live.State(), o.Live.Version, o.heldByEditors(u.Keeper)
+		u.State, u.Version, u.Foreign = o.Live.State(), o.Live.Version, o.ownedByEditors(u.Keeper)
 	}
 
 	return u
@@ -150,11 +150,11 @@ func (o *Object) differsAt(path object.Path) bool {
 	return slices.ContainsFunc(append(o.differences(), o.Excused...), func(d diff.Difference) bool { return d.Path.HasPrefix(path) })
 }
 
-// heldByEditors lists the declared fields in the entries of those who have edited the object. Each could make an apply conflict.
-func (o *Object) heldByEditors(keeper report.Manager) (held []finding.HeldField) {
+// ownedByEditors lists the declared fields in the entries of those who have edited the object. Each could make an apply conflict.
+func (o *Object) ownedByEditors(keeper report.Manager) (foreign []finding.ForeignField) {
 	editors := map[report.Manager]bool{}
 
-	for _, d := range append(o.differences(), o.Held...) {
+	for _, d := range append(o.differences(), o.Foreign...) {
 		for _, owner := range d.Owners {
 			isKeeper := owner.Name == keeper.Name && owner.Operation == keeper.Operation
 			editors[owner.Manager] = !isKeeper && !o.Controllers.Has(owner)
@@ -173,10 +173,10 @@ func (o *Object) heldByEditors(keeper report.Manager) (held []finding.HeldField)
 
 			at, repeated := diff.Locate(o.Shape, path, declared)
 			if keys, spellable := h.Keys(path); spellable && (repeated || len(at) == len(path)) {
-				held = append(held, finding.HeldField{Path: path, Owner: h.Manager, Keys: keys})
+				foreign = append(foreign, finding.ForeignField{Path: path, Owner: h.Manager, Keys: keys})
 			}
 		}
 	}
 
-	return held
+	return foreign
 }

@@ -13,9 +13,9 @@ var controllerAccounts = []string{
 	"*-controller", "*-cleaner", "*-publisher", "*-signer", "*cloud-provider", "generic-garbage-collector", "horizontal-pod-autoscaler",
 }
 
-// Furniture reports whether an object is there by the nature of Kubernetes or of driftaudit.
+// IsSystemObject reports whether an object is there by the nature of Kubernetes or of driftaudit.
 // It is dropped unseen, though a hand edit to it is not.
-func Furniture(m *object.Meta, r *rules.Set) bool {
+func IsSystemObject(m *object.Meta, r *rules.Set) bool {
 	kind := m.GroupKind()
 
 	switch {

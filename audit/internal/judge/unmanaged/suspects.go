@@ -23,7 +23,7 @@ func Suspects(m *object.Meta, r *rules.Set) object.Managers {
 			continue
 		}
 
-		if r.IsPerson(e) || isHeldToAccount(m, e, r) {
+		if r.IsPerson(e) || mayBeAnEdit(m, e, r) {
 			suspects = append(suspects, e.Name)
 		}
 	}
@@ -38,7 +38,7 @@ func MayHideEdits(m *object.Meta) bool {
 	return untracked && m.GroupKind() == object.ServiceAccount && BuiltIn(m)
 }
 
-func isHeldToAccount(m *object.Meta, e object.Entry, r *rules.Set) bool {
+func mayBeAnEdit(m *object.Meta, e object.Entry, r *rules.Set) bool {
 	kind := m.GroupKind()
 	setsPodSecurity := kind == object.Namespace && bytes.Contains(e.Fields, []byte("pod-security.kubernetes.io/"))
 	bearsOnAccess := rules.GrantsAccess(m) || kind == object.ServiceAccount || setsPodSecurity

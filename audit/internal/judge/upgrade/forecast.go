@@ -59,7 +59,7 @@ func (deploy Deploy) Forecast() []Outcome {
 // matters reports whether a difference bears on the deploy. A field with its declared value does so only if it can make an
 // apply conflict. It can: the server has filled in the defaults of an atomic value, and the manifest lacks them.
 func (deploy Deploy) matters(d diff.Difference) bool {
-	return d.IsDrift() || d.Change == diff.Held && deploy.Method == source.Apply
+	return d.IsDrift() || d.Change == diff.ForeignOwned && deploy.Method == source.Apply
 }
 
 // outcomesBy gives the outcomes of one write by that method.

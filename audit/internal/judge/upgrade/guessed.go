@@ -65,7 +65,7 @@ func (deploy Deploy) swapsUnion(d diff.Difference) bool {
 	isPutIn := func(member object.Path) bool {
 		inUnion := slices.ContainsFunc(unions, func(union []string) bool { return slices.Contains(union, member.Last()) })
 
-		return inUnion && slices.ContainsFunc(deploy.Own, func(h object.Holding) bool {
+		return inUnion && slices.ContainsFunc(deploy.Own, func(h object.OwnedSet) bool {
 			return !h.IsApply() && h.Has(member) && !h.Has(member.Parent())
 		})
 	}

@@ -24,7 +24,7 @@ func (w Write) Malformed() []Fault {
 		return nil
 	}
 
-	if path := undeclared(cmp.Or(w.Served, w.Shape), nil, w.Desired); path != nil {
+	if path := fieldOutsideSchema(cmp.Or(w.Served, w.Shape), nil, w.Desired); path != nil {
 		return []Fault{{Path: path, Why: "The cluster's schema has no such field, and server-side apply refuses it; check its spelling and its indentation."}}
 	}
 
@@ -64,8 +64,8 @@ func (w Write) mistyped() (object.Path, bool) {
 	return path, err != nil
 }
 
-// undeclared finds the first field that a schema lacks, or gives nil.
-func undeclared(node *shape.Node, path object.Path, v any) object.Path {
+// fieldOutsideSchema finds the first field that a schema lacks, or gives nil.
+func fieldOutsideSchema(node *shape.Node, path object.Path, v any) object.Path {
 	if node.Form == shape.Ignored {
 		return nil
 	}
@@ -76,7 +76,7 @@ func undeclared(node *shape.Node, path object.Path, v any) object.Path {
 			return path.Field(name).Named()
 		}
 
-		if found := undeclared(field, path.Field(name), object.Get(v, name)); found != nil {
+		if found := fieldOutsideSchema(field, path.Field(name), object.Get(v, name)); found != nil {
 			return found
 		}
 	}
@@ -87,7 +87,7 @@ func undeclared(node *shape.Node, path object.Path, v any) object.Path {
 			at = path.Item(object.Tree{"name": name})
 		}
 
-		if found := undeclared(node.Item(), at, item); found != nil {
+		if found := fieldOutsideSchema(node.Item(), at, item); found != nil {
 			return found
 		}
 	}
