@@ -10,7 +10,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-func TestFurnitureIsNotUnmanaged(t *testing.T) {
+func TestSystemObjectsAreNotUnmanaged(t *testing.T) {
 	s := newSpace(t)
 	s.installShop("helm3")
 	s.do("helm4", "install", "neighbour", s.chart(yamlList(configMap("theirs", ""), configMap("their-hook, annotations: {helm.sh/hook: pre-install}", ""))))

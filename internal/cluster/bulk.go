@@ -14,8 +14,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/refusal"
 )
 
-// WorthListing is how many objects of a kind must be asked for by name before one list is cheaper.
-const WorthListing = 4
+// MinForBulkList is how many objects of a kind must be asked for by name before one list is cheaper.
+const MinForBulkList = 4
 
 // A list in bulk also brings objects that nobody will ask for. These bound that.
 const (
@@ -72,7 +72,7 @@ func (b *bulk) shelvesFor(requests []ListRequest) []*shelf {
 	}
 
 	for i, s := range shelves {
-		if s != nil && s.asked < WorthListing {
+		if s != nil && s.asked < MinForBulkList {
 			shelves[i] = nil
 		}
 	}

@@ -166,13 +166,13 @@ func (look *Lookup) Labelled(kind object.Kind, namespace, label string) ([]*obje
 	return answer.Metadata, err
 }
 
-// Shape describes a kind: from its Go type if it is built in, else from the cluster's schema.
-func (look *Lookup) Shape(gvk schema.GroupVersionKind) (*shape.Node, error) {
+// Schema describes a kind: from its Go type if it is built in, else from the cluster's schema.
+func (look *Lookup) Schema(gvk schema.GroupVersionKind) (*shape.Node, error) {
 	if node := shape.Builtin(gvk); node != nil {
 		return node, nil
 	}
 
-	node, err := look.Schema(gvk)
+	node, err := look.ServedSchema(gvk)
 	if node == nil && err == nil {
 		return shape.Schemaless(), nil
 	}
@@ -180,8 +180,8 @@ func (look *Lookup) Shape(gvk schema.GroupVersionKind) (*shape.Node, error) {
 	return node, err
 }
 
-// Schema is the server's own schema of a kind, or nil if the server has none.
-func (look *Lookup) Schema(gvk schema.GroupVersionKind) (*shape.Node, error) {
+// ServedSchema is the server's own schema of a kind, or nil if the server has none.
+func (look *Lookup) ServedSchema(gvk schema.GroupVersionKind) (*shape.Node, error) {
 	answer, err := look.answer(Query{Read: Schema, Ref: object.NewRef(gvk.GroupKind(), "", ""), Version: gvk.Version})
 	return answer.Schema, err
 }

@@ -98,7 +98,7 @@ func (s *managerSweep) findCandidates(ctx context.Context) error {
 func (s *managerSweep) examineCandidates(ctx context.Context) []finding.DeadObject {
 	r := s.run
 	requests := s.candidates.listRequests(r.kinds(), r.request.Namespace)
-	shapes := newShapes(ctx, r, requests)
+	schemas := newKindSchemas(ctx, r, requests)
 
 	var found []finding.DeadObject
 
@@ -110,7 +110,7 @@ func (s *managerSweep) examineCandidates(ctx context.Context) []finding.DeadObje
 		managers := s.managers(live.Meta)
 		s.tally.Count(live.Meta, managers)
 
-		node, err := shapes.of(ctx, live.GVK())
+		node, err := schemas.of(ctx, live.GVK())
 		if r.results.refuse("", err) {
 			return
 		}
@@ -143,20 +143,20 @@ func (s *managerSweep) file(objects []finding.DeadObject) {
 	results.result.DeadObjects = objects
 }
 
-// shapes looks up how the server stores the kinds of the objects that a list streams past.
-type shapes struct {
+// kindSchemas looks up how the server stores the kinds of the objects that a list streams past.
+type kindSchemas struct {
 	run   *run
 	cache evidence.Cache
 	known map[schema.GroupVersionKind]*shape.Node
 }
 
-// newShapes reads the schemas for some lists in one batch, so that no list has to wait for one.
-func newShapes(ctx context.Context, r *run, requests []cluster.ListRequest) *shapes {
-	s := &shapes{run: r, cache: r.fetcher.newCache(), known: map[schema.GroupVersionKind]*shape.Node{}}
+// newKindSchemas reads the schemas for some lists in one batch, so that no list has to wait for one.
+func newKindSchemas(ctx context.Context, r *run, requests []cluster.ListRequest) *kindSchemas {
+	s := &kindSchemas{run: r, cache: r.fetcher.newCache(), known: map[schema.GroupVersionKind]*shape.Node{}}
 
 	look := &evidence.Lookup{Cache: s.cache}
 	for _, req := range requests {
-		_, _ = look.Shape(req.GroupVersionKind)
+		_, _ = look.Schema(req.GroupVersionKind)
 	}
 
 	r.fetcher.fill(ctx, s.cache, look.Unanswered)
@@ -165,9 +165,9 @@ func newShapes(ctx context.Context, r *run, requests []cluster.ListRequest) *sha
 }
 
 // of may still have to read a schema, since a dump can hold one kind in several versions.
-func (s *shapes) of(ctx context.Context, gvk schema.GroupVersionKind) (_ *shape.Node, err error) {
+func (s *kindSchemas) of(ctx context.Context, gvk schema.GroupVersionKind) (_ *shape.Node, err error) {
 	if s.known[gvk] == nil {
-		s.known[gvk], err = ask(ctx, s.run, "", s.cache, func(look *evidence.Lookup) (*shape.Node, error) { return look.Shape(gvk) })
+		s.known[gvk], err = ask(ctx, s.run, "", s.cache, func(look *evidence.Lookup) (*shape.Node, error) { return look.Schema(gvk) })
 	}
 
 	return s.known[gvk], err

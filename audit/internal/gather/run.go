@@ -66,7 +66,7 @@ func (r *run) withKindsDiscoveredAgain(ctx context.Context) *run {
 // withBulkReader returns a copy of the run that lists a kind once, where so many targets would each ask for their own objects.
 func (r *run) withBulkReader(targets int) *run {
 	api, connected := r.fetcher.reader.(*cluster.API)
-	if !connected || targets < cluster.WorthListing {
+	if !connected || targets < cluster.MinForBulkList {
 		return r
 	}
 

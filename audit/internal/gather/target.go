@@ -213,7 +213,7 @@ func liveSide(look *evidence.Lookup, o source.Object) (*object.Object, error) {
 
 	// The judge will need the schema. Asking for it here puts it in the same batch as the object.
 	if resource, served := look.Catalog.Find(o.GroupKind()); served && !look.Catalog.Dump {
-		_, _ = look.Shape(resource.In(o.Version).GroupVersionKind)
+		_, _ = look.Schema(resource.In(o.Version).GroupVersionKind)
 	}
 
 	return look.Object(o.Ref, o.Version)

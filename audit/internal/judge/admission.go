@@ -44,7 +44,7 @@ func (a *fieldAudit) byAdmission(d diff.Difference) string {
 	}
 
 	// A webhook for a built-in kind, or for every kind, is a policy that someone should know of.
-	if len(d.Owners) > 0 || !a.Shape.Custom || a.widensAccess(d) {
+	if len(d.Owners) > 0 || !a.Schema.Custom || a.widensAccess(d) {
 		return ""
 	}
 

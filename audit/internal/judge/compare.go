@@ -66,7 +66,7 @@ func (t *targetAudit) compare(c *comparison) error {
 	}
 
 	// SOPS's own block shows that an object was applied still encrypted, for a controller to decrypt.
-	if c.declared.Tree != nil && c.Live.Tree["sops"] == nil && c.Shape.Fields["sops"] == nil {
+	if c.declared.Tree != nil && c.Live.Tree["sops"] == nil && c.Schema.Fields["sops"] == nil {
 		c.declared.Tree = source.Decrypted(c.declared.Tree)
 	}
 
@@ -163,12 +163,12 @@ func expires(declared source.Object) bool {
 func (t *targetAudit) differences(c *comparison) (diffs []diff.Difference, err error) {
 	diffs = diff.Compare(c.Input)
 
-	hasServedSchema := !t.Catalog.Dump && !c.Shape.Custom && shape.Versioned(c.Live.GVK())
+	hasServedSchema := !t.Catalog.Dump && !c.Schema.Custom && shape.Versioned(c.Live.GVK())
 	if !hasServedSchema || !slices.ContainsFunc(diffs, mayBeTooNew) {
 		return diffs, nil
 	}
 
-	if c.Served, err = t.Schema(c.Live.GVK()); err != nil {
+	if c.Served, err = t.ServedSchema(c.Live.GVK()); err != nil {
 		return nil, err
 	}
 

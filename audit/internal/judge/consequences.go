@@ -134,7 +134,7 @@ func (p *previewAudit) noteChanges(s *step) {
 func intendedChanges(before source.Object, s *step) (count int) {
 	old := &object.Object{Meta: &object.Meta{Ref: before.Ref}, Version: before.Version, Tree: before.Tree}
 
-	for _, d := range diff.Compare(diff.Input{Desired: s.declared.Tree, Live: old, Shape: s.Shape}) {
+	for _, d := range diff.Compare(diff.Input{Desired: s.declared.Tree, Live: old, Schema: s.Schema}) {
 		if d.IsDrift() || d.Change == diff.Unexplained {
 			count++
 		}

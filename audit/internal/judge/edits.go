@@ -83,7 +83,7 @@ func (a *scopeAudit) judgeEdits(e Edited) []finding.Draft {
 	}
 
 	if e.template == nil {
-		c.declared.Tree, c.Guessed = diff.Project(live.Tree, c.Own, c.Shape, c.Deployer.Has), true
+		c.declared.Tree, c.Guessed = diff.Project(live.Tree, c.Own, c.Schema, c.Deployer.Has), true
 	}
 
 	c.Input = c.against(c.declared)

@@ -84,7 +84,7 @@ func (a *fieldAudit) asStamp(writer object.Entry, d diff.Difference) string {
 // asOwnController accepts what the object's own controller writes. Those of built-in kinds never touch the spec.
 func (a *fieldAudit) asOwnController(writer object.Entry, d diff.Difference) string {
 	addsMetadata := d.Path.Root() == "metadata" && d.Change == diff.LiveOnly
-	if !a.Controllers.Has(writer) || a.widensAccess(d) || !a.Shape.Custom && !addsMetadata {
+	if !a.Controllers.Has(writer) || a.widensAccess(d) || !a.Schema.Custom && !addsMetadata {
 		return ""
 	}
 

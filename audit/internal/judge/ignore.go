@@ -26,7 +26,7 @@ func (c *comparison) ignoreRules() []ignoreRule {
 		in.Live = &object.Object{Meta: c.Live.Meta, Version: c.Live.Version, Tree: rule.Without(c.Live.Tree)}
 
 		if c.Guessed {
-			in.Desired = diff.Project(in.Live.Tree, c.Own, c.Shape, c.Deployer.Has)
+			in.Desired = diff.Project(in.Live.Tree, c.Own, c.Schema, c.Deployer.Has)
 		} else {
 			in.Desired = rule.Without(c.Desired)
 		}

@@ -30,7 +30,7 @@ func (t *targetAudit) inferContent(c *comparison) {
 		t.result.addEvidence(source.FromLastApplied)
 
 	case slices.ContainsFunc(c.Live.Entries, deploys):
-		c.declared.Tree, c.Guessed = diff.Project(c.Live.Tree, c.Own, c.Shape, deploys), true
+		c.declared.Tree, c.Guessed = diff.Project(c.Live.Tree, c.Own, c.Schema, deploys), true
 		c.declared.Tree = c.withStringData(c.declared.Tree)
 		t.result.addEvidence(source.FromManagedFields)
 

@@ -59,13 +59,13 @@ func Preview(s Snapshot, proposal source.Proposal, r *rules.Set) (TargetResult, 
 func (p *previewAudit) lookUpSchemas() {
 	for _, s := range p.steps {
 		gvk := s.declared.GVK()
-		if s.Shape = shape.Builtin(gvk); !p.serves(s.declared) || !p.Readable(gvk.GroupKind()) {
-			s.Shape = cmp.Or(s.Shape, shape.Schemaless())
+		if s.Schema = shape.Builtin(gvk); !p.serves(s.declared) || !p.Readable(gvk.GroupKind()) {
+			s.Schema = cmp.Or(s.Schema, shape.Schemaless())
 			continue
 		}
 
 		var err error
-		if s.Shape, err = p.Shape(gvk); p.Refuse(err) {
+		if s.Schema, err = p.Schema(gvk); p.Refuse(err) {
 			s.readable = false
 		}
 
@@ -73,7 +73,7 @@ func (p *previewAudit) lookUpSchemas() {
 		isApplied := s.declared.Method == source.Apply || s.declared.Method == source.ForceApply
 
 		if isApplied && shape.Versioned(gvk) && !p.Catalog.Dump && !reflect.DeepEqual(before.Tree, s.declared.Tree) {
-			s.Served, err = p.Schema(gvk)
+			s.Served, err = p.ServedSchema(gvk)
 			p.Refuse(err)
 		}
 	}

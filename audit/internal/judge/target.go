@@ -171,7 +171,7 @@ func (t *targetAudit) compareAll() {
 
 func (t *targetAudit) compareEach(comparisons []*comparison) {
 	for _, c := range comparisons {
-		if c.Live != nil && c.readable && c.Shape.Custom && len(c.Controllers) > 0 {
+		if c.Live != nil && c.readable && c.Schema.Custom && len(c.Controllers) > 0 {
 			t.result.Reconciled = append(t.result.Reconciled, reconciledBy(c.Controllers, c.Live))
 		}
 	}
@@ -223,7 +223,7 @@ func (t *targetAudit) lookUpAll(objects []source.Object) []*comparison {
 }
 
 func (t *targetAudit) describeLive(c *comparison) (err error) {
-	if c.Shape, err = t.Shape(c.Live.GVK()); err != nil {
+	if c.Schema, err = t.Schema(c.Live.GVK()); err != nil {
 		return err
 	}
 

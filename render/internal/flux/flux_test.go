@@ -141,7 +141,7 @@ func TestWhatAnObjectsOptionsChange(t *testing.T) {
 }
 
 func TestTheControllersHold(t *testing.T) {
-	listing := func(id string) string { return "status: {inventory: {entries: [{id: " + id + "}]}}" }
+	inventory := func(id string) string { return "status: {inventory: {entries: [{id: " + id + "}]}}" }
 
 	for _, c := range []struct {
 		name   string
@@ -149,11 +149,11 @@ func TestTheControllersHold(t *testing.T) {
 		denied bool
 		want   string
 	}{
-		{"on its inventory", []string{listing("shop_c__ConfigMap")}, false, "living living"},
-		{"off it", []string{listing("shop_other__ConfigMap")}, false, "dead dead"},
-		{"off one that a failed apply did not update", []string{listing("shop_other__ConfigMap"), ready("False", "ReconciliationFailed")}, false, "living living"},
+		{"on its inventory", []string{inventory("shop_c__ConfigMap")}, false, "living living"},
+		{"off it", []string{inventory("shop_other__ConfigMap")}, false, "dead dead"},
+		{"off one that a failed apply did not update", []string{inventory("shop_other__ConfigMap"), ready("False", "ReconciliationFailed")}, false, "living living"},
 		{"with no Kustomization here", nil, false, "suspected dead"},
-		{"with one for another cluster", []string{listing("shop_c__ConfigMap"), "spec: {kubeConfig: {}}"}, false, "suspected dead"},
+		{"with one for another cluster", []string{inventory("shop_c__ConfigMap"), "spec: {kubeConfig: {}}"}, false, "suspected dead"},
 		{"when none may be read", nil, true, "living suspected"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

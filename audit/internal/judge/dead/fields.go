@@ -114,7 +114,7 @@ func (x examination) findSettings(node *shape.Node) []diff.Difference {
 		Desired:     diff.Project(x.live.Tree, x.own, node, x.managers.IsLiving),
 		Live:        x.live,
 		Own:         x.own,
-		Shape:       node,
+		Schema:      node,
 		Deployer:    updaters,
 		Controllers: x.rules.Controllers(x.live.Meta),
 		System:      rules.System,

@@ -19,7 +19,7 @@ func (in Input) Concrete(differences []Difference) object.Tree {
 
 	filler := &filler{walker: walker{Input: &in}, differences: differences}
 
-	return object.Map(filler.fill(in.Shape, nil, in.Desired, in.Live.Tree))
+	return object.Map(filler.fill(in.Schema, nil, in.Desired, in.Live.Tree))
 }
 
 type filler struct {

@@ -57,7 +57,7 @@ type Input struct {
 	Desired object.Tree
 	Live    *object.Object
 	Own     object.Ownership
-	Shape   *shape.Node
+	Schema  *shape.Node
 	// Served is the server's own schema of a built-in kind, where it was fetched.
 	Served *shape.Node
 	// Deployer names the managers that apply the manifest.
@@ -83,7 +83,7 @@ func (in Input) ViaStringData(p object.Path) bool {
 func Compare(in Input) []Difference {
 	w := &walker{Input: &in, shared: !in.Deployer.All(in.Live.Writers())}
 	desired, live := asStored(in.Live.GroupKind(), in.Desired, in.Live.Tree)
-	w.fields(place{node: in.Shape, inSchema: true}, desired, live)
+	w.fields(place{node: in.Schema, inSchema: true}, desired, live)
 
 	return w.found
 }

@@ -45,7 +45,7 @@ func TestCompare(t *testing.T) {
 			gvk := schema.GroupVersionKind{Version: "v1", Kind: "PodTemplate"}
 			live := &object.Object{Meta: &object.Meta{Ref: object.NewRef(gvk.GroupKind(), "a", "a")}, Tree: template(c.live)}
 			var found []string
-			for _, d := range Compare(Input{Desired: template(c.desired), Live: live, Shape: shape.Builtin(gvk), Deployer: object.Managers{"helm"}}) {
+			for _, d := range Compare(Input{Desired: template(c.desired), Live: live, Schema: shape.Builtin(gvk), Deployer: object.Managers{"helm"}}) {
 				found = append(found, strings.TrimSpace(fmt.Sprint(names[d.Change], " ", d.Path[2:], " ", d.Member)))
 			}
 			if got := strings.Join(found, "; "); got != c.want {

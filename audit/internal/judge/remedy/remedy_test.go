@@ -36,7 +36,7 @@ func edited(t *testing.T, name, manifest string, edits ...string) *Object {
 
 	declared := source.Object{Ref: live.Ref, Version: live.Version, Tree: w.Manifest(name, manifest), Method: source.Apply}
 	o := &Object{Declared: declared, Input: diff.Input{
-		Desired: declared.Tree, Live: live, Own: own, Shape: shape.Builtin(live.GVK()), Deployer: object.Managers{"deployer"},
+		Desired: declared.Tree, Live: live, Own: own, Schema: shape.Builtin(live.GVK()), Deployer: object.Managers{"deployer"},
 	}}
 
 	for _, d := range diff.Compare(o.Input) {

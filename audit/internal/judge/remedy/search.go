@@ -191,7 +191,7 @@ func (o *Object) malformed(declared source.Object) bool {
 		return v
 	})
 
-	write := upgrade.Write{Input: diff.Input{Desired: object.Map(known), Shape: o.Shape}, GVK: declared.GVK(), Method: source.Apply}
+	write := upgrade.Write{Input: diff.Input{Desired: object.Map(known), Schema: o.Schema}, GVK: declared.GVK(), Method: source.Apply}
 
 	return len(write.Malformed()) > 0
 }

@@ -63,11 +63,11 @@ type side struct {
 func (p *proposer) sideAt(path object.Path) side {
 	s := side{path: path}
 
-	if at, _ := diff.Locate(p.of.Shape, path, p.of.Live.Tree); len(at) == len(path) {
+	if at, _ := diff.Locate(p.of.Schema, path, p.of.Live.Tree); len(at) == len(path) {
 		s.at, s.live = at, at.In(p.of.Live.Tree)
 	}
 
-	if at, _ := diff.Locate(p.of.Shape, path, p.stored); len(at) == len(path) {
+	if at, _ := diff.Locate(p.of.Schema, path, p.stored); len(at) == len(path) {
 		s.declared = at.In(p.stored)
 	}
 
@@ -178,7 +178,7 @@ func splice(key []string, list []any, edited side) (assignments []finding.Assign
 // asItem takes the key for a list of such items, or for a map of them by name. isNear means that the edit is the item or one of its own fields.
 func (p *proposer) asItem(key []string, item side, isNear bool, likelihood int) {
 	list, canBeList := p.listAt(key)
-	node, _ := p.of.Shape.At(item.path.Parent())
+	node, _ := p.of.Schema.At(item.path.Parent())
 	found, _ := diff.Locate(node, item.path[len(item.path)-1:], list)
 
 	switch {

@@ -55,8 +55,8 @@ func (o *Object) keeper() report.Manager {
 // changesFor gives the changes that take a difference away, and the path that they write.
 func (o *Object) changesFor(d diff.Difference) (changes []finding.Change, unit object.Path) {
 	path, unit := d.Path, d.Unit
-	live, repeatedLive := diff.Locate(o.Shape, path, o.Live.Tree)
-	declared, repeatedDeclared := diff.Locate(o.Shape, path, o.Stored())
+	live, repeatedLive := diff.Locate(o.Schema, path, o.Live.Tree)
+	declared, repeatedDeclared := diff.Locate(o.Schema, path, o.Stored())
 
 	// Items with the same keys cannot be told apart, so their whole list goes back.
 	if repeatedLive || repeatedDeclared {
@@ -117,12 +117,12 @@ func (o *Object) followers(path object.Path, live, declared object.Location) (ch
 
 	parent, declaredParent := live[:len(live)-1], declared[:len(path)-1]
 
-	if path.Last() == "serviceAccountName" && !o.Shape.Custom {
+	if path.Last() == "serviceAccountName" && !o.Schema.Custom {
 		const alias = "serviceAccount"
 		changes = append(changes, finding.Change{Action: finding.Restore, At: parent.Field(alias), From: declaredParent.Field(alias)})
 	}
 
-	node, _ := o.Shape.At(path.Parent())
+	node, _ := o.Schema.At(path.Parent())
 
 	for name, field := range node.Fields {
 		sibling := path.Parent().Field(name)
@@ -171,7 +171,7 @@ func (o *Object) ownedByEditors(keeper report.Manager) (foreign []finding.Foreig
 		for member := range h.Set.All() {
 			path := slices.Clone(object.Path(member))
 
-			at, repeated := diff.Locate(o.Shape, path, declared)
+			at, repeated := diff.Locate(o.Schema, path, declared)
 			if keys, spellable := h.Keys(path); spellable && (repeated || len(at) == len(path)) {
 				foreign = append(foreign, finding.ForeignField{Path: path, Owner: h.Manager, Keys: keys})
 			}

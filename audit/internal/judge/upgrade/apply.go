@@ -30,7 +30,7 @@ const applier = "applier"
 
 // apply runs the API server's own merge. After a conflict, the object is what a forced apply would store.
 func (w Write) apply() (object.Tree, []Fault) {
-	kind := mergeType(w.Shape, w.Own)
+	kind := mergeType(w.Schema, w.Own)
 	config, errConfig := kind.FromUnstructured(content(w.Desired))
 	live, errLive := kind.FromUnstructured(content(w.Live.Tree), typed.AllowDuplicates)
 

@@ -111,7 +111,7 @@ func (deploy Deploy) simulate(method source.Method) (effect Effect, known bool) 
 
 	effect = Simulate(w)
 	if effect.Stored == nil {
-		isExact := !deploy.Guessed && !deploy.Approximate && !object.HasOpaque(deploy.Desired) && deploy.Shape.Form != shape.Unknown
+		isExact := !deploy.Guessed && !deploy.Approximate && !object.HasOpaque(deploy.Desired) && deploy.Schema.Form != shape.Unknown
 		return effect, isExact
 	}
 

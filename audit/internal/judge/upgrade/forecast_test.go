@@ -22,7 +22,7 @@ func TestForecast(t *testing.T) {
 
 	absorbing := func(d *Deploy) { d.Applier.Absorbs = object.Managers{"k9s"} }
 	guessed := func(d *Deploy) {
-		d.Desired, d.Guessed = diff.Project(d.Live.Tree, d.Own, d.Shape, d.Deployer.Has), true
+		d.Desired, d.Guessed = diff.Project(d.Live.Tree, d.Own, d.Schema, d.Deployer.Has), true
 		absorbing(d)
 	}
 	encrypted := func(d *Deploy) {
@@ -114,7 +114,7 @@ func describe(d diff.Difference, o Outcome) string {
 // A dump may lack the definition of a kind whose lists have keys.
 func TestOwnershipShowsTheKeysOfAListWithNoSchema(t *testing.T) {
 	in := deployed(t, source.Apply, web, webApp, inApp("env: [{name: A, $patch: delete}, {name: B, value: b}]"))
-	in.Shape = shape.Schemaless()
+	in.Schema = shape.Schemaless()
 
 	deploy := Deploy{Input: in, Method: source.Apply, Differences: diff.Compare(in)}
 

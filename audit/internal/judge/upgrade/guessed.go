@@ -57,7 +57,7 @@ func mayBeDeclared(d diff.Difference) bool {
 // swapsUnion reports whether an edit put a member of a union into something that was there before.
 // That must have had another member, which the source therefore declares.
 func (deploy Deploy) swapsUnion(d diff.Difference) bool {
-	if d.Change != diff.LiveOnly || d.Path.Root() != "spec" || deploy.Shape.Custom {
+	if d.Change != diff.LiveOnly || d.Path.Root() != "spec" || deploy.Schema.Custom {
 		return false
 	}
 

@@ -33,7 +33,7 @@ func (w Write) immutableAmong(changes []diff.Difference, stored object.Tree) (fa
 	const why = "The server does not let this field change; keep it as it is, or delete the object first."
 
 	for _, d := range append(lostAssignments(w.Live, stored), changes...) {
-		if isImmutable(w.Live, w.Shape, d) {
+		if isImmutable(w.Live, w.Schema, d) {
 			faults = append(faults, Fault{Check: Immutability, Path: d.Path.Named(), Involves: []object.Path{d.Path}, Why: why})
 		}
 	}

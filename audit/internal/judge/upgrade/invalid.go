@@ -21,12 +21,12 @@ var (
 // invalid finds the faults that merging two valid objects can give. The server checks much more.
 func (w Write) invalid(tree object.Tree) []Fault {
 	// The server holds a custom resource against its schema alone, even if the resource has a pod template.
-	if w.Shape.Custom {
+	if w.Schema.Custom {
 		return nil
 	}
 
 	kind, root := w.GVK.GroupKind(), block{value: tree}
-	v := &validation{shape: w.Shape}
+	v := &validation{schema: w.Schema}
 
 	if at := object.PodSpecPath(kind); at != nil {
 		v.pod(kind, root, root.field(at...))
@@ -71,7 +71,7 @@ func (b block) present(fields []string) []string {
 }
 
 type validation struct {
-	shape  *shape.Node
+	schema *shape.Node
 	faults []Fault
 }
 
@@ -79,7 +79,7 @@ type validation struct {
 func (v *validation) items(list block) []block {
 	var items []block
 	for _, item := range object.List(list.value) {
-		items = append(items, block{diff.ItemPath(v.shape, list.path, item), item})
+		items = append(items, block{diff.ItemPath(v.schema, list.path, item), item})
 	}
 
 	return items

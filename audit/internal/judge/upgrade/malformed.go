@@ -24,11 +24,11 @@ func (w Write) Malformed() []Fault {
 		return nil
 	}
 
-	if path := fieldOutsideSchema(cmp.Or(w.Served, w.Shape), nil, w.Desired); path != nil {
+	if path := fieldOutsideSchema(cmp.Or(w.Served, w.Schema), nil, w.Desired); path != nil {
 		return []Fault{{Path: path, Why: "The cluster's schema has no such field, and server-side apply refuses it; check its spelling and its indentation."}}
 	}
 
-	if _, err := mergeType(w.Shape, nil).FromUnstructured(content(w.Desired)); err != nil {
+	if _, err := mergeType(w.Schema, nil).FromUnstructured(content(w.Desired)); err != nil {
 		return []Fault{cannotApply}
 	}
 
@@ -50,7 +50,7 @@ func (w Write) mistyped() (object.Path, bool) {
 
 	// Only as far as the error's path is the schema's own can it be trusted to hold names.
 	if mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); isMismatch {
-		node := w.Shape
+		node := w.Schema
 
 		for name := range strings.SplitSeq(mismatch.Field, ".") {
 			if node = node.Fields[name]; node == nil {

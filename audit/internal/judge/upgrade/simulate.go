@@ -90,7 +90,7 @@ func (w Write) changesTo(stored object.Tree) []diff.Difference {
 	in.Desired, in.Served, in.Approximate = stored, nil, false
 	// The comparison takes a field that the deployer owns, and the object lacks, for one that the server never stored.
 	// Here such a field is a change, so the deployer's ownership is left out.
-	in.Own = slices.DeleteFunc(slices.Clone(in.Own), func(h object.OwnedSet) bool { return in.Deployer.Has(h.Entry) && !w.Shape.Custom })
+	in.Own = slices.DeleteFunc(slices.Clone(in.Own), func(h object.OwnedSet) bool { return in.Deployer.Has(h.Entry) && !w.Schema.Custom })
 
 	return slices.DeleteFunc(diff.Compare(in), func(d diff.Difference) bool { return !d.IsDrift() && d.Change != diff.Unexplained })
 }

@@ -50,7 +50,7 @@ func deployed(t *testing.T, method source.Method, name, manifest, edit string) d
 
 	return diff.Input{
 		Desired: w.Manifest(name, manifest), Live: live, Own: own,
-		Shape: cmp.Or(shape.Builtin(live.GVK()), shape.Schemaless()), Deployer: object.Managers{"deployer"},
+		Schema: cmp.Or(shape.Builtin(live.GVK()), shape.Schemaless()), Deployer: object.Managers{"deployer"},
 	}
 }
 

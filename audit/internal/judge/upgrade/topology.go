@@ -83,15 +83,15 @@ func withOwnedFields(root *shape.Node, own object.Ownership) *shape.Node {
 		all = all.Union(h.Set)
 	}
 
-	described := &shape.Node{Form: shape.Struct, Fields: shapeOfOwned(all).Fields}
+	described := &shape.Node{Form: shape.Struct, Fields: schemaOfOwned(all).Fields}
 	maps.DeleteFunc(described.Fields, func(_ string, field *shape.Node) bool { return field == ownedWhole })
 	maps.Copy(described.Fields, root.Fields)
 
 	return described
 }
 
-// shapeOfOwned describes a value by the fields, items or members that are owned below it.
-func shapeOfOwned(owned *fieldpath.Set) *shape.Node {
+// schemaOfOwned describes a value by the fields, items or members that are owned below it.
+func schemaOfOwned(owned *fieldpath.Set) *shape.Node {
 	node := &shape.Node{Form: shape.Struct, Fields: map[string]*shape.Node{}}
 	inItems := object.NewSet()
 
@@ -107,14 +107,14 @@ func shapeOfOwned(owned *fieldpath.Set) *shape.Node {
 		below, _ := owned.Children.Get(e)
 
 		if e.FieldName != nil {
-			node.Fields[*e.FieldName] = shapeOfOwned(below)
+			node.Fields[*e.FieldName] = schemaOfOwned(below)
 		} else if e.Key != nil {
 			node.Keys, inItems = object.KeyNames(e), inItems.Union(below)
 		}
 	}
 
 	if node.Keys != nil {
-		return &shape.Node{Form: shape.List, Keys: node.Keys, Elem: shapeOfOwned(inItems)}
+		return &shape.Node{Form: shape.List, Keys: node.Keys, Elem: schemaOfOwned(inItems)}
 	}
 
 	return node
