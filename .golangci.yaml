@@ -33,17 +33,17 @@ linters:
             - strings$
             - time$
             - unicode/utf8$
-            - github.com/driftaudit/driftaudit/internal/catalog$
-            - github.com/driftaudit/driftaudit/internal/evidence$
-            - github.com/driftaudit/driftaudit/internal/finding$
-            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/kube/discovery$
+            - github.com/driftaudit/driftaudit/internal/model/lookup$
+            - github.com/driftaudit/driftaudit/internal/model/finding$
+            - github.com/driftaudit/driftaudit/internal/kube/object$
             - github.com/driftaudit/driftaudit/internal/refusal$
-            - github.com/driftaudit/driftaudit/internal/shape$
-            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/kube/schema$
+            - github.com/driftaudit/driftaudit/internal/model/source$
             - github.com/driftaudit/driftaudit/internal/wildcard$
             - github.com/driftaudit/driftaudit/report$
             - github.com/driftaudit/driftaudit/internal/result$
-            - github.com/driftaudit/driftaudit/internal/writers$
+            - github.com/driftaudit/driftaudit/internal/model/writers$
             - github.com/driftaudit/driftaudit/audit/internal/judge
             - k8s.io/apimachinery/pkg/
             - sigs.k8s.io/structured-merge-diff/
@@ -55,16 +55,16 @@ linters:
           files: ["**/render/**", "!$test"]
           allow:
             - $gostd
-            - github.com/driftaudit/driftaudit/internal/catalog$
-            - github.com/driftaudit/driftaudit/internal/evidence$
-            - github.com/driftaudit/driftaudit/internal/finding$
-            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/kube/discovery$
+            - github.com/driftaudit/driftaudit/internal/model/lookup$
+            - github.com/driftaudit/driftaudit/internal/model/finding$
+            - github.com/driftaudit/driftaudit/internal/kube/object$
             - github.com/driftaudit/driftaudit/internal/refusal$
-            - github.com/driftaudit/driftaudit/internal/shape$
-            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/kube/schema$
+            - github.com/driftaudit/driftaudit/internal/model/source$
             - github.com/driftaudit/driftaudit/internal/wildcard$
             - github.com/driftaudit/driftaudit/report$
-            - github.com/driftaudit/driftaudit/internal/document$
+            - github.com/driftaudit/driftaudit/internal/kube/document$
             - github.com/driftaudit/driftaudit/render/internal/
             - helm.sh/helm/v3/pkg/
             - k8s.io/client-go/dynamic$
@@ -85,18 +85,18 @@ linters:
           files: ["**/audit/internal/gather/**", "!$test"]
           allow:
             - $gostd
-            - github.com/driftaudit/driftaudit/internal/catalog$
-            - github.com/driftaudit/driftaudit/internal/evidence$
-            - github.com/driftaudit/driftaudit/internal/finding$
-            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/kube/discovery$
+            - github.com/driftaudit/driftaudit/internal/model/lookup$
+            - github.com/driftaudit/driftaudit/internal/model/finding$
+            - github.com/driftaudit/driftaudit/internal/kube/object$
             - github.com/driftaudit/driftaudit/internal/refusal$
-            - github.com/driftaudit/driftaudit/internal/shape$
-            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/kube/schema$
+            - github.com/driftaudit/driftaudit/internal/model/source$
             - github.com/driftaudit/driftaudit/internal/wildcard$
             - github.com/driftaudit/driftaudit/report$
             - github.com/driftaudit/driftaudit/audit/internal/judge
             - github.com/driftaudit/driftaudit/internal/auditlog$
-            - github.com/driftaudit/driftaudit/internal/cluster$
+            - github.com/driftaudit/driftaudit/internal/kube/cluster$
             - github.com/driftaudit/driftaudit/internal/request$
             - github.com/driftaudit/driftaudit/internal/result$
             - github.com/driftaudit/driftaudit/render$
@@ -105,16 +105,16 @@ linters:
         # What everything else speaks in depends on none of it.
         model:
           list-mode: strict
-          files: ["**/internal/{catalog,evidence,finding,object,result,shape,source}/*.go", "!$test"]
+          files: ["**/internal/{kube/discovery,kube/object,kube/schema,model/finding,model/lookup,model/source,result}/*.go", "!$test"]
           allow:
             - $gostd
-            - github.com/driftaudit/driftaudit/internal/catalog$
-            - github.com/driftaudit/driftaudit/internal/evidence$
-            - github.com/driftaudit/driftaudit/internal/finding$
-            - github.com/driftaudit/driftaudit/internal/object$
+            - github.com/driftaudit/driftaudit/internal/kube/discovery$
+            - github.com/driftaudit/driftaudit/internal/model/lookup$
+            - github.com/driftaudit/driftaudit/internal/model/finding$
+            - github.com/driftaudit/driftaudit/internal/kube/object$
             - github.com/driftaudit/driftaudit/internal/refusal$
-            - github.com/driftaudit/driftaudit/internal/shape$
-            - github.com/driftaudit/driftaudit/internal/source$
+            - github.com/driftaudit/driftaudit/internal/kube/schema$
+            - github.com/driftaudit/driftaudit/internal/model/source$
             - github.com/driftaudit/driftaudit/internal/wildcard$
             - github.com/driftaudit/driftaudit/report$
             - github.com/evanphx/json-patch/
@@ -127,10 +127,10 @@ linters:
           list-mode: lax
           files: ["**/internal/output/**", "!$test"]
           allow:
-            - github.com/driftaudit/driftaudit/internal/document$
-            - github.com/driftaudit/driftaudit/internal/finding$
-            - github.com/driftaudit/driftaudit/internal/object$
-            - github.com/driftaudit/driftaudit/internal/output/
+            - github.com/driftaudit/driftaudit/internal/kube/document$
+            - github.com/driftaudit/driftaudit/internal/model/finding$
+            - github.com/driftaudit/driftaudit/internal/kube/object$
+            - github.com/driftaudit/driftaudit/cmd/internal/output/
             - github.com/driftaudit/driftaudit/internal/printable$
             - github.com/driftaudit/driftaudit/internal/refusal$
             - github.com/driftaudit/driftaudit/internal/result$

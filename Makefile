@@ -25,18 +25,18 @@ CONCURRENT = During|InBulk|AllNamespaces|GitOps|Fault|Records|Receivers|Nightly|
 
 test-race: tools ## Run the short tests, and those of what runs side by side, with the race detector
 	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -short ./...
-	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m -run '$(CONCURRENT)' ./e2e
+	.tools/bin/gotestsum --format pkgname-and-test-fails -- -race -vet=off -parallel 4 -timeout 20m -run '$(CONCURRENT)' ./cmd/e2e
 
 test-slow: tools ## Run the long property tests in full
-	DRIFTAUDIT_TEST_FULL=true .tools/bin/gotestsum --format pkgname-and-test-fails -- -vet=off -parallel 4 -timeout 60m -run '^TestLong' ./e2e
+	DRIFTAUDIT_TEST_FULL=true .tools/bin/gotestsum --format pkgname-and-test-fails -- -vet=off -parallel 4 -timeout 60m -run '^TestLong' ./cmd/e2e
 
 test-engines: tools ## Run the tests that need the real Argo CD; needs Linux
 	scripts/tools.sh engines
 	[ -z "$(KUSTOMIZE_CONTROLLER)" ] || scripts/tools.sh flux
-	DRIFTAUDIT_TEST_ENGINES=true .tools/bin/gotestsum --format testname -- -vet=off -exec $(CURDIR)/scripts/loopback.sh -parallel 4 -timeout 60m -run '^TestEngine' ./e2e
+	DRIFTAUDIT_TEST_ENGINES=true .tools/bin/gotestsum --format testname -- -vet=off -exec $(CURDIR)/scripts/loopback.sh -parallel 4 -timeout 60m -run '^TestEngine' ./cmd/e2e
 
 test-image: tools ## Build the image with buildah, and run the CronJob's command in it; needs Linux
-	DRIFTAUDIT_TEST_IMAGE=true .tools/bin/gotestsum --format testname -- -vet=off -count 1 -timeout 30m -run '^TestImage' ./e2e
+	DRIFTAUDIT_TEST_IMAGE=true .tools/bin/gotestsum --format testname -- -vet=off -count 1 -timeout 30m -run '^TestImage' ./cmd/e2e
 
 bench: tools build ## Time driftaudit beside its baselines on a large cluster
 	scripts/tools.sh flux

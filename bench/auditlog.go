@@ -5,7 +5,7 @@ import (
 	"io"
 	"path/filepath"
 
-	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
 // auditLog times an audit of the demo's dump with a generated log of 1 GiB, in which every tenth event is about one of its findings.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
 const kustomizations = 100

@@ -9,7 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
 // configMap is one as a server gives it, in JSON. metadata are further fields, each with a comma after it.

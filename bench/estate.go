@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
 // shellWay is what a script does for one release, given as $1 in the namespace $2.

@@ -12,7 +12,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
 // suites are the parts of the benchmark. Each has a cluster of its own.

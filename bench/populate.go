@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/testcluster"
+	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
 // timer runs commands, and keeps the first error.

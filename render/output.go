@@ -4,9 +4,9 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/checkout"
 	"github.com/driftaudit/driftaudit/render/internal/files"
 	"github.com/driftaudit/driftaudit/report"
@@ -15,14 +15,14 @@ import (
 // sourceBuilder is a target that can work out its own output from files, as its deployer would.
 type sourceBuilder interface {
 	// Repositories gives the URLs that it is delivered from. They are never shown.
-	Repositories(look *evidence.Lookup) []string
-	RenderCheckout(look *evidence.Lookup, checkouts *checkout.Set) (*source.Manifests, error)
+	Repositories(look *lookup.Lookup) []string
+	RenderCheckout(look *lookup.Lookup, checkouts *checkout.Set) (*source.Manifests, error)
 	// RenderFolder takes a folder for its path.
-	RenderFolder(look *evidence.Lookup, dir string) (*source.Manifests, error)
+	RenderFolder(look *lookup.Lookup, dir string) (*source.Manifests, error)
 }
 
 // Output gives a target's rendered output from the files, or the kustomization, that the user named for it.
-func Output(look *evidence.Lookup, t source.Target, local source.Local) (*source.Manifests, error) {
+func Output(look *lookup.Lookup, t source.Target, local source.Local) (*source.Manifests, error) {
 	r, renders := t.(sourceBuilder)
 	if !renders || len(local.Kustomizations) == 0 {
 		objects, err := files.Read(local, hookAnnotations())
@@ -56,7 +56,7 @@ func OpenCheckouts(given []source.Checkout) *Checkouts { return &Checkouts{check
 func (c *Checkouts) Close() { c.set.Close() }
 
 // Expect tells the checkouts of all the targets, before any is rendered.
-func (c *Checkouts) Expect(look *evidence.Lookup, targets []source.Target) {
+func (c *Checkouts) Expect(look *lookup.Lookup, targets []source.Target) {
 	var urls []string
 
 	for _, t := range targets {
@@ -72,7 +72,7 @@ func (c *Checkouts) Expect(look *evidence.Lookup, targets []source.Target) {
 
 // Render gives what a target has applied, or nil for one that has no need of a checkout.
 // The error is a [source.Unrenderable] where the checkouts cannot be expected to give that.
-func (c *Checkouts) Render(look *evidence.Lookup, t source.Target) (*source.Manifests, error) {
+func (c *Checkouts) Render(look *lookup.Lookup, t source.Target) (*source.Manifests, error) {
 	if r, renders := t.(sourceBuilder); renders {
 		return r.RenderCheckout(look, c.set)
 	}

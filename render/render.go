@@ -7,9 +7,9 @@ package render
 import (
 	"io"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/argo"
 	"github.com/driftaudit/driftaudit/render/internal/files"
 	"github.com/driftaudit/driftaudit/render/internal/flux"
@@ -24,9 +24,9 @@ type Deployer interface {
 	// Keeps reports whether an object is one of its own records, which nothing is expected to declare.
 	Keeps(m *object.Meta) bool
 	// Targets finds those of its targets that are selected.
-	Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error)
+	Targets(look *lookup.Lookup, selected source.Selection) ([]source.Target, error)
 	// Index finds out what it knows of objects beyond the audited targets.
-	Index(look *evidence.Lookup, reach source.Reach) source.Index
+	Index(look *lookup.Lookup, reach source.Reach) source.Index
 }
 
 // Templates runs the templates of the user's charts, in a process that has a limit on memory.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
-	"github.com/driftaudit/driftaudit/internal/cli"
+	"github.com/driftaudit/driftaudit/cmd/internal/cli"
 )
 
 // version is set by the release build.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -49,7 +49,7 @@ type entry struct {
 }
 
 // Attribute adds users to the managers of a result's findings, and says who deleted each missing object.
-func (l Logs) Attribute(ctx context.Context, r *result.Result, kinds *catalog.Catalog) error {
+func (l Logs) Attribute(ctx context.Context, r *result.Result, kinds *discovery.Catalog) error {
 	// A log is of one cluster.
 	elsewhere := r.Elsewhere()
 

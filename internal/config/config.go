@@ -13,11 +13,11 @@ import (
 
 	yaml "go.yaml.in/yaml/v3"
 
-	"github.com/driftaudit/driftaudit/internal/document"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/document"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/writers"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
-	"github.com/driftaudit/driftaudit/internal/writers"
 	"github.com/driftaudit/driftaudit/report"
 )
 

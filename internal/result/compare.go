@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 

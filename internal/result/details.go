@@ -3,7 +3,7 @@ package result
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 

@@ -1,9 +1,9 @@
 package gather
 
 import (
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // candidates holds, for each kind and namespace, the objects to fetch whole.
@@ -48,7 +48,7 @@ func (c candidates) has(m *object.Meta) bool {
 }
 
 // listRequests asks for each candidate by name, or for a whole kind or namespace in which every object is one.
-func (c candidates) listRequests(kinds *catalog.Catalog, scope string) []cluster.ListRequest {
+func (c candidates) listRequests(kinds *discovery.Catalog, scope string) []cluster.ListRequest {
 	others := map[object.Kind]int{}
 	for key, group := range c {
 		others[key.GroupKind()] += group.others

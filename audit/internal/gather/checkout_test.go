@@ -9,12 +9,12 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/render"
 )
 
@@ -104,7 +104,7 @@ func TestRenderingEqualsArgoCDs(t *testing.T) {
 		var theirs []object.Tree
 
 		for _, kind := range []object.Kind{object.ConfigMap, object.Deployment} {
-			live, err := ask(t.Context(), r, "", r.fetcher.newCache(), func(look *evidence.Lookup) ([]*object.Object, error) {
+			live, err := ask(t.Context(), r, "", r.fetcher.newCache(), func(look *lookup.Lookup) ([]*object.Object, error) {
 				return look.List(object.NewRef(kind, name, ""))
 			})
 			if err != nil {

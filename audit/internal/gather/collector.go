@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -22,7 +22,7 @@ type collector struct {
 	result *result.Result
 	// compared and swept keep an object that was both from being counted twice.
 	compared map[object.Ref]bool
-	swept    evidence.Swept
+	swept    lookup.Swept
 	// concealed holds, by target, the stand-ins for texts that must not be shown.
 	concealed map[string]map[string]string
 }
@@ -31,7 +31,7 @@ func newCollector(command string, now time.Time) *collector {
 	return &collector{
 		result:    result.New(command, now),
 		compared:  map[object.Ref]bool{},
-		swept:     evidence.Swept{},
+		swept:     lookup.Swept{},
 		concealed: map[string]map[string]string{},
 	}
 }
@@ -82,7 +82,7 @@ func (c *collector) forget(target string) {
 }
 
 // addGaps records what could not be read. A refusal that names no target is put down to the one given.
-func (c *collector) addGaps(target string, gaps evidence.Gaps) {
+func (c *collector) addGaps(target string, gaps lookup.Gaps) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -95,7 +95,7 @@ func (c *collector) addGaps(target string, gaps evidence.Gaps) {
 }
 
 func (c *collector) skip(kind object.Kind, reason, target string) {
-	c.addGaps("", evidence.Gaps{Skipped: []report.Skipped{{Kind: kind.String(), Reason: reason, Target: target}}})
+	c.addGaps("", lookup.Gaps{Skipped: []report.Skipped{{Kind: kind.String(), Reason: reason, Target: target}}})
 }
 
 func (c *collector) addCoverage(target string, coverage judge.Coverage) {
@@ -112,7 +112,7 @@ func (c *collector) addCoverage(target string, coverage judge.Coverage) {
 }
 
 // addSweep records the kinds that were listed, and how many objects they had.
-func (c *collector) addSweep(swept evidence.Swept, objects, withManagedFields int) {
+func (c *collector) addSweep(swept lookup.Swept, objects, withManagedFields int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 

@@ -5,15 +5,15 @@ import (
 	"context"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // forgetInputs makes the scope read its evidence again. It gives the reads that the deployers will repeat.
 // The first inventories are let go here, so that a hub's inventories are never in memory twice.
-func (c *confirmation) forgetInputs() (sources evidence.Queries) {
+func (c *confirmation) forgetInputs() (sources lookup.Queries) {
 	sources = slices.Concat(c.recordLists(), c.scope.indexer.read)
 	c.scope.readBy(c.run, c.scope.indexer.reach)
 
@@ -21,11 +21,11 @@ func (c *confirmation) forgetInputs() (sources evidence.Queries) {
 }
 
 // recordLists are the reads that give the deployers' records wherever the sweep has seen them.
-func (c *confirmation) recordLists() (queries evidence.Queries) {
+func (c *confirmation) recordLists() (queries lookup.Queries) {
 	for _, p := range c.run.rules.Profiles {
 		for swept := range c.scope.swept.Metadata.Swept {
 			if p.Records.Label != "" && swept.GroupKind() == p.Records.Kind {
-				queries = append(queries, evidence.Query{Read: evidence.Metadata, Ref: swept, Labels: p.Records.Selector()})
+				queries = append(queries, lookup.Query{Read: lookup.Metadata, Ref: swept, Labels: p.Records.Selector()})
 			}
 		}
 	}

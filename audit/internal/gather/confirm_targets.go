@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -94,7 +94,7 @@ func unchangedAmong(ctx context.Context, r *run, audited, now []*target) map[str
 		before[t.id()] = t
 	}
 
-	unchanged, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (map[string]*target, error) {
+	unchanged, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *lookup.Lookup) (map[string]*target, error) {
 		unchanged := map[string]*target{}
 
 		for _, t := range now {
@@ -114,7 +114,7 @@ func unchangedAmong(ctx context.Context, r *run, audited, now []*target) map[str
 
 // isUnchanged reports whether an audited target still has its version, and still lacks the objects that were missing.
 // What cannot be read counts as unchanged, and the target is refused for it.
-func (t *target) isUnchanged(look *evidence.Lookup, now *target) bool {
+func (t *target) isUnchanged(look *lookup.Lookup, now *target) bool {
 	var isSame bool
 
 	switch version, err := now.source.Version(look); {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/report"
 )
 

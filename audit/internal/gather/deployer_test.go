@@ -3,12 +3,12 @@ package gather
 import (
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -22,15 +22,15 @@ func (bundler) Profile() source.Profile {
 	return source.Profile{
 		Managers: object.Managers{"bundler"},
 		Stamps:   object.MustPatterns("metadata.labels.bundle"),
-		Kinds:    []source.TargetKind{{Resource: catalog.Resource{GroupVersionKind: bundleKind.WithVersion("")}}},
+		Kinds:    []source.TargetKind{{Resource: discovery.Resource{GroupVersionKind: bundleKind.WithVersion("")}}},
 	}
 }
 
 func (bundler) Keeps(*object.Meta) bool { return false }
 
-func (bundler) Index(*evidence.Lookup, source.Reach) source.Index { return source.EmptyIndex{} }
+func (bundler) Index(*lookup.Lookup, source.Reach) source.Index { return source.EmptyIndex{} }
 
-func (bundler) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
+func (bundler) Targets(look *lookup.Lookup, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
 	for _, o := range selected.Resources(look, bundleKind) {
 		targets = append(targets, bundle{Object: o})
@@ -44,13 +44,13 @@ type bundle struct {
 	*object.Object
 }
 
-func (b bundle) Version(*evidence.Lookup) (string, error) { return b.ResourceVersion, nil }
+func (b bundle) Version(*lookup.Lookup) (string, error) { return b.ResourceVersion, nil }
 
 func (b bundle) Identity() source.Identity {
 	return source.Identity{Target: source.TargetOf(b.Ref), Resource: b.Report()}
 }
 
-func (b bundle) Declare(*evidence.Lookup, *source.Manifests) (source.Desired, error) {
+func (b bundle) Declare(*lookup.Lookup, *source.Manifests) (source.Desired, error) {
 	profile := bundler{}.Profile()
 	d := source.Desired{Namespace: b.Namespace, Applier: source.Applier{Managers: profile.Managers, Stamps: profile.Stamps}}
 
@@ -63,7 +63,7 @@ func (b bundle) Declare(*evidence.Lookup, *source.Manifests) (source.Desired, er
 	return d, nil
 }
 
-func (b bundle) Delivery(*evidence.Lookup, []object.Ref) source.Delivery {
+func (b bundle) Delivery(*lookup.Lookup, []object.Ref) source.Delivery {
 	if b.Spec("paused") == true {
 		return source.Delivery{Cause: report.CauseStale, Says: "it is paused"}
 	}

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -78,7 +78,7 @@ func inDestination(ctx context.Context, hub *run, name string, work func(spoke *
 		reached = true
 		spoke.destination = name
 		spoke.fetcher.hub = hub.fetcher
-		spoke.fetcher.blank.Hub = &evidence.Hub{Catalog: hub.kinds(), Destinations: namesOf(name, hub.request.Destinations)}
+		spoke.fetcher.blank.Hub = &lookup.Hub{Catalog: hub.kinds(), Destinations: namesOf(name, hub.request.Destinations)}
 
 		results.end(work(spoke))
 		addOwners(ctx, spoke)
@@ -180,10 +180,10 @@ func diagnoseUnmapped(ctx context.Context, r *run, targets []*target) {
 
 // diagnose judges a target's delivery by what the hub alone shows. It reports whether part of that could not be read.
 func diagnose(ctx context.Context, r *run, t *target) (refused bool) {
-	var gaps evidence.Gaps
+	var gaps lookup.Gaps
 
 	err := refusal.Guard(func() error {
-		delivery, unread, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) (source.Delivery, error) {
+		delivery, unread, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *lookup.Lookup) (source.Delivery, error) {
 			return t.source.Delivery(look, nil), nil
 		})
 		if gaps = unread; delivery.Blocked() {

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render"
 )
 
@@ -18,24 +18,24 @@ import (
 type fetcher struct {
 	reader cluster.Reader
 	// blank are the facts before anything has been read.
-	blank evidence.Cache
+	blank lookup.Cache
 	// hub answers the needs that are for the hub, if the cluster has one.
 	hub *fetcher
 	// notRecords holds, for a kind in which releases are recorded, the label selector that leaves the records out of a bulk read.
 	notRecords map[object.Kind]string
 	shared     *sharedReads
 	// earlier holds the long lists that the run read before its cache was emptied. It is never written.
-	earlier map[evidence.Query][]*object.Object
+	earlier map[lookup.Query][]*object.Object
 }
 
 // fetch is one read. Its answer is there once done is closed.
 type fetch struct {
-	query  evidence.Query
-	answer evidence.Answer
+	query  lookup.Query
+	answer lookup.Answer
 	done   chan struct{}
 }
 
-func newFetcher(reader cluster.Reader, blank evidence.Cache, profiles []source.Profile) *fetcher {
+func newFetcher(reader cluster.Reader, blank lookup.Cache, profiles []source.Profile) *fetcher {
 	f := &fetcher{reader: reader, blank: blank, notRecords: map[object.Kind]string{}, shared: newSharedReads()}
 
 	for _, p := range profiles {
@@ -61,16 +61,16 @@ func (f *fetcher) withEmptyCache() *fetcher {
 }
 
 // newCache starts a set of facts. The answers that only this set needs are let go with it.
-func (f *fetcher) newCache() evidence.Cache {
+func (f *fetcher) newCache() lookup.Cache {
 	cache := f.blank
-	cache.Answers = map[evidence.Query]evidence.Answer{}
+	cache.Answers = map[lookup.Query]lookup.Answer{}
 
 	return cache
 }
 
 // fill adds an answer to the facts for each need.
-func (f *fetcher) fill(ctx context.Context, cache evidence.Cache, queries evidence.Queries) {
-	var here, onHub evidence.Queries
+func (f *fetcher) fill(ctx context.Context, cache lookup.Cache, queries lookup.Queries) {
+	var here, onHub lookup.Queries
 
 	for _, query := range queries {
 		if query.OnHub {
@@ -88,7 +88,7 @@ func (f *fetcher) fill(ctx context.Context, cache evidence.Cache, queries eviden
 }
 
 // answer is fill for needs that are all of this cluster.
-func (f *fetcher) answer(ctx context.Context, cache evidence.Cache, queries evidence.Queries) {
+func (f *fetcher) answer(ctx context.Context, cache lookup.Cache, queries lookup.Queries) {
 	all, own := f.shared.assign(queries)
 	f.read(ctx, own)
 
@@ -133,16 +133,16 @@ func (f *fetcher) read(ctx context.Context, fetches []*fetch) {
 	var objects, metadata []*fetch
 
 	for _, r := range fetches {
-		r.answer = evidence.Answer{}
+		r.answer = lookup.Answer{}
 
 		switch {
 		case f.earlierList(r.query) != nil:
 			start([]*fetch{r}, f.readMoved)
-		case r.query.Read == evidence.Objects:
+		case r.query.Read == lookup.Objects:
 			objects = append(objects, r)
-		case r.query.Read == evidence.Metadata:
+		case r.query.Read == lookup.Metadata:
 			metadata = append(metadata, r)
-		case r.query.Read == evidence.Schema:
+		case r.query.Read == lookup.Schema:
 			start([]*fetch{r}, f.readSchema)
 		default:
 			start([]*fetch{r}, f.readVersion)

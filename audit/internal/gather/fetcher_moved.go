@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 )
 
 // A hub can have thousands of Applications, and few of them change during a run. So a long list is read
@@ -21,7 +21,7 @@ const (
 )
 
 // earlierList gives the sorted objects that answered a need before the cache was emptied, or nil if they were few.
-func (f *fetcher) earlierList(query evidence.Query) []*object.Object {
+func (f *fetcher) earlierList(query lookup.Query) []*object.Object {
 	exact, whole := keysOf(query)
 	if list := f.earlier[exact]; list != nil {
 		return list

@@ -4,20 +4,20 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 )
 
 // sharedReads holds the reads that several targets may need, whether they have ended or not.
 type sharedReads struct {
 	mu    sync.Mutex
-	reads map[evidence.Query]*fetch
+	reads map[lookup.Query]*fetch
 }
 
-func newSharedReads() *sharedReads { return &sharedReads{reads: map[evidence.Query]*fetch{}} }
+func newSharedReads() *sharedReads { return &sharedReads{reads: map[lookup.Query]*fetch{}} }
 
 // keysOf gives the key of the read for a need, and the key of the read of the same objects whole. Whole objects will do for their digests.
-func keysOf(query evidence.Query) (exact, whole evidence.Query) {
+func keysOf(query lookup.Query) (exact, whole lookup.Query) {
 	exact = query
 	exact.Optional = false
 	exact.OnHub = false
@@ -29,11 +29,11 @@ func keysOf(query evidence.Query) (exact, whole evidence.Query) {
 }
 
 // assign gives the read that answers each need. own are the reads that nobody else has started, which the caller must make.
-func (s *sharedReads) assign(queries evidence.Queries) (all map[evidence.Query]*fetch, own []*fetch) {
+func (s *sharedReads) assign(queries lookup.Queries) (all map[lookup.Query]*fetch, own []*fetch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	all = make(map[evidence.Query]*fetch, len(queries))
+	all = make(map[lookup.Query]*fetch, len(queries))
 
 	for _, query := range queries {
 		exact, whole := keysOf(query)
@@ -54,11 +54,11 @@ func (s *sharedReads) assign(queries evidence.Queries) (all map[evidence.Query]*
 }
 
 // longLists gives the lists of objects that have been read in full, and that are long.
-func (s *sharedReads) longLists() map[evidence.Query][]*object.Object {
+func (s *sharedReads) longLists() map[lookup.Query][]*object.Object {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	lists := map[evidence.Query][]*object.Object{}
+	lists := map[lookup.Query][]*object.Object{}
 
 	for key, r := range s.reads {
 		select {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 func (c *changingReader) start(t *testing.T) *run {
@@ -25,7 +25,7 @@ func TestNeedsAreReadInOneBatchAndSharedOnesOnce(t *testing.T) {
 	r := reader.start(t)
 
 	for range 2 {
-		_, _ = ask(t.Context(), r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (none struct{}, _ error) {
+		_, _ = ask(t.Context(), r, "", r.fetcher.newCache(), func(look *lookup.Lookup) (none struct{}, _ error) {
 			for range 2 {
 				_, _ = look.Object(reader.world.Ref("Secret/web"), "")
 				_, _ = look.List(reader.world.Ref("Service/"))
@@ -67,7 +67,7 @@ func TestOnlyTheApplicationsThatMovedAreReadAgain(t *testing.T) {
 			write(reader.world, "old", 0, c.applications)
 
 			projects := func(r *run) (all []string) {
-				digests, err := ask(t.Context(), r, "", r.fetcher.newCache(), func(look *evidence.Lookup) ([]*object.Object, error) {
+				digests, err := ask(t.Context(), r, "", r.fetcher.newCache(), func(look *lookup.Lookup) ([]*object.Object, error) {
 					return look.Digests(reader.world.Ref("Application//"))
 				})
 				for _, o := range digests {

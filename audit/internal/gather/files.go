@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // auditFiles audits a namespace against a local source of truth.

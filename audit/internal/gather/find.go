@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -35,7 +35,7 @@ func selectionOf(r *run, family source.Family) source.Selection {
 
 // findTargets asks every deployer for its selected targets.
 func findTargets(ctx context.Context, r *run, selected source.Selection) found {
-	all, gaps, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) (all []source.Target, failed error) {
+	all, gaps, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *lookup.Lookup) (all []source.Target, failed error) {
 		for _, deployer := range r.audit.deployers {
 			targets, err := deployer.Targets(look, selected)
 			all = append(all, targets...)

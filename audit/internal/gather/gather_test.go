@@ -8,13 +8,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/cluster"
 	"github.com/driftaudit/driftaudit/internal/config"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/render"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // indexer puts the judge's questions to the deployers. A deployer surveys the cluster only when it is
@@ -23,7 +23,7 @@ type indexer struct {
 	// indexes are in the order of the deployers and of their profiles. Each is nil until it has been made.
 	indexes []source.Index
 	// read is what the surveys have read.
-	read evidence.Queries
+	read lookup.Queries
 }
 
 func newIndexer(r *run, reach source.Reach) *indexer {
@@ -49,7 +49,7 @@ func (x *indexer) buildIndexes(ctx context.Context, wanted func(source.Profile) 
 
 	cache := x.run.fetcher.newCache()
 
-	indexes, err := ask(ctx, x.run, "", cache, func(look *evidence.Lookup) ([]source.Index, error) {
+	indexes, err := ask(ctx, x.run, "", cache, func(look *lookup.Lookup) ([]source.Index, error) {
 		indexes := slices.Clone(x.indexes)
 		for _, i := range missing {
 			indexes[i] = x.run.audit.deployers[i].Index(look, x.reach)
@@ -114,7 +114,7 @@ func (x *indexer) addViews(ctx context.Context, into map[object.Ref]judge.Deploy
 		return err
 	}
 
-	all, err := ask(ctx, x.run, "", x.run.fetcher.newCache(), func(look *evidence.Lookup) ([]judge.DeployerView, error) {
+	all, err := ask(ctx, x.run, "", x.run.fetcher.newCache(), func(look *lookup.Lookup) ([]judge.DeployerView, error) {
 		var common commonViews
 
 		all := make([]judge.DeployerView, len(objects))
@@ -175,7 +175,7 @@ func (x *indexer) livenessHints(m *object.Meta) dead.Hints {
 	return hints
 }
 
-func (x *indexer) trackings(look *evidence.Lookup, m *object.Meta) []judge.Tracking {
+func (x *indexer) trackings(look *lookup.Lookup, m *object.Meta) []judge.Tracking {
 	var trackings []judge.Tracking
 
 	for i, profile := range x.run.rules.Profiles {

@@ -4,17 +4,17 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -146,15 +146,15 @@ func (s *managerSweep) file(objects []finding.DeadObject) {
 // kindSchemas looks up how the server stores the kinds of the objects that a list streams past.
 type kindSchemas struct {
 	run   *run
-	cache evidence.Cache
-	known map[schema.GroupVersionKind]*shape.Node
+	cache lookup.Cache
+	known map[kschema.GroupVersionKind]*schema.Node
 }
 
 // newKindSchemas reads the schemas for some lists in one batch, so that no list has to wait for one.
 func newKindSchemas(ctx context.Context, r *run, requests []cluster.ListRequest) *kindSchemas {
-	s := &kindSchemas{run: r, cache: r.fetcher.newCache(), known: map[schema.GroupVersionKind]*shape.Node{}}
+	s := &kindSchemas{run: r, cache: r.fetcher.newCache(), known: map[kschema.GroupVersionKind]*schema.Node{}}
 
-	look := &evidence.Lookup{Cache: s.cache}
+	look := &lookup.Lookup{Cache: s.cache}
 	for _, req := range requests {
 		_, _ = look.Schema(req.GroupVersionKind)
 	}
@@ -165,9 +165,9 @@ func newKindSchemas(ctx context.Context, r *run, requests []cluster.ListRequest)
 }
 
 // of may still have to read a schema, since a dump can hold one kind in several versions.
-func (s *kindSchemas) of(ctx context.Context, gvk schema.GroupVersionKind) (_ *shape.Node, err error) {
+func (s *kindSchemas) of(ctx context.Context, gvk kschema.GroupVersionKind) (_ *schema.Node, err error) {
 	if s.known[gvk] == nil {
-		s.known[gvk], err = ask(ctx, s.run, "", s.cache, func(look *evidence.Lookup) (*shape.Node, error) { return look.Schema(gvk) })
+		s.known[gvk], err = ask(ctx, s.run, "", s.cache, func(look *lookup.Lookup) (*schema.Node, error) { return look.Schema(gvk) })
 	}
 
 	return s.known[gvk], err

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -27,7 +27,7 @@ func manifestsOf(ctx context.Context, r *run, t *target) (manifests *source.Mani
 		return nil, nil, nil
 	}
 
-	manifests, err = ask(ctx, r, t.id(), r.fetcher.newCache(), func(look *evidence.Lookup) (*source.Manifests, error) {
+	manifests, err = ask(ctx, r, t.id(), r.fetcher.newCache(), func(look *lookup.Lookup) (*source.Manifests, error) {
 		return r.audit.checkouts.Render(look, t.source)
 	})
 
@@ -46,7 +46,7 @@ func manifestsOf(ctx context.Context, r *run, t *target) (manifests *source.Mani
 
 // outputOf reads or builds what the user gave as a target's output.
 func outputOf(ctx context.Context, r *run, t *target, local source.Local) (*source.Manifests, error) {
-	return ask(ctx, r, t.id(), r.fetcher.newCache(), func(look *evidence.Lookup) (*source.Manifests, error) {
+	return ask(ctx, r, t.id(), r.fetcher.newCache(), func(look *lookup.Lookup) (*source.Manifests, error) {
 		return render.Output(look, t.source, local)
 	})
 }
@@ -63,7 +63,7 @@ func expectCheckouts(ctx context.Context, r *run, targets []*target) {
 	}
 
 	// A source that cannot be read is refused later, when its own target is rendered.
-	_, _, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) (struct{}, error) {
+	_, _, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *lookup.Lookup) (struct{}, error) {
 		r.audit.checkouts.Expect(look, all)
 		return struct{}{}, nil
 	})

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -35,12 +35,12 @@ func addOwners(ctx context.Context, r *run) {
 }
 
 // setOwners reads the owners of all the findings in one batch. labels are those of the findings' targets, by id.
-func setOwners(ctx context.Context, r *run, findings []*report.Finding, labels map[string]map[string]string) (evidence.Gaps, error) {
+func setOwners(ctx context.Context, r *run, findings []*report.Finding, labels map[string]map[string]string) (lookup.Gaps, error) {
 	if r.request.OwnerLabel == "" {
-		return evidence.Gaps{}, nil
+		return lookup.Gaps{}, nil
 	}
 
-	owners, gaps, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *evidence.Lookup) ([]string, error) {
+	owners, gaps, err := askWithGaps(ctx, r, r.fetcher.newCache(), func(look *lookup.Lookup) ([]string, error) {
 		owners := make([]string, len(findings))
 		for i, f := range findings {
 			owners[i] = judge.Owner(look, r.request.OwnerLabel, r.request.Namespace, *f, labels[f.Target])

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // preview says what an upgrade would do to a release.

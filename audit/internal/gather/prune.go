@@ -8,10 +8,10 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -91,7 +91,7 @@ func pruneHere(ctx context.Context, r *run, t *target) (err error) {
 		return err
 	}
 
-	snapshot.Desired, err = ask(ctx, r, "", snapshot.Cache, func(look *evidence.Lookup) (source.Desired, error) {
+	snapshot.Desired, err = ask(ctx, r, "", snapshot.Cache, func(look *lookup.Lookup) (source.Desired, error) {
 		return withFates(look, t.source, declared), nil
 	})
 	if err != nil {
@@ -143,7 +143,7 @@ func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (
 		return source.Desired{}, err
 	}
 
-	declared, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *evidence.Lookup) (source.Desired, error) {
+	declared, err := ask(ctx, r, "", r.fetcher.newCache(), func(look *lookup.Lookup) (source.Desired, error) {
 		return t.source.Declare(look, manifests)
 	})
 

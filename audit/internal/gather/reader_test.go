@@ -6,16 +6,16 @@ import (
 	"sync"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 // changingReader reads a world that a test may change between two reads.
@@ -58,7 +58,7 @@ func (c *changingReader) audit(t *testing.T, req request.Request) *result.Result
 	return a.Run(t.Context())
 }
 
-func (c *changingReader) Discover(context.Context) (*catalog.Catalog, error) {
+func (c *changingReader) Discover(context.Context) (*discovery.Catalog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
@@ -112,6 +112,6 @@ func (c *changingReader) Objects(_ context.Context, requests []cluster.ListReque
 
 func (*changingReader) Version(context.Context) (version.Info, error) { return version.Info{}, nil }
 
-func (*changingReader) Schema(context.Context, schema.GroupVersionKind) (*shape.Node, error) {
+func (*changingReader) Schema(context.Context, kschema.GroupVersionKind) (*schema.Node, error) {
 	return nil, nil
 }

@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -41,7 +41,7 @@ func (a *targetAudit) adopt(ctx context.Context, objects []*remedy.Object) ([]fi
 		return nil, err
 	}
 
-	renderer, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (source.Renderer, error) {
+	renderer, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *lookup.Lookup) (source.Renderer, error) {
 		return a.target.source.(source.Adopter).Renderer(look, a.run.request.AdoptChart)
 	})
 	if err != nil {

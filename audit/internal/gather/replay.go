@@ -7,15 +7,15 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 )
 
-// replay is evidence.Replay, with its passes counted.
+// replay is lookup.Replay, with its passes counted.
 func replay[Result any, Lacking interface{ None() bool }](
 	ctx context.Context, r *run, pass func() (Result, Lacking), fetch func(Lacking),
 ) (Result, error) {
 	passes := 1
-	result, err := evidence.Replay(ctx, pass, func(lacking Lacking) {
+	result, err := lookup.Replay(ctx, pass, func(lacking Lacking) {
 		passes++
 
 		fetch(lacking)
@@ -29,27 +29,27 @@ func replay[Result any, Lacking interface{ None() bool }](
 // askWithGaps replays code that only looks things up, such as a deployer's. It gives what the last pass
 // returned, and what that pass could not read. The answers stay in the facts.
 func askWithGaps[Result any](
-	ctx context.Context, r *run, cache evidence.Cache, pass func(*evidence.Lookup) (Result, error),
-) (Result, evidence.Gaps, error) {
+	ctx context.Context, r *run, cache lookup.Cache, pass func(*lookup.Lookup) (Result, error),
+) (Result, lookup.Gaps, error) {
 	type outcome struct {
 		result Result
-		gaps   evidence.Gaps
+		gaps   lookup.Gaps
 		err    error
 	}
 
-	last, err := replay(ctx, r, func() (outcome, evidence.Queries) {
-		look := &evidence.Lookup{Cache: cache}
+	last, err := replay(ctx, r, func() (outcome, lookup.Queries) {
+		look := &lookup.Lookup{Cache: cache}
 		result, err := pass(look)
 
 		return outcome{result, look.Gaps, err}, look.Unanswered
-	}, func(queries evidence.Queries) { r.fetcher.fill(ctx, cache, queries) })
+	}, func(queries lookup.Queries) { r.fetcher.fill(ctx, cache, queries) })
 
 	return last.result, last.gaps, cmp.Or(err, last.err)
 }
 
 // ask is askWithGaps, but it records the gaps as refusals of a target. An empty target means the whole run.
 func ask[Result any](
-	ctx context.Context, r *run, target string, cache evidence.Cache, pass func(*evidence.Lookup) (Result, error),
+	ctx context.Context, r *run, target string, cache lookup.Cache, pass func(*lookup.Lookup) (Result, error),
 ) (Result, error) {
 	result, gaps, err := askWithGaps(ctx, r, cache, pass)
 	r.results.addGaps(target, gaps)

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/request"
 )
 
@@ -28,14 +28,14 @@ func (a *Audit) start(ctx context.Context, reader cluster.Reader, results *colle
 		return nil, err
 	}
 
-	blank := evidence.Cache{Catalog: kinds, Excluded: a.Request.Exclude, Now: a.Request.Now}
+	blank := lookup.Cache{Catalog: kinds, Excluded: a.Request.Exclude, Now: a.Request.Now}
 	fetcher := newFetcher(reader, blank, a.Rules.Profiles)
 
 	return &run{audit: a, request: &a.Request, rules: a.Rules, fetcher: fetcher, results: results}, nil
 }
 
 // kinds are those that the cluster served when it was last discovered.
-func (r *run) kinds() *catalog.Catalog { return r.fetcher.blank.Catalog }
+func (r *run) kinds() *discovery.Catalog { return r.fetcher.blank.Catalog }
 
 // mayChange reports whether a second read could give another answer. It cannot in a dump.
 func (r *run) mayChange() bool { return !r.kinds().Dump }

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/request"
-	"github.com/driftaudit/driftaudit/internal/source"
 )
 
 // auditScope has the last stages of an audit, for targets that have been audited and a sweep that has ended.

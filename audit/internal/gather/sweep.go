@@ -7,16 +7,16 @@ import (
 	"sync"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/render"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // listMetadata streams metadata and counts it. It gives what was listed, and an error for each query. The caller records those errors.
-func listMetadata(ctx context.Context, r *run, requests []cluster.ListRequest, visit func(*object.Meta)) (evidence.Swept, []error) {
+func listMetadata(ctx context.Context, r *run, requests []cluster.ListRequest, visit func(*object.Meta)) (lookup.Swept, []error) {
 	var objects, withManagedFields int
 
 	errs := r.fetcher.reader.Metadata(ctx, requests, func(_ int, m *object.Meta) {
@@ -34,7 +34,7 @@ func listMetadata(ctx context.Context, r *run, requests []cluster.ListRequest, v
 		visit(m)
 	})
 
-	swept := evidence.Swept{}
+	swept := lookup.Swept{}
 
 	for i, req := range requests {
 		if errs[i] == nil {

@@ -3,10 +3,10 @@ package gather
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/cluster"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -34,8 +34,8 @@ type sweepPlan struct {
 }
 
 // listRequests gives one query for each kind in scope, and says which kinds are passed over.
-func (s sweepPlan) listRequests(cache evidence.Cache) ([]cluster.ListRequest, evidence.Gaps) {
-	look := &evidence.Lookup{Cache: cache}
+func (s sweepPlan) listRequests(cache lookup.Cache) ([]cluster.ListRequest, lookup.Gaps) {
+	look := &lookup.Lookup{Cache: cache}
 
 	var requests []cluster.ListRequest
 
@@ -62,9 +62,9 @@ func (s sweepPlan) listRequests(cache evidence.Cache) ([]cluster.ListRequest, ev
 }
 
 // noteAbsentKinds records the kinds that someone expects, and the catalog lacks.
-func noteAbsentKinds(look *evidence.Lookup) {
+func noteAbsentKinds(look *lookup.Lookup) {
 	for _, pattern := range look.Excluded {
-		if !slices.ContainsFunc(look.Catalog.Resources, func(r catalog.Resource) bool { return r.Is(pattern) }) {
+		if !slices.ContainsFunc(look.Catalog.Resources, func(r discovery.Resource) bool { return r.Is(pattern) }) {
 			look.Skipped = append(look.Skipped, report.Skipped{Kind: pattern, Reason: report.SkipExcluded})
 		}
 	}
@@ -79,7 +79,7 @@ func noteAbsentKinds(look *evidence.Lookup) {
 	}
 }
 
-func (s sweepPlan) noteBrokenGroups(look *evidence.Lookup) {
+func (s sweepPlan) noteBrokenGroups(look *lookup.Lookup) {
 	for _, group := range look.Catalog.Broken {
 		anyKind := object.Kind{Group: group, Kind: "*"}
 		hasStandardKind := slices.ContainsFunc(object.StandardKinds, func(k object.Kind) bool { return k.Group == group })
@@ -90,7 +90,7 @@ func (s sweepPlan) noteBrokenGroups(look *evidence.Lookup) {
 		case look.Excludes(anyKind):
 			look.Skip(anyKind, report.SkipExcluded)
 		case !s.standardOnly || hasStandardKind:
-			look.Refuse(evidence.BrokenGroup(group))
+			look.Refuse(lookup.BrokenGroup(group))
 		}
 	}
 }

@@ -8,12 +8,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -24,7 +24,7 @@ type target struct {
 	version      string
 	versionKnown bool
 	// kinds are those that the cluster served when the target was audited.
-	kinds  *catalog.Catalog
+	kinds  *discovery.Catalog
 	result judge.TargetResult
 }
 
@@ -106,7 +106,7 @@ func (a *targetAudit) declare(ctx context.Context) error {
 		versionKnown bool
 	}
 
-	declared, err := ask(ctx, a.run, t.id(), a.snapshot.Cache, func(look *evidence.Lookup) (versioned, error) {
+	declared, err := ask(ctx, a.run, t.id(), a.snapshot.Cache, func(look *lookup.Lookup) (versioned, error) {
 		version, unversioned := t.source.Version(look)
 		desired, err := t.source.Declare(look, manifests)
 
@@ -152,7 +152,7 @@ func (a *targetAudit) addLiveSide(ctx context.Context) error {
 		refs[i] = o.Ref
 	}
 
-	completed, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (judge.Snapshot, error) {
+	completed, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *lookup.Lookup) (judge.Snapshot, error) {
 		snapshot := *a.snapshot
 		snapshot.Desired = withFates(look, t, declared)
 		snapshot.Desired.Objects = refined(look, t, declared.Objects)
@@ -188,7 +188,7 @@ func (a *targetAudit) addRevisions(ctx context.Context, names []string) {
 
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 
-	revisions, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *evidence.Lookup) (all []judge.Revision, _ error) {
+	revisions, err := ask(ctx, a.run, a.target.id(), a.snapshot.Cache, func(look *lookup.Lookup) (all []judge.Revision, _ error) {
 		for _, name := range names {
 			objects, err := a.target.source.Revision(look, name)
 			all = append(all, judge.Revision{Objects: objects, Refusal: refusal.From(err)})
@@ -206,7 +206,7 @@ func (a *targetAudit) addRevisions(ctx context.Context, names []string) {
 }
 
 // liveSide looks up a declared object for its deployer. It records no refusal, since the judge reports what cannot be read.
-func liveSide(look *evidence.Lookup, o source.Object) (*object.Object, error) {
+func liveSide(look *lookup.Lookup, o source.Object) (*object.Object, error) {
 	if look.Excludes(o.GroupKind()) {
 		return look.Related(o.Ref)
 	}
@@ -220,7 +220,7 @@ func liveSide(look *evidence.Lookup, o source.Object) (*object.Object, error) {
 }
 
 // refined lets the deployer settle each declared object whose live side is known.
-func refined(look *evidence.Lookup, t source.Target, declared []source.Object) []source.Object {
+func refined(look *lookup.Lookup, t source.Target, declared []source.Object) []source.Object {
 	objects := slices.Clone(declared)
 
 	for i, o := range objects {
@@ -239,7 +239,7 @@ func refined(look *evidence.Lookup, t source.Target, declared []source.Object) [
 
 // withFates asks the deployer what it will do with each object that has left its source.
 // An object whose fate cannot be told is refused, and left out.
-func withFates(look *evidence.Lookup, t source.Target, declared source.Desired) source.Desired {
+func withFates(look *lookup.Lookup, t source.Target, declared source.Desired) source.Desired {
 	fated := func(leaving []source.Object) (objects []source.Object) {
 		for _, o := range leaving {
 			var err error

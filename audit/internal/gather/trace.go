@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/internal/request"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -45,7 +45,7 @@ func trace(ctx context.Context, r *run) error {
 		r.results.file(sole, nil)
 	}
 
-	r.results.addGaps("", evidence.Gaps{Refusals: failures})
+	r.results.addGaps("", lookup.Gaps{Refusals: failures})
 
 	switch {
 	case len(having) > 1:
@@ -90,7 +90,7 @@ func traceHere(ctx context.Context, r *run) error {
 		return err
 	}
 
-	renderers, err := ask(ctx, r, "", snapshot.Cache, func(look *evidence.Lookup) (all []source.Deliverer, failed error) {
+	renderers, err := ask(ctx, r, "", snapshot.Cache, func(look *lookup.Lookup) (all []source.Deliverer, failed error) {
 		for _, index := range indexer.indexes {
 			found, err := index.FindDeliverers(look, traced.Top)
 			all = append(all, found...)

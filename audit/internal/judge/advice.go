@@ -7,7 +7,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/upgrade"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // byAutoscaler accepts a count of replicas that an autoscaler of the workload could have set,
@@ -31,7 +31,7 @@ func (a *fieldAudit) byAutoscaler(d diff.Difference) string {
 
 func scales(scaler *object.Object, workload object.Ref) bool {
 	target := scaler.Spec("scaleTargetRef")
-	gvk := schema.FromAPIVersionAndKind(object.String(target, "apiVersion"), cmp.Or(object.String(target, "kind"), "Deployment"))
+	gvk := kschema.FromAPIVersionAndKind(object.String(target, "apiVersion"), cmp.Or(object.String(target, "kind"), "Deployment"))
 	sameGroup := gvk.Group == workload.Group || gvk.Version == "" || gvk.Group == "extensions"
 
 	return sameGroup && gvk.Kind == workload.Kind && object.String(target, "name") == workload.Name

@@ -7,10 +7,10 @@ import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/workload"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -163,7 +163,7 @@ func expires(declared source.Object) bool {
 func (t *targetAudit) differences(c *comparison) (diffs []diff.Difference, err error) {
 	diffs = diff.Compare(c.Input)
 
-	hasServedSchema := !t.Catalog.Dump && !c.Schema.Custom && shape.Versioned(c.Live.GVK())
+	hasServedSchema := !t.Catalog.Dump && !c.Schema.Custom && schema.Versioned(c.Live.GVK())
 	if !hasServedSchema || !slices.ContainsFunc(diffs, mayBeTooNew) {
 		return diffs, nil
 	}

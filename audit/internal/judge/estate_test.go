@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/report"
 )
 

@@ -6,16 +6,16 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // ScopeResult is what no one target could have found by itself. It is kept object by object,
 // so that a later judgement of some objects can replace what was said of them.
 type ScopeResult struct {
-	evidence.Gaps
+	lookup.Gaps
 	// Edited are the objects that may have been edited. The caller passes them to Edits, a batch at a time.
 	Edited []Edited
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -19,7 +19,7 @@ func (t *targetAudit) revisions(wanted []source.Revision) ([]Revision, error) {
 		var read bool
 		if found[i], read = t.snapshot.Revisions[r.Name]; !read {
 			t.lacking.Revisions = append(t.lacking.Revisions, r.Name)
-			err = evidence.ErrPending
+			err = lookup.ErrPending
 		}
 	}
 

@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -25,7 +25,7 @@ func (t *targetAudit) inferContent(c *comparison) {
 
 	switch lastApplied := c.lastApplied(); {
 	case lastApplied != nil:
-		version := schema.FromAPIVersionAndKind(object.String(lastApplied, "apiVersion"), "").Version
+		version := kschema.FromAPIVersionAndKind(object.String(lastApplied, "apiVersion"), "").Version
 		c.declared.Tree, c.declared.Version = lastApplied, cmp.Or(version, c.declared.Version)
 		t.result.addEvidence(source.FromLastApplied)
 

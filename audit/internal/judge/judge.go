@@ -8,14 +8,14 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // Inputs is what has been gathered for a judgement so far.
 type Inputs struct {
-	evidence.Cache
+	lookup.Cache
 	// Views are by the object that they are about.
 	Views map[object.Ref]DeployerView
 	// Inventories holds one for each deployer. It is nil until they have been asked for.
@@ -41,7 +41,7 @@ func (t Tracking) Equal(other Tracking) bool {
 
 // Needs are what a judgement lacked.
 type Needs struct {
-	Queries evidence.Queries
+	Queries lookup.Queries
 	// Views are wanted for these objects.
 	Views       []*object.Meta
 	Inventories bool
@@ -82,14 +82,14 @@ func (all Inventories) Find(ref object.Ref) *source.Deliverer {
 
 // pass is one pass over the evidence. It notes what it looks for and does not find.
 type pass struct {
-	*evidence.Lookup
+	*lookup.Lookup
 	inputs  Inputs
 	rules   *rules.Set
 	lacking Needs
 }
 
 func newPass(inputs Inputs, r *rules.Set) *pass {
-	return &pass{Lookup: &evidence.Lookup{Cache: inputs.Cache}, inputs: inputs, rules: r}
+	return &pass{Lookup: &lookup.Lookup{Cache: inputs.Cache}, inputs: inputs, rules: r}
 }
 
 func (look *pass) needs() Needs {
@@ -107,31 +107,31 @@ func (look *pass) optional(which object.Ref) []*object.Object {
 	return objects
 }
 
-// Pending gives evidence.ErrPending if this pass lacks anything so far.
+// Pending gives lookup.ErrPending if this pass lacks anything so far.
 func (look *pass) Pending() error {
 	if look.needs().None() {
 		return nil
 	}
 
-	return evidence.ErrPending
+	return lookup.ErrPending
 }
 
-// view looks up what the deployers say of an object. Its only error is evidence.ErrPending.
+// view looks up what the deployers say of an object. Its only error is lookup.ErrPending.
 func (look *pass) view(m *object.Meta) (DeployerView, error) {
 	view, asked := look.inputs.Views[m.Ref]
 	if !asked && slices.ContainsFunc(look.rules.Profiles, func(p source.Profile) bool { return p.Touches(m) }) {
 		look.lacking.Views = append(look.lacking.Views, m)
-		return DeployerView{}, evidence.ErrPending
+		return DeployerView{}, lookup.ErrPending
 	}
 
 	return view, nil
 }
 
-// inventories looks up the deployers' inventories. Its only error is evidence.ErrPending.
+// inventories looks up the deployers' inventories. Its only error is lookup.ErrPending.
 func (look *pass) inventories() (Inventories, error) {
 	if look.inputs.Inventories == nil {
 		look.lacking.Inventories = true
-		return nil, evidence.ErrPending
+		return nil, lookup.ErrPending
 	}
 
 	return look.inputs.Inventories, nil
@@ -139,7 +139,7 @@ func (look *pass) inventories() (Inventories, error) {
 
 // Coverage is what a judgement looked at, and what it could not.
 type Coverage struct {
-	evidence.Gaps
+	lookup.Gaps
 	// Kinds are those of which it looked an object up.
 	Kinds []object.Kind
 	// Compared holds each live object that it read, and whether that had managedFields.

@@ -8,18 +8,18 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 // The judge cannot tell deployers apart, so these tests have two that exist nowhere else.
 var (
 	installer = source.Profile{Managers: object.Managers{"installer"}, Release: source.ReleaseStamp{Namespace: "release/namespace", Name: "release/name"}}
 	bundles   = source.Profile{Managers: object.Managers{"bundler"}, Kinds: []source.TargetKind{{
-		Resource:    catalog.Resource{GroupVersionKind: object.Kind{Group: "example.com", Kind: "Bundle"}.WithVersion("")},
+		Resource:    discovery.Resource{GroupVersionKind: object.Kind{Group: "example.com", Kind: "Bundle"}.WithVersion("")},
 		PruneSwitch: object.NewPath("spec", "sweep"),
 		Takes:       "its contents",
 	}}}
@@ -59,7 +59,7 @@ func settle(w *world, e *Inputs, judge func() Needs) {
 	}
 }
 
-func reasons(gaps evidence.Gaps) []string {
+func reasons(gaps lookup.Gaps) []string {
 	var lines []string
 	for _, r := range gaps.Refusals {
 		lines = append(lines, "refused "+string(r.Reason))

@@ -3,14 +3,14 @@ package judge
 import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 )
 
 // MetadataIndex is what a sweep leaves for the search for unmanaged objects.
 type MetadataIndex struct {
-	Swept evidence.Swept
+	Swept lookup.Swept
 	// Undecided holds the trimmed metadata of each object that is not furniture, or that has suspects.
 	Undecided map[object.Ref]*object.Meta
 	// SystemObjects holds those of them, and the Secrets, that are furniture.
@@ -31,7 +31,7 @@ type MetadataIndex struct {
 // NewMetadataIndex makes an empty listing.
 func NewMetadataIndex() MetadataIndex {
 	return MetadataIndex{
-		Swept:         evidence.Swept{},
+		Swept:         lookup.Swept{},
 		Undecided:     map[object.Ref]*object.Meta{},
 		SystemObjects: map[object.Ref]bool{},
 		Suspects:      map[object.Ref]object.Managers{},
@@ -92,7 +92,7 @@ func (x *MetadataIndex) addSigns(m *object.Meta, r *rules.Set) {
 	}
 
 	for _, e := range m.Entries {
-		if e.OwnsStatus && !shape.IsBuiltinGroup(m.Group) && !r.Deployers.Has(e) {
+		if e.OwnsStatus && !schema.IsBuiltinGroup(m.Group) && !r.Deployers.Has(e) {
 			x.Reconciled[e.Name] = append(x.Reconciled[e.Name], m.Ref)
 		}
 	}
@@ -100,7 +100,7 @@ func (x *MetadataIndex) addSigns(m *object.Meta, r *rules.Set) {
 
 // isOriginal prefers, of two identities of one object, the built-in one and then the first.
 func isOriginal(ref, other object.Ref) bool {
-	if builtin := shape.IsBuiltinGroup(ref.Group); builtin != shape.IsBuiltinGroup(other.Group) {
+	if builtin := schema.IsBuiltinGroup(ref.Group); builtin != schema.IsBuiltinGroup(other.Group) {
 		return builtin
 	}
 

@@ -3,7 +3,7 @@ package judge
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
 	"github.com/driftaudit/driftaudit/report"
 )
 

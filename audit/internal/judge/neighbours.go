@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 

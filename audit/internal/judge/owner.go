@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // Owner is the value of a label on a finding's object, on its target or on its namespace, whichever has it first.
 // scope is the namespace of the run, or empty.
-func Owner(look *evidence.Lookup, label, scope string, f report.Finding, targetLabels map[string]string) string {
+func Owner(look *lookup.Lookup, label, scope string, f report.Finding, targetLabels map[string]string) string {
 	valueOn := func(ref object.Ref) string {
 		// A run over the whole cluster asks once for each kind.
 		namespace := ref.Namespace

@@ -8,10 +8,10 @@ import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/upgrade"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -59,8 +59,8 @@ func Preview(s Snapshot, proposal source.Proposal, r *rules.Set) (TargetResult, 
 func (p *previewAudit) lookUpSchemas() {
 	for _, s := range p.steps {
 		gvk := s.declared.GVK()
-		if s.Schema = shape.Builtin(gvk); !p.serves(s.declared) || !p.Readable(gvk.GroupKind()) {
-			s.Schema = cmp.Or(s.Schema, shape.Schemaless())
+		if s.Schema = schema.Builtin(gvk); !p.serves(s.declared) || !p.Readable(gvk.GroupKind()) {
+			s.Schema = cmp.Or(s.Schema, schema.Schemaless())
 			continue
 		}
 
@@ -72,7 +72,7 @@ func (p *previewAudit) lookUpSchemas() {
 		before, _ := p.declared(s.declared.Ref)
 		isApplied := s.declared.Method == source.Apply || s.declared.Method == source.ForceApply
 
-		if isApplied && shape.Versioned(gvk) && !p.Catalog.Dump && !reflect.DeepEqual(before.Tree, s.declared.Tree) {
+		if isApplied && schema.Versioned(gvk) && !p.Catalog.Dump && !reflect.DeepEqual(before.Tree, s.declared.Tree) {
 			s.Served, err = p.ServedSchema(gvk)
 			p.Refuse(err)
 		}

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 func TestPrune(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 	"github.com/driftaudit/driftaudit/internal/result"
-	"github.com/driftaudit/driftaudit/internal/shape"
 )
 
 // settingsOf gives both sides of each setting of a Deployment. live is nil if it is absent.
@@ -18,7 +18,7 @@ func settingsOf(declared, live object.Tree) map[string]result.Sides {
 		paths = append(paths, result.ContainerSettings(c.Path)...)
 	}
 
-	deployment := shape.Builtin(object.Deployment.WithVersion("v1"))
+	deployment := schema.Builtin(object.Deployment.WithVersion("v1"))
 	settings := make(map[string]result.Sides, len(paths))
 
 	for _, path := range paths {
@@ -44,7 +44,7 @@ const maxSide = 120
 
 // redacted is compact JSON with no string but quantities. It loses depth until it is short enough,
 // so that it stays JSON.
-func redacted(n *shape.Node, v any) string {
+func redacted(n *schema.Node, v any) string {
 	for depth := 8; ; depth-- {
 		data, err := json.Marshal(redact(n, v, depth))
 		if err == nil && utf8.RuneCount(data) <= maxSide {
@@ -53,13 +53,13 @@ func redacted(n *shape.Node, v any) string {
 	}
 }
 
-func redact(n *shape.Node, v any, depth int) any {
+func redact(n *schema.Node, v any, depth int) any {
 	switch typed := v.(type) {
 	case nil, bool, int64, float64:
 		return v
 
 	case string:
-		if _, ok := diff.ParseQuantity(v); ok && n.Form == shape.Quantity {
+		if _, ok := diff.ParseQuantity(v); ok && n.Form == schema.Quantity {
 			return v
 		}
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/remedy"
-	"github.com/driftaudit/driftaudit/internal/finding"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
 	"github.com/driftaudit/driftaudit/internal/result"
 )
 

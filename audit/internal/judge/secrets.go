@@ -2,8 +2,8 @@ package judge
 
 import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
 	"github.com/driftaudit/driftaudit/report"
 )
 

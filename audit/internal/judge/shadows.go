@@ -7,8 +7,8 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/workload"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 )
 
 // lookUpKeys finds the keys, live or declared, of each envFrom source that a difference may shadow.
@@ -25,7 +25,7 @@ func (a *fieldAudit) lookUpKeys(diffs []diff.Difference) (failed error) {
 			}
 
 			found, err := a.target.Optional(ref)
-			if !evidence.IsHidden(err) {
+			if !lookup.IsHidden(err) {
 				failed = cmp.Or(failed, err)
 			}
 

@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -231,7 +231,7 @@ func TestACleanTargetAsksOnceAndOnlyForItsObjects(t *testing.T) {
 
 	var asked []string
 	for _, query := range needs.Queries {
-		if query.Read == evidence.Objects {
+		if query.Read == lookup.Objects {
 			asked = append(asked, query.String())
 		}
 	}

@@ -4,13 +4,13 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -75,15 +75,15 @@ func (a *scopeAudit) trace(s TraceSnapshot, result *TraceResult) error {
 }
 
 // resourceNamed finds a kind as kubectl does: where groups share a name, the built-in one wins.
-func resourceNamed(kinds *catalog.Catalog, kind string) (catalog.Resource, error) {
-	found := slices.DeleteFunc(slices.Clone(kinds.Resources), func(r catalog.Resource) bool { return !r.Is(kind) })
-	builtin := slices.IndexFunc(found, func(r catalog.Resource) bool { return r.Group == "" || r.Group == "apps" })
+func resourceNamed(kinds *discovery.Catalog, kind string) (discovery.Resource, error) {
+	found := slices.DeleteFunc(slices.Clone(kinds.Resources), func(r discovery.Resource) bool { return !r.Is(kind) })
+	builtin := slices.IndexFunc(found, func(r discovery.Resource) bool { return r.Group == "" || r.Group == "apps" })
 
 	switch {
 	case builtin >= 0:
 		return found[builtin], nil
 	case len(found) == 0:
-		return catalog.Resource{}, refusal.New(report.ReasonNoTarget, "No kind that can be listed is called %s.", kind)
+		return discovery.Resource{}, refusal.New(report.ReasonNoTarget, "No kind that can be listed is called %s.", kind)
 	case len(found) > 1:
 		return found[0], refusal.New(report.ReasonNoTarget, "%s could be %s or %s; add the group.", kind, found[0].KindName(), found[1].KindName())
 	}
@@ -114,7 +114,7 @@ func (a *scopeAudit) parentOf(o *object.Object) (*object.Object, error) {
 	if len(o.Owners) > 0 {
 		controller := slices.IndexFunc(o.Owners, func(r metav1.OwnerReference) bool { return r.Controller != nil && *r.Controller })
 		owner := o.Owners[max(controller, 0)]
-		kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+		kind := kschema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
 
 		return a.Object(a.Catalog.Place(object.NewRef(kind, "", owner.Name), o.Namespace), "")
 	}

@@ -9,12 +9,12 @@ import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/dead"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/unmanaged"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/writers"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/model/writers"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -206,7 +206,7 @@ func (a *scopeAudit) adviceOnUnmanaged(m *object.Meta, former Tracking) string {
 
 // mayHoldData holds for any custom resource too, since one may stand for a database or a bucket.
 func mayHoldData(kind object.Kind) bool {
-	return object.Precious(kind) || kind == object.StatefulSet || !shape.IsBuiltinGroup(kind.Group)
+	return object.Precious(kind) || kind == object.StatefulSet || !schema.IsBuiltinGroup(kind.Group)
 }
 
 func capitalised(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
@@ -219,7 +219,7 @@ func (a *scopeAudit) readIssuers(ref object.Ref) (failed error) {
 		if _, tried := a.issuersRead[here]; !tried && !a.scope.Metadata.knownEmpty(kind, ref.Namespace) {
 			issuers, err := a.Optional(here)
 			// An issuer that is hidden explains nothing, so the finding stands.
-			if evidence.IsHidden(err) {
+			if lookup.IsHidden(err) {
 				err = nil
 			}
 

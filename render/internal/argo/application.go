@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
@@ -32,7 +32,7 @@ type application struct {
 }
 
 // newApplication takes the inquiry into the cluster that holds it.
-func newApplication(home *evidence.Lookup, o *object.Object) *application {
+func newApplication(home *lookup.Lookup, o *object.Object) *application {
 	a := &application{Object: o, departed: map[object.Ref]bool{}}
 	a.remote = !home.Reaches(a.cluster())
 
@@ -74,11 +74,11 @@ func (a *application) destination() string {
 }
 
 // Version takes in the last sync, since one can apply a revision that was compared long ago.
-func (a *application) Version(*evidence.Lookup) (string, error) {
+func (a *application) Version(*lookup.Lookup) (string, error) {
 	return fmt.Sprint(a.compared(), a.Status("operationState", "finishedAt"), a.inventory.Changing), nil
 }
 
-func (a *application) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Desired, error) {
+func (a *application) Declare(look *lookup.Lookup, manifests *source.Manifests) (source.Desired, error) {
 	d := source.Desired{
 		Revision:  a.compared().String(),
 		Namespace: a.destination(),
@@ -109,7 +109,7 @@ func (a *application) migratedManagers() object.Managers {
 	return object.Managers{cmp.Or(a.Annotations["argocd.argoproj.io/client-side-apply-migration-manager"], object.ClientSideApply)}
 }
 
-func (a *application) Refine(look *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
+func (a *application) Refine(look *lookup.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	marks := object.Declared(declared.Tree)
 	if declared.Tree == nil && live != nil {
 		marks = live.Meta

@@ -2,10 +2,10 @@
 package argo
 
 import (
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
@@ -67,7 +67,7 @@ func (Deployer) Profile() source.Profile {
 			{Key: instanceLabel, Shared: true, Unless: trackingAnnotation},
 		},
 		Kinds: []source.TargetKind{{
-			Resource:    catalog.Resource{GroupVersionKind: applicationKind.WithVersion(""), Plural: "applications", ShortNames: []string{"app", "apps"}},
+			Resource:    discovery.Resource{GroupVersionKind: applicationKind.WithVersion(""), Plural: "applications", ShortNames: []string{"app", "apps"}},
 			PruneSwitch: object.NewPath("spec", "syncPolicy", "automated", "prune"),
 		}},
 		AppliesClientSide: true,
@@ -79,7 +79,7 @@ func (Deployer) Profile() source.Profile {
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Targets finds the Applications.
-func (d Deployer) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(look *lookup.Lookup, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
 
 	for _, o := range selected.Resources(look, applicationKind) {

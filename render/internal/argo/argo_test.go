@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 const app = "Application/argocd/a"
@@ -21,8 +21,8 @@ func newWorld(t *testing.T, fields string) *testworld.World {
 }
 
 // with runs a function on the Application, once it has been read.
-func with(w *testworld.World, f func(*evidence.Lookup, source.Target)) {
-	w.Ask(func(look *evidence.Lookup) {
+func with(w *testworld.World, f func(*lookup.Lookup, source.Target)) {
+	w.Ask(func(look *lookup.Lookup) {
 		if targets, _ := New(nil).Targets(look, source.Selection{Family: source.GitOps}); len(targets) > 0 {
 			f(look, targets[0])
 		}
@@ -46,7 +46,7 @@ func TestWhichPartOfTheStatusCounts(t *testing.T) {
 			w := newWorld(t, c.fields)
 
 			var d source.Delivery
-			with(w, func(look *evidence.Lookup, t source.Target) { d = t.Delivery(look, nil) })
+			with(w, func(look *lookup.Lookup, t source.Target) { d = t.Delivery(look, nil) })
 
 			w.Expect([]string{c.want}, []string{testworld.BriefDelivery(d)})
 		})
@@ -58,7 +58,7 @@ func TestAHookIsNeverPrunedAndACopyNeverDeclared(t *testing.T) {
 		{kind: Secret, name: hook, hook: true, requiresPruning: true}, {kind: Secret, name: copy}]}`)
 
 	var d source.Desired
-	with(w, func(look *evidence.Lookup, t source.Target) { d, _ = t.Declare(look, nil) })
+	with(w, func(look *lookup.Lookup, t source.Target) { d, _ = t.Declare(look, nil) })
 
 	got := []string{"departed: " + d.Departed[0].Name}
 	for _, o := range d.Objects {
@@ -86,7 +86,7 @@ func TestWhichMarksTrackAnObject(t *testing.T) {
 		var fate source.Fate
 		var hint source.LivenessHint
 
-		with(w, func(look *evidence.Lookup, t source.Target) {
+		with(w, func(look *lookup.Lookup, t source.Target) {
 			fate, _ = t.Fate(look, m)
 			hint = New(nil).Index(look, source.Reach{}).LivenessHint(m, object.Entry{})
 		})
@@ -105,7 +105,7 @@ func TestOptionsAndIgnoreRulesOfAnObject(t *testing.T) {
 	w.Write("argocd-controller", "ConfigMap/c", "metadata: {annotations: {argocd.argoproj.io/sync-options: 'Validate=false, ServerSideApply=false'}}")
 
 	var o source.Object
-	with(w, func(look *evidence.Lookup, t source.Target) {
+	with(w, func(look *lookup.Lookup, t source.Target) {
 		o, _ = t.Refine(look, source.Object{}, w.Get("ConfigMap/c"))
 	})
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/checkout"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 	"github.com/driftaudit/driftaudit/report"
@@ -37,7 +37,7 @@ type helmOptions struct {
 }
 
 // chart renders a chart in the repository.
-func (r rendering) chart(look *evidence.Lookup) ([]source.Object, error) {
+func (r rendering) chart(look *lookup.Lookup) ([]source.Object, error) {
 	options := *cmp.Or(r.Helm, &helmOptions{})
 
 	values, err := r.values(options)

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/render/internal/message"
 	"github.com/driftaudit/driftaudit/report"
@@ -17,7 +17,7 @@ import (
 // longSync is how long a sync may run: hooks and waves can be slow.
 const longSync = time.Hour
 
-func (a *application) Delivery(look *evidence.Lookup, objects []object.Ref) source.Delivery {
+func (a *application) Delivery(look *lookup.Lookup, objects []object.Ref) source.Delivery {
 	var applied gitops.Revisions
 	if syncedSince := a.Status("operationState", "phase") == "Succeeded" && !a.hasUnsyncedSource(); a.synced() || syncedSince {
 		applied = a.compared()
@@ -26,7 +26,7 @@ func (a *application) Delivery(look *evidence.Lookup, objects []object.Ref) sour
 	return gitops.Expecting(a.diagnose(look.Home(), objects), a.expected, applied)
 }
 
-func (a *application) diagnose(look *evidence.Lookup, objects []object.Ref) source.Delivery {
+func (a *application) diagnose(look *lookup.Lookup, objects []object.Ref) source.Delivery {
 	// Its status then stays as it was, however green.
 	if skipped, _ := strconv.ParseBool(a.Annotations[skipReconcile]); skipped {
 		return gitops.Blocked(report.CauseStale, "it is suspended by its annotation "+skipReconcile)
@@ -59,7 +59,7 @@ func (a *application) diagnose(look *evidence.Lookup, objects []object.Ref) sour
 }
 
 // fromStatuses judges an Application that reports no error by its sync and health statuses.
-func (a *application) fromStatuses(look *evidence.Lookup, objects []object.Ref, operation source.Delivery) source.Delivery {
+func (a *application) fromStatuses(look *lookup.Lookup, objects []object.Ref, operation source.Delivery) source.Delivery {
 	sync, health := a.Status("sync", "status"), a.Status("health", "status")
 	outOfSync := sync == "OutOfSync"
 	knownHealth := slices.Contains([]any{nil, "Healthy", "Progressing", "Suspended", "Missing"}, health)
@@ -103,7 +103,7 @@ func (a *application) fromStatuses(look *evidence.Lookup, objects []object.Ref, 
 }
 
 // lastSync judges the last operation. It is kept however old, so it counts only while it still explains something.
-func (a *application) lastSync(look *evidence.Lookup) source.Delivery {
+func (a *application) lastSync(look *lookup.Lookup) source.Delivery {
 	op := a.Status("operationState")
 	phase := object.String(op, "phase")
 	running := phase == "Running" || phase == "Terminating"

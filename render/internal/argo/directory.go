@@ -11,7 +11,7 @@ import (
 
 	"github.com/gobwas/glob"
 
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
 )
 

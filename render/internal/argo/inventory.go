@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 )
 

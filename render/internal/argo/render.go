@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/checkout"
 	"github.com/driftaudit/driftaudit/render/internal/kustomize"
 )
 
 // Repositories gives the URLs of its sources, but for chart repositories.
-func (a *application) Repositories(*evidence.Lookup) []string {
+func (a *application) Repositories(*lookup.Lookup) []string {
 	var urls []string
 
 	sources, _ := a.applied()
@@ -29,7 +29,7 @@ func (a *application) Repositories(*evidence.Lookup) []string {
 }
 
 // RenderFolder builds a kustomization with the Application's overrides.
-func (a *application) RenderFolder(_ *evidence.Lookup, dir string) (*source.Manifests, error) {
+func (a *application) RenderFolder(_ *lookup.Lookup, dir string) (*source.Manifests, error) {
 	// Which of several sources it stands for is not known.
 	var written object.Tree
 	if sources := sourcesIn(a.Tree["spec"]); len(sources) == 1 {
@@ -51,7 +51,7 @@ func (a *application) RenderFolder(_ *evidence.Lookup, dir string) (*source.Mani
 }
 
 // RenderCheckout renders each source at the revision that was applied.
-func (a *application) RenderCheckout(look *evidence.Lookup, checkouts *checkout.Set) (*source.Manifests, error) {
+func (a *application) RenderCheckout(look *lookup.Lookup, checkouts *checkout.Set) (*source.Manifests, error) {
 	all, err := a.renderings(checkouts)
 	if err != nil {
 		return nil, err
@@ -140,7 +140,7 @@ func (a *application) renderings(checkouts *checkout.Set) ([]rendering, error) {
 const errPlugin = source.Unrenderable("a plugin renders it")
 
 // render picks the tool as Argo CD does: the one that the source has options for, else the one whose file is there.
-func (r rendering) render(look *evidence.Lookup) (_ []source.Object, err error) {
+func (r rendering) render(look *lookup.Lookup) (_ []source.Object, err error) {
 	if r.dir, err = r.tree.Folder(r.Path); err != nil {
 		return nil, err
 	}

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/report"
@@ -24,7 +24,7 @@ type settings struct {
 }
 
 // settings reads those of the installation that reconciles the Application.
-func (a *application) settings(look *evidence.Lookup) settings {
+func (a *application) settings(look *lookup.Lookup) settings {
 	s := settings{namespace: a.controllerNamespace(), isVersion3: a.Status("resourceHealthSource") == "appTree"}
 
 	found, err := look.Optional(object.NewRef(object.ConfigMap, s.namespace, settingsName))
@@ -35,7 +35,7 @@ func (a *application) settings(look *evidence.Lookup) settings {
 	switch {
 	case len(found) > 0:
 		s.data = object.Map(found[0].Tree, "data")
-	case look.Catalog.Dump && (err == nil || evidence.IsHidden(err)):
+	case look.Catalog.Dump && (err == nil || lookup.IsHidden(err)):
 		const advice = "The dump lacks ConfigMap %s/%s, which says how Argo CD tracks objects; dump that too."
 
 		s.unread = refusal.New(report.ReasonUnreadable, advice, s.namespace, settingsName)

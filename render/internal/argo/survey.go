@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 )
 
@@ -22,12 +22,12 @@ type applicationIndex struct {
 type installation struct {
 	settings
 	// cluster tells one on a hub from one in the audited cluster.
-	cluster      *catalog.Catalog
+	cluster      *discovery.Catalog
 	applications map[string]*application
 }
 
 // Index looks up every Application.
-func (Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index {
+func (Deployer) Index(look *lookup.Lookup, reach source.Reach) source.Index {
 	index, all := gitops.ReadTargetIndex(look, reach, applicationKind, "application-controller")
 	x := &applicationIndex{TargetIndex: index}
 
@@ -48,7 +48,7 @@ func (Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index {
 	return x
 }
 
-func (x *applicationIndex) installationOf(look *evidence.Lookup, app *application) *installation {
+func (x *applicationIndex) installationOf(look *lookup.Lookup, app *application) *installation {
 	for _, known := range x.installations {
 		if known.cluster == look.Catalog && known.namespace == app.controllerNamespace() {
 			return known
@@ -130,7 +130,7 @@ func (x *applicationIndex) mayBeUnmarked(m *object.Meta) bool {
 	return false
 }
 
-func (x *applicationIndex) Tracking(look *evidence.Lookup, m *object.Meta) source.Tracking {
+func (x *applicationIndex) Tracking(look *lookup.Lookup, m *object.Meta) source.Tracking {
 	if !slices.ContainsFunc(m.Entries, func(e object.Entry) bool { return managers.Has(e) && !isBookkeeping(m, e) }) {
 		return source.Tracking{}
 	}
@@ -151,7 +151,7 @@ func (x *applicationIndex) Tracking(look *evidence.Lookup, m *object.Meta) sourc
 
 // deletedOwner finds the Application that an object's marks name to an installation here, and that does not exist.
 // Where there is no such installation, Argo CD may be delivering from another cluster.
-func (x *applicationIndex) deletedOwner(look *evidence.Lookup, m *object.Meta) (owner object.Ref, found bool) {
+func (x *applicationIndex) deletedOwner(look *lookup.Lookup, m *object.Meta) (owner object.Ref, found bool) {
 	if !x.Complete() || x.namedApplication(m) != nil || len(x.Inventory().Index.Of(m.Ref)) > 0 {
 		return owner, false
 	}
@@ -188,7 +188,7 @@ func splitTrackingName(tracked string) (namespace, name string) {
 }
 
 // FindDeliverers lets an object's marks stand in for an inventory that is not known.
-func (x *applicationIndex) FindDeliverers(_ *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
+func (x *applicationIndex) FindDeliverers(_ *lookup.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if x.named(m) != gitops.Behind || !managers.Any(m.Entries) {
 		return nil, nil
 	}

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 )
 
@@ -81,6 +81,6 @@ func (a *application) isSyncing(now time.Time) bool {
 }
 
 // isChanging reports whether what is out of sync is a deploy on its way, and no drift.
-func (a *application) isChanging(look *evidence.Lookup) bool {
+func (a *application) isChanging(look *lookup.Lookup) bool {
 	return a.isSyncing(look.Present()) || a.awaitsAutoSync() && a.closedWindow(look) != ""
 }

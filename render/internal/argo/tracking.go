@@ -7,9 +7,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // trackingNames are what a mark may call the Application: outside Argo CD's own namespace it has a prefix.
@@ -78,7 +78,7 @@ func annotatedBy(m *object.Meta) string {
 	return app
 }
 
-func (a *application) Fate(look *evidence.Lookup, m *object.Meta) (source.Fate, error) {
+func (a *application) Fate(look *lookup.Lookup, m *object.Meta) (source.Fate, error) {
 	fate := source.Fate{Prunes: a.autoPrunes(), Confirms: a.syncOption(m, "Prune") == "confirm", Queued: true}
 
 	if sourceIgnoresExtraneous(m) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/robfig/cron/v3"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 
@@ -19,7 +19,7 @@ var projectKind = object.Kind{Group: "argoproj.io", Kind: "AppProject"}
 
 // closedWindow names the sync window that keeps the Application from syncing now, or gives "".
 // A window has no name, and its schedule and description are values, so it goes by its place.
-func (a *application) closedWindow(look *evidence.Lookup) string {
+func (a *application) closedWindow(look *lookup.Lookup) string {
 	project := object.NewRef(projectKind, a.controllerNamespace(), object.String(a.Spec("project")))
 	if project.Name == "" {
 		return ""

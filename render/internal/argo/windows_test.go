@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 func TestWhichWindowHoldsASyncBack(t *testing.T) {
@@ -27,7 +27,7 @@ func TestWhichWindowHoldsASyncBack(t *testing.T) {
 			w.Write("admin", "AppProject/argocd/p", "spec: {syncWindows: ["+c.windows+"]}")
 
 			var window string
-			with(w, func(look *evidence.Lookup, t source.Target) { window = t.(*application).closedWindow(look) })
+			with(w, func(look *lookup.Lookup, t source.Target) { window = t.(*application).closedWindow(look) })
 
 			window, _, _ = strings.Cut(window, " of AppProject/p")
 			w.Expect([]string{c.want}, []string{window})

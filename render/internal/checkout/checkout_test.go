@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 const url = "https://example.com/shop.git"

@@ -11,7 +11,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
 
-	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/kube/document"
 )
 
 // maxFile is the size past which a file is no manifest, and is not copied.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/kube/document"
 	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/report"
 )

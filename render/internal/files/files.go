@@ -6,9 +6,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -33,10 +33,10 @@ func (Deployer) Profile() source.Profile {
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Index knows nothing beyond the files.
-func (Deployer) Index(*evidence.Lookup, source.Reach) source.Index { return source.EmptyIndex{} }
+func (Deployer) Index(*lookup.Lookup, source.Reach) source.Index { return source.EmptyIndex{} }
 
 // Targets gives the one target that a local source is.
-func (d Deployer) Targets(_ *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(_ *lookup.Lookup, selected source.Selection) ([]source.Target, error) {
 	if selected.Family != source.Files {
 		return nil, nil
 	}
@@ -74,7 +74,7 @@ func (t target) Identity() source.Identity {
 	return source.Identity{Target: report.Target{Type: report.TargetManifests, Namespace: t.id.Namespace, Name: t.id.Name}, Release: t.id}
 }
 
-func (t target) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Desired, err error) {
+func (t target) Declare(look *lookup.Lookup, _ *source.Manifests) (d source.Desired, err error) {
 	if t.chart != nil {
 		d, err = t.fromChart(look)
 	} else {
@@ -93,7 +93,7 @@ func (t target) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.De
 	return d, err
 }
 
-func (t target) fromChart(look *evidence.Lookup) (source.Desired, error) {
+func (t target) fromChart(look *lookup.Lookup) (source.Desired, error) {
 	chart, err := t.chart()
 	if err != nil {
 		return source.Desired{}, err
@@ -114,7 +114,7 @@ func (t target) fromChart(look *evidence.Lookup) (source.Desired, error) {
 }
 
 // fromFiles also looks up the releases that have stamped the objects, to tell a change in the files from one on the cluster.
-func (t target) fromFiles(look *evidence.Lookup) (d source.Desired, err error) {
+func (t target) fromFiles(look *lookup.Lookup) (d source.Desired, err error) {
 	if d.Objects, err = t.objects(); err != nil {
 		return d, err
 	}
@@ -143,7 +143,7 @@ func (t target) fromFiles(look *evidence.Lookup) (d source.Desired, err error) {
 	return d, nil
 }
 
-func (t target) Refine(_ *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
+func (t target) Refine(_ *lookup.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	if live != nil {
 		declared.Tree = helm.AsApplied(declared.Tree, live.Meta)
 	}

@@ -12,21 +12,21 @@ import (
 	"github.com/fluxcd/pkg/sourceignore"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/checkout"
 	"github.com/driftaudit/driftaudit/render/internal/kustomize"
 )
 
 // Repositories gives the URL of its source or, where that cannot be read, a text that stands for the source.
-func (k *kustomization) Repositories(look *evidence.Lookup) []string {
+func (k *kustomization) Repositories(look *lookup.Lookup) []string {
 	url, _, _ := k.repository(look)
 	return []string{url}
 }
 
 // repository gives the URL and the spec of the Kustomization's source. With an error, the URL only stands for the source.
-func (k *kustomization) repository(look *evidence.Lookup) (url string, spec object.Tree, err error) {
+func (k *kustomization) repository(look *lookup.Lookup) (url string, spec object.Tree, err error) {
 	ref, _ := sourceRef(k.Spec("sourceRef"), k.Namespace)
 
 	o, err := look.Home().Related(ref)
@@ -38,7 +38,7 @@ func (k *kustomization) repository(look *evidence.Lookup) (url string, spec obje
 }
 
 // RenderFolder builds a folder as if it were the Kustomization's path.
-func (k *kustomization) RenderFolder(look *evidence.Lookup, dir string) (*source.Manifests, error) {
+func (k *kustomization) RenderFolder(look *lookup.Lookup, dir string) (*source.Manifests, error) {
 	variables := k.allVariables(look.Home())
 	if err := look.Pending(); err != nil {
 		return nil, err
@@ -48,9 +48,9 @@ func (k *kustomization) RenderFolder(look *evidence.Lookup, dir string) (*source
 }
 
 // RenderCheckout builds the revision that the Kustomization has applied.
-func (k *kustomization) RenderCheckout(look *evidence.Lookup, checkouts *checkout.Set) (*source.Manifests, error) {
+func (k *kustomization) RenderCheckout(look *lookup.Lookup, checkouts *checkout.Set) (*source.Manifests, error) {
 	url, repository, err := k.repository(look)
-	if evidence.IsHidden(err) {
+	if lookup.IsHidden(err) {
 		return nil, source.Unrenderable("its source cannot be read, so the files that the source ignores are not known")
 	}
 
@@ -70,7 +70,7 @@ func (k *kustomization) RenderCheckout(look *evidence.Lookup, checkouts *checkou
 
 	switch {
 	case look.Pending() != nil:
-		return nil, evidence.ErrPending
+		return nil, lookup.ErrPending
 	case revision == "":
 		return nil, source.Unrenderable("it has not applied any revision")
 	case observed < k.Generation:

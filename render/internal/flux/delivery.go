@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -17,13 +17,13 @@ const retrying = "ProgressingWithRetry"
 // diagnosis follows one target's trouble through its sources and dependencies.
 type diagnosis struct {
 	// look is the inquiry into the cluster that holds the target.
-	look *evidence.Lookup
+	look *lookup.Lookup
 	// waiting holds the targets on the chain of dependencies being followed, and cleared those found to be no cause.
 	waiting, cleared map[object.Ref]bool
 }
 
 // diagnose says how a Kustomization's or HelmRelease's delivery stands.
-func diagnose(look *evidence.Lookup, r resource, objects []object.Ref) source.Delivery {
+func diagnose(look *lookup.Lookup, r resource, objects []object.Ref) source.Delivery {
 	return diagnosis{look: look.Home(), waiting: map[object.Ref]bool{}, cleared: map[object.Ref]bool{}}.target(r, objects)
 }
 

@@ -2,10 +2,10 @@
 package flux
 
 import (
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
@@ -42,12 +42,12 @@ func (Deployer) Profile() source.Profile {
 		Marks:    []source.Mark{{Key: nameLabel}, {Key: namespaceLabel}, {Key: optionPrefix + "checksum"}},
 		Kinds: []source.TargetKind{
 			{
-				Resource:    catalog.Resource{GroupVersionKind: kustomizationKind.WithVersion(""), Plural: "kustomizations", ShortNames: []string{"ks"}},
+				Resource:    discovery.Resource{GroupVersionKind: kustomizationKind.WithVersion(""), Plural: "kustomizations", ShortNames: []string{"ks"}},
 				PruneSwitch: object.NewPath("spec", "prune"),
 				Takes:       "what it delivers",
 			},
 			{
-				Resource: catalog.Resource{GroupVersionKind: helmReleaseKind.WithVersion(""), Plural: "helmreleases", ShortNames: []string{"hr"}},
+				Resource: discovery.Resource{GroupVersionKind: helmReleaseKind.WithVersion(""), Plural: "helmreleases", ShortNames: []string{"hr"}},
 				Takes:    "its release",
 			},
 		},
@@ -58,7 +58,7 @@ func (Deployer) Profile() source.Profile {
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Targets finds the Kustomizations and HelmReleases.
-func (d Deployer) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(look *lookup.Lookup, selected source.Selection) ([]source.Target, error) {
 	var targets []source.Target
 
 	for _, o := range selected.Resources(look, kustomizationKind) {

@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
@@ -20,8 +20,8 @@ var deployer = New(helm.New(source.Settings{ReleaseStorage: object.Secret, IsPer
 const ours = "metadata: {labels: {" + nameLabel + ": k, " + namespaceLabel + ": shop}}"
 
 // with runs a function on the target of that name, once it has been read.
-func with(w *world, name string, f func(*evidence.Lookup, source.Target)) {
-	w.Ask(func(look *evidence.Lookup) {
+func with(w *world, name string, f func(*lookup.Lookup, source.Target)) {
+	w.Ask(func(look *lookup.Lookup) {
 		if targets, _ := deployer.Targets(look, source.Selection{Family: source.GitOps, Name: name}); len(targets) > 0 {
 			f(look, targets[0])
 		}
@@ -71,7 +71,7 @@ func TestAFaultIsFollowedToItsRoot(t *testing.T) {
 			w.Now = w.Now.Add(c.later)
 
 			var d source.Delivery
-			with(w, "k", func(look *evidence.Lookup, t source.Target) { d = t.Delivery(look, []object.Ref{w.Ref("Pod/p")}) })
+			with(w, "k", func(look *lookup.Lookup, t source.Target) { d = t.Delivery(look, []object.Ref{w.Ref("Pod/p")}) })
 
 			w.Expect([]string{c.want}, []string{testworld.BriefDelivery(d)})
 		})
@@ -94,7 +94,7 @@ func TestManifestsAreProcessedAsTheControllerDoes(t *testing.T) {
 	}
 
 	var d source.Desired
-	with(w, "k", func(look *evidence.Lookup, t source.Target) { d, _ = t.Declare(look, manifests) })
+	with(w, "k", func(look *lookup.Lookup, t source.Target) { d, _ = t.Declare(look, manifests) })
 
 	got := append(testworld.Briefs(d.Remarks), "dropped "+d.Dropped[0].Name)
 	for _, o := range d.Objects {
@@ -127,7 +127,7 @@ func TestWhatAnObjectsOptionsChange(t *testing.T) {
 		w.Apply(controller, "ConfigMap/c", ours)
 		w.Write(controller, "ConfigMap/c", "metadata: {annotations: {"+optionPrefix+option+"}}")
 
-		with(w, "k", func(look *evidence.Lookup, target source.Target) {
+		with(w, "k", func(look *lookup.Lookup, target source.Target) {
 			live := w.Get("ConfigMap/c")
 			o, _ := target.Refine(look, source.Object{}, live)
 
@@ -169,7 +169,7 @@ func TestTheControllersHold(t *testing.T) {
 			}
 
 			var hint source.LivenessHint
-			gaps := w.Ask(func(look *evidence.Lookup) {
+			gaps := w.Ask(func(look *lookup.Lookup) {
 				hint = deployer.Index(look, source.Reach{}).LivenessHint(w.Get("ConfigMap/c").Meta, object.Entry{})
 			})
 
@@ -187,7 +187,7 @@ func TestAHelmReleaseIsAuditedThroughItsRelease(t *testing.T) {
 
 	var got []string
 
-	with(w, "hr", func(look *evidence.Lookup, target source.Target) {
+	with(w, "hr", func(look *lookup.Lookup, target source.Target) {
 		got = nil
 		d, _ := target.Declare(look, nil)
 

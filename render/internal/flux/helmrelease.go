@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 	"github.com/driftaudit/driftaudit/report"
@@ -63,7 +63,7 @@ func (h *helmRelease) storageNamespace() string {
 	return cmp.Or(object.String(h.Status("storageNamespace")), object.String(h.Spec("storageNamespace")), h.Namespace)
 }
 
-func (h *helmRelease) release(look *evidence.Lookup) (*helm.Release, error) {
+func (h *helmRelease) release(look *lookup.Lookup) (*helm.Release, error) {
 	return h.releases.Managed(look, h.releaseID(), h.storageNamespace(), h.expectedHelmRevision())
 }
 
@@ -76,7 +76,7 @@ func (h *helmRelease) expectedHelmRevision() (revision int) {
 	return revision
 }
 
-func (h *helmRelease) Version(look *evidence.Lookup) (string, error) {
+func (h *helmRelease) Version(look *lookup.Lookup) (string, error) {
 	release, err := h.release(look)
 	if refusal.Is(err, report.ReasonNoRelease) {
 		return "", nil
@@ -89,7 +89,7 @@ func (h *helmRelease) Version(look *evidence.Lookup) (string, error) {
 	return release.Version(look)
 }
 
-func (h *helmRelease) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Desired, error) {
+func (h *helmRelease) Declare(look *lookup.Lookup, _ *source.Manifests) (source.Desired, error) {
 	release, err := h.release(look)
 	if err != nil {
 		return source.Desired{}, err
@@ -98,7 +98,7 @@ func (h *helmRelease) Declare(look *evidence.Lookup, _ *source.Manifests) (sourc
 	return release.Declare(look, nil)
 }
 
-func (h *helmRelease) Revision(look *evidence.Lookup, name string) ([]source.Object, error) {
+func (h *helmRelease) Revision(look *lookup.Lookup, name string) ([]source.Object, error) {
 	release, err := h.release(look)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (h *helmRelease) Revision(look *evidence.Lookup, name string) ([]source.Obj
 	return release.Revision(look, name)
 }
 
-func (h *helmRelease) Refine(_ *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
+func (h *helmRelease) Refine(_ *lookup.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	if live == nil {
 		return declared, nil
 	}
@@ -136,7 +136,7 @@ func (h *helmRelease) Refine(_ *evidence.Lookup, declared source.Object, live *o
 	return declared, nil
 }
 
-func (h *helmRelease) Delivery(look *evidence.Lookup, objects []object.Ref) source.Delivery {
+func (h *helmRelease) Delivery(look *lookup.Lookup, objects []object.Ref) source.Delivery {
 	d := diagnose(look, h.resource, objects)
 	if h.expected == "" || h.expectedHelmRevision() != 0 || d.Blocked() {
 		return d
@@ -159,7 +159,7 @@ func (h *helmRelease) Delivery(look *evidence.Lookup, objects []object.Ref) sour
 }
 
 // chartRevisions lists the commits and digests from which its source says that the chart was built.
-func (h *helmRelease) chartRevisions(look *evidence.Lookup) gitops.Revisions {
+func (h *helmRelease) chartRevisions(look *lookup.Lookup) gitops.Revisions {
 	var revisions gitops.Revisions
 
 	for _, ref := range h.sources() {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 )
 
@@ -34,11 +34,11 @@ func (k *kustomization) applied() gitops.Revisions {
 }
 
 // Version takes in the inventory, which changes before the health checks let the revision do so.
-func (k *kustomization) Version(*evidence.Lookup) (string, error) {
+func (k *kustomization) Version(*lookup.Lookup) (string, error) {
 	return fmt.Sprint(k.applied(), k.inventory.Refs(), k.inventory.Changing), nil
 }
 
-func (k *kustomization) Declare(look *evidence.Lookup, manifests *source.Manifests) (source.Desired, error) {
+func (k *kustomization) Declare(look *lookup.Lookup, manifests *source.Manifests) (source.Desired, error) {
 	d := source.Desired{
 		Revision:  k.applied().String(),
 		Namespace: cmp.Or(k.targetNamespace(), "default"),
@@ -62,7 +62,7 @@ func (k *kustomization) Declare(look *evidence.Lookup, manifests *source.Manifes
 	return d, err
 }
 
-func (k *kustomization) Refine(_ *evidence.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
+func (k *kustomization) Refine(_ *lookup.Lookup, declared source.Object, live *object.Object) (source.Object, error) {
 	declared.Stage = stageOf(declared.GroupKind())
 
 	if live == nil {
@@ -103,7 +103,7 @@ func ownerOf(m *object.Meta) object.Ref {
 	return object.NewRef(kustomizationKind, m.Labels[namespaceLabel], m.Labels[nameLabel])
 }
 
-func (k *kustomization) Fate(_ *evidence.Lookup, m *object.Meta) (source.Fate, error) {
+func (k *kustomization) Fate(_ *lookup.Lookup, m *object.Meta) (source.Fate, error) {
 	return k.fate(m), nil
 }
 
@@ -124,7 +124,7 @@ func (k *kustomization) fate(m *object.Meta) source.Fate {
 	return fate
 }
 
-func (k *kustomization) Delivery(look *evidence.Lookup, objects []object.Ref) source.Delivery {
+func (k *kustomization) Delivery(look *lookup.Lookup, objects []object.Ref) source.Delivery {
 	return gitops.Expecting(diagnose(look, k.resource, objects), k.expected, k.applied())
 }
 

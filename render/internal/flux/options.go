@@ -4,8 +4,8 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // option is a setting that an object carries, as a label or an annotation, in any letter case.

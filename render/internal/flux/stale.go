@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/render/internal/message"
 	"github.com/driftaudit/driftaudit/report"

@@ -1,9 +1,9 @@
 package flux
 
 import (
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
@@ -20,7 +20,7 @@ type kustomizationIndex struct {
 }
 
 // Index looks up every Kustomization.
-func (d Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index {
+func (d Deployer) Index(look *lookup.Lookup, reach source.Reach) source.Index {
 	index, all := gitops.ReadTargetIndex(look, reach, kustomizationKind, controller)
 	x := &kustomizationIndex{TargetIndex: index, releases: d.releases, local: map[object.Ref]*kustomization{}}
 
@@ -63,7 +63,7 @@ func (x *kustomizationIndex) LivenessHint(m *object.Meta, _ object.Entry) source
 	return x.LivenessHintFor(m.Ref, x.named(m))
 }
 
-func (x *kustomizationIndex) Tracking(_ *evidence.Lookup, m *object.Meta) source.Tracking {
+func (x *kustomizationIndex) Tracking(_ *lookup.Lookup, m *object.Meta) source.Tracking {
 	owner := ownerOf(m)
 	if owner.Name == "" {
 		return source.Tracking{}
@@ -86,7 +86,7 @@ func (x *kustomizationIndex) Tracking(_ *evidence.Lookup, m *object.Meta) source
 
 // FindDeliverers finds the Helm release that renders an object, and the HelmRelease that manages that.
 // Where a Kustomization's inventory may be behind, its labels stand in for it.
-func (x *kustomizationIndex) FindDeliverers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
+func (x *kustomizationIndex) FindDeliverers(look *lookup.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if x.named(m) == gitops.Behind && managers.Any(m.Entries) {
 		return []source.Deliverer{*x.Inventory().Deliverers[ownerOf(m)]}, nil
 	}

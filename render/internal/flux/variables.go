@@ -10,10 +10,10 @@ import (
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -67,7 +67,7 @@ func (k *kustomization) inlineVariables() variables {
 }
 
 // allVariables reads substituteFrom too. What may not be read leaves its variables unknown.
-func (k *kustomization) allVariables(look *evidence.Lookup) variables {
+func (k *kustomization) allVariables(look *lookup.Lookup) variables {
 	all := newVariables()
 
 	for _, from := range object.List(k.Spec("postBuild", "substituteFrom")) {

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/message"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -72,7 +72,7 @@ func BlockedAt(shownBy report.Object, cause report.Cause, says string) source.De
 }
 
 // Waiting is a reconcile under way: a fault only once it has gone on for too long.
-func Waiting(look *evidence.Lookup, says string, since time.Time, allowed time.Duration) source.Delivery {
+func Waiting(look *lookup.Lookup, says string, since time.Time, allowed time.Duration) source.Delivery {
 	if look.Present().Sub(since) > allowed {
 		return Blocked(report.CauseStale, says+", and has been for too long; its controller may not be running")
 	}
@@ -90,7 +90,7 @@ func Expecting(d source.Delivery, expected string, applied Revisions) source.Del
 }
 
 // Explain follows a reason into the messages and the workloads, as far as its row says.
-func Explain(look *evidence.Lookup, r Reason, objects []object.Ref, messages ...string) source.Delivery {
+func Explain(look *lookup.Lookup, r Reason, objects []object.Ref, messages ...string) source.Delivery {
 	d := Blocked(r.Cause, r.Says)
 	if told, known := FromMessages(objects, messages...); known && r.Next != Stop {
 		d = told

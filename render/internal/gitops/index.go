@@ -5,10 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 )
 
 // TargetIndex is what could be read of one controller's targets, anywhere in the cluster.
@@ -24,12 +24,12 @@ type TargetIndex struct {
 // Found is a target, and the inquiry into the cluster that holds it.
 type Found struct {
 	*object.Object
-	Home *evidence.Lookup
+	Home *lookup.Lookup
 }
 
 // ReadTargetIndex looks up the targets of a kind, if it may. controller is part of the name of the
 // workload that reconciles them. The caller adds each target to the index.
-func ReadTargetIndex(look *evidence.Lookup, reach source.Reach, kind object.Kind, controller string) (*TargetIndex, []Found) {
+func ReadTargetIndex(look *lookup.Lookup, reach source.Reach, kind object.Kind, controller string) (*TargetIndex, []Found) {
 	x := &TargetIndex{inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}}, known: true}
 
 	if look.Catalog.Serves(kind) && reach.Thorough && reach.Namespace == "" {
@@ -48,7 +48,7 @@ func ReadTargetIndex(look *evidence.Lookup, reach source.Reach, kind object.Kind
 }
 
 // read lists one cluster's targets.
-func (x *TargetIndex) read(look *evidence.Lookup, namespace string, kind object.Kind) []*object.Object {
+func (x *TargetIndex) read(look *lookup.Lookup, namespace string, kind object.Kind) []*object.Object {
 	if !look.Catalog.Serves(kind) {
 		x.known = neverServed(look, kind) && x.known
 		return nil
@@ -73,7 +73,7 @@ func (x *TargetIndex) read(look *evidence.Lookup, namespace string, kind object.
 
 // neverServed reports whether a kind that the catalog lacks is certainly not served. A dump can
 // tell if it holds the definitions or the API services, and that group is in neither.
-func neverServed(look *evidence.Lookup, kind object.Kind) bool {
+func neverServed(look *lookup.Lookup, kind object.Kind) bool {
 	if !look.Catalog.Dump {
 		return look.Catalog.KnownAbsent(kind)
 	}
@@ -98,7 +98,7 @@ func neverServed(look *evidence.Lookup, kind object.Kind) bool {
 }
 
 // runsNowhere reports whether all workloads could be seen, and none has that name.
-func runsNowhere(look *evidence.Lookup, controller string) bool {
+func runsNowhere(look *lookup.Lookup, controller string) bool {
 	// A dump may simply have no StatefulSet to show.
 	gone := look.Readable(object.Deployment) && (look.Readable(object.StatefulSet) || look.Catalog.Dump)
 
@@ -135,7 +135,7 @@ func (x *TargetIndex) Add(d *source.Deliverer, inv Inventory, remote bool) {
 }
 
 // Reconciled takes note of when a target was last reconciled. A controller that did so just now runs, wherever that is.
-func (x *TargetIndex) Reconciled(look *evidence.Lookup, at time.Time) {
+func (x *TargetIndex) Reconciled(look *lookup.Lookup, at time.Time) {
 	x.controllerGone = x.controllerGone && look.Present().Sub(at) > Patience
 }
 

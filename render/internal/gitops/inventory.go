@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -56,7 +56,7 @@ func (inv Inventory) Refs() []object.Ref {
 
 // Declare fills in what a target declares: its rendered manifests if there are any, else its
 // inventory, whose content the judge works out from each live object.
-func (inv Inventory) Declare(look *evidence.Lookup, target object.Ref, d *source.Desired, rendered *source.Manifests) error {
+func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.Desired, rendered *source.Manifests) error {
 	d.Inventoried = true
 
 	if inv.Unparsed > 0 {

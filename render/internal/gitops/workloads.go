@@ -5,9 +5,9 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -24,7 +24,7 @@ var waitReasons = map[string]string{
 }
 
 // Workloads goes down from each workload to its ReplicaSets and Pods, for the reason that it is not healthy.
-func Workloads(look *evidence.Lookup, objects []object.Ref) source.Delivery {
+func Workloads(look *lookup.Lookup, objects []object.Ref) source.Delivery {
 	var vague source.Delivery
 
 	look = look.Audited()
@@ -52,7 +52,7 @@ func Workloads(look *evidence.Lookup, objects []object.Ref) source.Delivery {
 	return vague
 }
 
-func whyUnhealthy(look *evidence.Lookup, workload *object.Object) source.Delivery {
+func whyUnhealthy(look *lookup.Lookup, workload *object.Object) source.Delivery {
 	owners := []*object.Object{workload}
 	if workload.GroupKind() == object.Deployment || workload.Kind == "Rollout" {
 		owners = append(owners, children(look, object.ReplicaSet, owners)...)
@@ -80,7 +80,7 @@ func whyUnhealthy(look *evidence.Lookup, workload *object.Object) source.Deliver
 }
 
 // children lists the objects of a kind that one of the owners has made, and that are not being deleted.
-func children(look *evidence.Lookup, kind object.Kind, owners []*object.Object) []*object.Object {
+func children(look *lookup.Lookup, kind object.Kind, owners []*object.Object) []*object.Object {
 	all, err := look.List(object.NewRef(kind, owners[0].Namespace, ""))
 	look.DoWithout(err)
 

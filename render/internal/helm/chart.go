@@ -7,10 +7,10 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -39,7 +39,7 @@ func (d Deployer) LoadLocal(local source.Local) (*LocalChart, error) {
 
 // Declare renders the chart with its hooks, as the release's upgrade would. revision is the deployed one, or 0.
 // What the next revision changes by itself, such as its own number, is not known.
-func (l *LocalChart) Declare(look *evidence.Lookup, id source.ReleaseID, revision int) (d source.Desired, _ error) {
+func (l *LocalChart) Declare(look *lookup.Lookup, id source.ReleaseID, revision int) (d source.Desired, _ error) {
 	serverVersion, err := look.ServerVersion()
 	if err != nil {
 		return d, err

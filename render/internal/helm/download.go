@@ -16,8 +16,8 @@ import (
 	"helm.sh/helm/v3/pkg/repo"
 	"k8s.io/client-go/transport"
 
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 

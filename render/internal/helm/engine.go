@@ -11,9 +11,9 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 
-	"github.com/driftaudit/driftaudit/internal/document"
+	"github.com/driftaudit/driftaudit/internal/kube/document"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 )
 
 // WorkerCommand is the argument with which this program starts itself as a worker.

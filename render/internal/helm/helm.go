@@ -9,10 +9,10 @@ import (
 
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -74,14 +74,14 @@ func (Deployer) Keeps(m *object.Meta) bool {
 }
 
 // Targets finds the installed releases.
-func (d Deployer) Targets(look *evidence.Lookup, selected source.Selection) ([]source.Target, error) {
+func (d Deployer) Targets(look *lookup.Lookup, selected source.Selection) ([]source.Target, error) {
 	if selected.Family != source.Releases && selected.Family != source.Upgrades {
 		return nil, nil
 	}
 
 	// A dump that holds nothing from the namespace is refused below, for having no release.
 	all, err := d.histories(look, selected.Namespace, selected.Name)
-	if err != nil && !evidence.IsHidden(err) {
+	if err != nil && !lookup.IsHidden(err) {
 		return nil, err
 	}
 
@@ -118,14 +118,14 @@ func (d Deployer) noRelease(selected source.Selection) error {
 
 // Managed finds the release that a controller manages, whose records are in the namespace storage.
 // expected is the revision that should be deployed, or 0.
-func (d Deployer) Managed(look *evidence.Lookup, id source.ReleaseID, storage string, expected int) (*Release, error) {
+func (d Deployer) Managed(look *lookup.Lookup, id source.ReleaseID, storage string, expected int) (*Release, error) {
 	stored := source.ReleaseID{Namespace: storage, Name: id.Name}
 	if !validID(stored) {
 		return nil, refusal.New(report.ReasonInvalidName, "Helm would not accept release %q in namespace %q.", id.Name, storage)
 	}
 
 	all, err := d.histories(look, storage, id.Name)
-	if err != nil && !evidence.IsHidden(err) {
+	if err != nil && !lookup.IsHidden(err) {
 		return nil, err
 	}
 
@@ -139,7 +139,7 @@ func (d Deployer) Managed(look *evidence.Lookup, id source.ReleaseID, storage st
 
 // Deployed gives the number and the objects of a release's deployed revision. It only adds
 // evidence, so there are none where the release is absent or cannot be read.
-func (d Deployer) Deployed(look *evidence.Lookup, id source.ReleaseID) (int, []source.Object, error) {
+func (d Deployer) Deployed(look *lookup.Lookup, id source.ReleaseID) (int, []source.Object, error) {
 	if !validID(id) || !look.Readable(d.ReleaseStorage) {
 		return 0, nil, nil
 	}
@@ -152,7 +152,7 @@ func (d Deployer) Deployed(look *evidence.Lookup, id source.ReleaseID) (int, []s
 		}
 	}
 
-	if evidence.IsHidden(err) || refusal.Denied(err) != nil {
+	if lookup.IsHidden(err) || refusal.Denied(err) != nil {
 		err = nil
 	}
 

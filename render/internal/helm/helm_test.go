@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 // How Helm really writes its records is tested in e2e, and on the recorded dump. These are the rules for reading them.
@@ -25,7 +25,7 @@ var (
 func rendered(w *world, name string) string { return "manifest: " + w.Quoted(name, "") }
 
 func declared(w *world) (d source.Desired, err error) {
-	w.Ask(func(look *evidence.Lookup) {
+	w.Ask(func(look *lookup.Lookup) {
 		var targets []source.Target
 		if targets, err = deployer.Targets(look, source.Selection{Family: source.Releases, Namespace: "shop"}); err == nil {
 			d, err = targets[0].Declare(look, nil)
@@ -136,7 +136,7 @@ func TestWhatStampsProve(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := testworld.New(t)
-			reach := source.Reach{Swept: evidence.Swept{object.NewRef(object.Secret, "", ""): true}}
+			reach := source.Reach{Swept: lookup.Swept{object.NewRef(object.Secret, "", ""): true}}
 
 			if c.installed {
 				w.Record(1, "failed", rendered(w, "ConfigMap/residue"))
@@ -154,7 +154,7 @@ func TestWhatStampsProve(t *testing.T) {
 			w.Write(c.manager, c.object, c.fields)
 
 			var tracking source.Tracking
-			w.Ask(func(look *evidence.Lookup) {
+			w.Ask(func(look *lookup.Lookup) {
 				tracking = deployer.Index(look, reach).Tracking(look, w.Get(c.object).Meta)
 			})
 
@@ -184,7 +184,7 @@ func TestHelmIsDeadOnlyWhereItsRecordWouldHaveBeenSeen(t *testing.T) {
 		var hint source.LivenessHint
 
 		m := w.Get("ConfigMap/c").Meta
-		w.Ask(func(look *evidence.Lookup) {
+		w.Ask(func(look *lookup.Lookup) {
 			hint = deployer.Index(look, source.Reach{Thorough: true}).LivenessHint(m, m.Entries[0])
 		})
 
@@ -213,7 +213,7 @@ func TestAHookAtClusterScopeIsFoundAmongAllReleasesInOneBatch(t *testing.T) {
 
 	passes := 0
 
-	w.Ask(func(look *evidence.Lookup) {
+	w.Ask(func(look *lookup.Lookup) {
 		passes++
 		found, _ = deployer.ReleaseOf(look, w.Get("ClusterRole/hook").Meta, "")
 	})

@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -93,7 +93,7 @@ func byRelease(metadata []*object.Meta) map[source.ReleaseID]history {
 }
 
 // histories looks up the records of one release or, with no name, of all.
-func (d Deployer) histories(look *evidence.Lookup, namespace, name string) (map[source.ReleaseID]history, error) {
+func (d Deployer) histories(look *lookup.Lookup, namespace, name string) (map[source.ReleaseID]history, error) {
 	storage, served := look.Catalog.Find(d.ReleaseStorage)
 	if !served {
 		const advice = "The dump holds no %s, which is where Helm keeps its releases; dump that kind too."

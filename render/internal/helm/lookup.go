@@ -4,12 +4,12 @@ import (
 	"errors"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -27,7 +27,7 @@ const (
 // clusterView answers the lookups of a chart's templates during one pass. An object that has not been read yet is
 // absent for now, so that one run of the templates asks for as much as it can.
 type clusterView struct {
-	look   *evidence.Lookup
+	look   *lookup.Lookup
 	rounds lookupRounds
 	// pending holds the kinds for which a lookup of this pass was pending.
 	pending map[object.Kind]bool
@@ -35,12 +35,12 @@ type clusterView struct {
 	hidden map[object.Kind]error
 }
 
-func newClusterView(look *evidence.Lookup, rounds lookupRounds) *clusterView {
+func newClusterView(look *lookup.Lookup, rounds lookupRounds) *clusterView {
 	return &clusterView{look: look, rounds: rounds, pending: map[object.Kind]bool{}, hidden: map[object.Kind]error{}}
 }
 
 func (v *clusterView) answer(call lookupCall) (answer lookupAnswer) {
-	gvk := schema.FromAPIVersionAndKind(call.APIVersion, call.Kind)
+	gvk := kschema.FromAPIVersionAndKind(call.APIVersion, call.Kind)
 
 	resource, _ := v.look.Catalog.Find(gvk.GroupKind())
 	if !v.look.Catalog.Dump && !slices.Contains(resource.Versions, gvk.Version) {
@@ -68,10 +68,10 @@ func (v *clusterView) list(wanted object.Ref, version string) []*object.Object {
 	objects, err := v.look.ListIn(v.widened(wanted, version), version)
 
 	switch {
-	case errors.Is(err, evidence.ErrPending) && !v.pending[kind]:
+	case errors.Is(err, lookup.ErrPending) && !v.pending[kind]:
 		v.pending[kind] = true
 		v.rounds[kind]++
-	case evidence.IsHidden(err):
+	case lookup.IsHidden(err):
 		v.hidden[kind] = err
 	default:
 		v.look.Refuse(err)

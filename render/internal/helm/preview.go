@@ -11,10 +11,10 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -91,7 +91,7 @@ func (p *preview) readManifests() (input, error) {
 }
 
 // Version changes with each new revision.
-func (p *preview) Version(look *evidence.Lookup) (string, error) {
+func (p *preview) Version(look *lookup.Lookup) (string, error) {
 	if len(p.history) == 0 {
 		return "", nil
 	}
@@ -100,7 +100,7 @@ func (p *preview) Version(look *evidence.Lookup) (string, error) {
 }
 
 // Declare gives what is deployed, also where a later revision is pending or failed.
-func (p *preview) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.Desired, err error) {
+func (p *preview) Declare(look *lookup.Lookup, _ *source.Manifests) (d source.Desired, err error) {
 	// Asked for here, so that it comes with the record.
 	_, _ = look.ServerVersion()
 
@@ -120,7 +120,7 @@ func (p *preview) Declare(look *evidence.Lookup, _ *source.Manifests) (d source.
 }
 
 // Propose renders the upgrade, and says how Helm would apply it.
-func (p *preview) Propose(look *evidence.Lookup) (source.Proposal, error) {
+func (p *preview) Propose(look *lookup.Lookup) (source.Proposal, error) {
 	proposal := source.Proposal{
 		Manager: managers[0], Stamps: stampPaths, AdoptsAny: p.upgrade.TakeOwnership,
 		Migrates: p.baseline == nil || p.baseline.applyMethod != serverSide,
@@ -293,7 +293,7 @@ func (p *preview) method() source.Method {
 }
 
 // inOrder lists what is applied: the first hooks, the manifest, and the last hooks.
-func (p *preview) inOrder(look *evidence.Lookup, out output) []source.Object {
+func (p *preview) inOrder(look *lookup.Lookup, out output) []source.Object {
 	before, after := release.HookPreUpgrade, release.HookPostUpgrade
 	if p.baseline == nil {
 		before, after = release.HookPreInstall, release.HookPostInstall

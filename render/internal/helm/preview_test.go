@@ -11,11 +11,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -55,7 +55,7 @@ func newChart(t *testing.T, template string, more map[string]string) string {
 type proposed struct {
 	source.Proposal
 	err    error
-	gaps   evidence.Gaps
+	gaps   lookup.Gaps
 	passes int
 }
 
@@ -83,12 +83,12 @@ func propose(d Deployer, w *world, upgrade source.Upgrade) (p proposed) {
 
 	var targets []source.Target
 
-	w.Ask(func(look *evidence.Lookup) {
+	w.Ask(func(look *lookup.Lookup) {
 		targets, _ = d.Targets(look, source.Selection{Family: source.Upgrades, Namespace: "shop", Name: "shop", Upgrade: upgrade})
 	})
-	w.Ask(func(look *evidence.Lookup) { _, _ = targets[0].Declare(look, nil) })
+	w.Ask(func(look *lookup.Lookup) { _, _ = targets[0].Declare(look, nil) })
 
-	p.gaps = w.Ask(func(look *evidence.Lookup) {
+	p.gaps = w.Ask(func(look *lookup.Lookup) {
 		p.passes++
 		p.Proposal, p.err = targets[0].(source.Proposer).Propose(look)
 	})
@@ -202,7 +202,7 @@ func TestALookupOfAKindThatCannotBeSeenIsSaid(t *testing.T) {
 
 	var declared source.Desired
 
-	w.Ask(func(look *evidence.Lookup) { declared, err = local.Declare(look, shop, 1) })
+	w.Ask(func(look *lookup.Lookup) { declared, err = local.Declare(look, shop, 1) })
 
 	if err != nil || len(declared.Remarks) != 1 || !declared.Objects[0].Approximate || !declared.Objects[0].MayBeAbsent {
 		t.Errorf("an audit declares %+v, %v", declared, err)
@@ -247,7 +247,7 @@ func TestAReleaseIsRenderedAgainWithMoreValues(t *testing.T) {
 		err      error
 	)
 
-	w.Ask(func(look *evidence.Lookup) {
+	w.Ask(func(look *lookup.Lookup) {
 		if targets, _ := deployer.Targets(look, source.Selection{Family: source.Releases}); len(targets) > 0 {
 			renderer, err = targets[0].(source.Adopter).Renderer(look, chart)
 		}

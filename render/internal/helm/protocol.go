@@ -8,7 +8,7 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // An engine and its worker take turns, each writing one JSON value. The engine sends a job. The worker replies with

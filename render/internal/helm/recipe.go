@@ -12,10 +12,10 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // valuesRenderer renders a release as helm upgrade --reuse-values would.
@@ -25,12 +25,12 @@ type valuesRenderer struct {
 	// isSettled means that it has been found out whether the chart renders as an upgrade.
 	isSettled  bool
 	id         source.ReleaseID
-	kinds      *catalog.Catalog
+	kinds      *discovery.Catalog
 	valuesKeys source.ValuesKeys
 }
 
 // Renderer takes the values from the deployed revision's record and, unless one is given, the chart too.
-func (r *Release) Renderer(look *evidence.Lookup, localChart string) (source.Renderer, error) {
+func (r *Release) Renderer(look *lookup.Lookup, localChart string) (source.Renderer, error) {
 	serverVersion, errVersion := look.ServerVersion()
 
 	old, err := loadIngredients(look, r.history.baseline())

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -40,12 +40,12 @@ func (r *Release) Identity() source.Identity {
 }
 
 // Version changes with each new revision, and with the status of the newest.
-func (r *Release) Version(*evidence.Lookup) (string, error) {
+func (r *Release) Version(*lookup.Lookup) (string, error) {
 	return r.history[0].UID + "/" + r.history[0].status, nil
 }
 
 // Declare gives the manifest and hooks of the revision that the next upgrade starts from.
-func (r *Release) Declare(look *evidence.Lookup, _ *source.Manifests) (source.Desired, error) {
+func (r *Release) Declare(look *lookup.Lookup, _ *source.Manifests) (source.Desired, error) {
 	d := source.Desired{Revision: strconv.Itoa(r.history.baseline().number), ContentFrom: source.FromRecord, Release: r.id}
 
 	newest, err := r.loadNewest(look)
@@ -70,7 +70,7 @@ func (r *Release) Declare(look *evidence.Lookup, _ *source.Manifests) (source.De
 }
 
 // loadNewest also asks for the baseline's record, so that both records come in one batch.
-func (r *Release) loadNewest(look *evidence.Lookup) (*revision, error) {
+func (r *Release) loadNewest(look *lookup.Lookup) (*revision, error) {
 	if err := fetchAll(look, r.history[0], r.history.baseline()); err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (r *Release) loadNewest(look *evidence.Lookup) (*revision, error) {
 	return load(look, r.history[0])
 }
 
-func (r *Release) loadBaseline(look *evidence.Lookup, newest *revision) (*revision, error) {
+func (r *Release) loadBaseline(look *lookup.Lookup, newest *revision) (*revision, error) {
 	if baseline := r.history.baseline(); baseline.number != r.history[0].number {
 		return load(look, baseline)
 	}
@@ -163,7 +163,7 @@ func (r *Release) applier() source.Applier {
 }
 
 // Revision gives the manifest and hooks of one revision.
-func (r *Release) Revision(look *evidence.Lookup, name string) ([]source.Object, error) {
+func (r *Release) Revision(look *lookup.Lookup, name string) ([]source.Object, error) {
 	i := slices.IndexFunc(r.history, func(record record) bool { return strconv.Itoa(record.number) == name })
 
 	rev, err := load(look, r.history[i])

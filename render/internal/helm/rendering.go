@@ -12,10 +12,10 @@ import (
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"k8s.io/apimachinery/pkg/version"
 
-	"github.com/driftaudit/driftaudit/internal/catalog"
-	"github.com/driftaudit/driftaudit/internal/evidence"
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -58,7 +58,7 @@ func (r rendering) files() (map[string]string, error) {
 
 	switch {
 	case r.cluster != nil && r.cluster.look.Pending() != nil:
-		return nil, evidence.ErrPending
+		return nil, lookup.ErrPending
 	case errors.Is(err, source.ErrOverLimit):
 		const advice = "The templates of the chart %s went past the limit of %d MiB of memory, or of %d MiB of output."
 
@@ -134,7 +134,7 @@ func (r rendering) again() (output, error) {
 	earlier := r
 	earlier.job.Earlier = true
 
-	if out, err := earlier.run(); err == nil || errors.Is(err, evidence.ErrPending) {
+	if out, err := earlier.run(); err == nil || errors.Is(err, lookup.ErrPending) {
 		return out, err
 	}
 
@@ -152,7 +152,7 @@ func (out output) all() []source.Object {
 }
 
 // capabilitiesOf describes the cluster to a chart. For a dump, Helm's defaults fill in what is not known.
-func capabilitiesOf(kinds *catalog.Catalog, server version.Info) *chartutil.Capabilities {
+func capabilitiesOf(kinds *discovery.Catalog, server version.Info) *chartutil.Capabilities {
 	capabilities := chartutil.DefaultCapabilities.Copy()
 
 	if !kinds.Dump {

@@ -17,12 +17,12 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 
-	"github.com/driftaudit/driftaudit/internal/document"
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/document"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -84,7 +84,7 @@ type storedValues struct {
 }
 
 // fetch looks up the Secret or ConfigMap that holds a record's content.
-func fetch(look *evidence.Lookup, r record) (*object.Object, error) {
+func fetch(look *lookup.Lookup, r record) (*object.Object, error) {
 	o, err := look.ObjectAmong(r.Ref, "", recordSelector+",status="+r.status)
 	if err == nil && o == nil {
 		return nil, source.InProgress(r.release)
@@ -93,11 +93,11 @@ func fetch(look *evidence.Lookup, r record) (*object.Object, error) {
 	return o, err
 }
 
-// fetchAll asks for several records in one batch, and gives evidence.ErrPending until all have been read.
+// fetchAll asks for several records in one batch, and gives lookup.ErrPending until all have been read.
 // Decoding is costly, so a caller waits for that before it loads any. A record that cannot be read fails when it is loaded.
-func fetchAll(look *evidence.Lookup, records ...record) (pending error) {
+func fetchAll(look *lookup.Lookup, records ...record) (pending error) {
 	for _, r := range records {
-		if _, err := fetch(look, r); errors.Is(err, evidence.ErrPending) {
+		if _, err := fetch(look, r); errors.Is(err, lookup.ErrPending) {
 			pending = err
 		}
 	}
@@ -106,7 +106,7 @@ func fetchAll(look *evidence.Lookup, records ...record) (pending error) {
 }
 
 // load looks up and decodes one revision.
-func load(look *evidence.Lookup, r record) (*revision, error) {
+func load(look *lookup.Lookup, r record) (*revision, error) {
 	o, err := fetch(look, r)
 	if err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func decode(o *object.Object) (*revision, error) {
 		return nil, err
 	}
 
-	if slices.ContainsFunc(r.hooks, func(h hook) bool { return shape.Builtin(h.GVK()) == nil }) {
+	if slices.ContainsFunc(r.hooks, func(h hook) bool { return schema.Builtin(h.GVK()) == nil }) {
 		r.crds = parseCRDs(s.Chart.Files)
 	}
 
@@ -178,7 +178,7 @@ type ingredients struct {
 	Config object.Tree  `json:"config"`
 }
 
-func loadIngredients(look *evidence.Lookup, r record) (*ingredients, error) {
+func loadIngredients(look *lookup.Lookup, r record) (*ingredients, error) {
 	o, err := fetch(look, r)
 	if err != nil {
 		return nil, err

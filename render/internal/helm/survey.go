@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // releaseIndex is what Helm's records say of the objects that carry its stamps.
@@ -25,7 +25,7 @@ type releaseIndex struct {
 }
 
 // Index takes Helm's records from the sweep or, to find dead managers, lists them.
-func (d Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index {
+func (d Deployer) Index(look *lookup.Lookup, reach source.Reach) source.Index {
 	x := &releaseIndex{Deployer: d, reach: reach, swept: byRelease(reach.Records), loaded: map[object.Ref]*revision{}, covers: look.Catalog.Covers}
 	if reach.Thorough {
 		x.existing = d.existingReleases(look, reach.Namespace)
@@ -35,7 +35,7 @@ func (d Deployer) Index(look *evidence.Lookup, reach source.Reach) source.Index 
 }
 
 // existingReleases looks in both kinds of storage, since a release in the other one is as alive.
-func (d Deployer) existingReleases(look *evidence.Lookup, namespace string) map[source.ReleaseID]bool {
+func (d Deployer) existingReleases(look *lookup.Lookup, namespace string) map[source.ReleaseID]bool {
 	existing := map[source.ReleaseID]bool{}
 	whole := look.Readable(d.ReleaseStorage)
 
@@ -89,7 +89,7 @@ func (x *releaseIndex) LivenessHint(m *object.Meta, entry object.Entry) source.L
 }
 
 // Tracking judges an object's Helm stamps and hook annotation.
-func (x *releaseIndex) Tracking(look *evidence.Lookup, m *object.Meta) source.Tracking {
+func (x *releaseIndex) Tracking(look *lookup.Lookup, m *object.Meta) source.Tracking {
 	var tracking source.Tracking
 
 	writtenByHelm := managers.Any(m.Writers())
@@ -124,7 +124,7 @@ func (x *releaseIndex) Tracking(look *evidence.Lookup, m *object.Meta) source.Tr
 
 // trackingState needs Helm's own entry beside the stamps, or the release's manifest, since stamps get copied.
 // It also gives the failed revision that left the object, if one did.
-func (x *releaseIndex) trackingState(look *evidence.Lookup, m *object.Meta, id source.ReleaseID) (source.TrackingState, string) {
+func (x *releaseIndex) trackingState(look *lookup.Lookup, m *object.Meta, id source.ReleaseID) (source.TrackingState, string) {
 	history := x.swept[id]
 	written := managers.Any(m.Entries) || x.writtenByRecorder(m, history)
 
@@ -172,7 +172,7 @@ func (x *releaseIndex) writtenByRecorder(m *object.Meta, h history) bool {
 }
 
 // failedRevisionWith finds the newest failed revision that renders the object, and gives its number or "".
-func (x *releaseIndex) failedRevisionWith(look *evidence.Lookup, h history, ref object.Ref) (string, error) {
+func (x *releaseIndex) failedRevisionWith(look *lookup.Lookup, h history, ref object.Ref) (string, error) {
 	failed := slices.DeleteFunc(slices.Clone(h), func(r record) bool { return !r.unfinished() || r.number == h.baseline().number })
 
 	failed = failed[:min(len(failed), source.LookBack)]
@@ -195,7 +195,7 @@ func (x *releaseIndex) failedRevisionWith(look *evidence.Lookup, h history, ref 
 	return "", nil
 }
 
-func (x *releaseIndex) load(look *evidence.Lookup, r record) (*revision, error) {
+func (x *releaseIndex) load(look *lookup.Lookup, r record) (*revision, error) {
 	if rev := x.loaded[r.Ref]; rev != nil {
 		return rev, nil
 	}
@@ -207,7 +207,7 @@ func (x *releaseIndex) load(look *evidence.Lookup, r record) (*revision, error) 
 }
 
 // FindDeliverers finds the release that renders an object. One that a controller manages is that controller's to find.
-func (x *releaseIndex) FindDeliverers(look *evidence.Lookup, m *object.Meta) ([]source.Deliverer, error) {
+func (x *releaseIndex) FindDeliverers(look *lookup.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if m.Labels[ControllerNameLabel] != "" {
 		return nil, nil
 	}
@@ -217,7 +217,7 @@ func (x *releaseIndex) FindDeliverers(look *evidence.Lookup, m *object.Meta) ([]
 
 // ReleaseOf finds the release whose manifest or hooks hold an object, if there is one.
 // storage is the namespace of its records, if that is not the release's own.
-func (d Deployer) ReleaseOf(look *evidence.Lookup, m *object.Meta, storage string) ([]source.Deliverer, error) {
+func (d Deployer) ReleaseOf(look *lookup.Lookup, m *object.Meta, storage string) ([]source.Deliverer, error) {
 	stored, stamped := stamp.On(m)
 	if stamped && storage != "" {
 		stored.Namespace = storage

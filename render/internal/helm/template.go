@@ -9,10 +9,10 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 
-	"github.com/driftaudit/driftaudit/internal/evidence"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/lookup"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/render/internal/checkout"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
 	"github.com/driftaudit/driftaudit/report"
@@ -31,7 +31,7 @@ type InRepository struct {
 }
 
 // Template renders a chart with its hooks. What differs from one rendering to the next is not known.
-func (e *Engine) Template(look *evidence.Lookup, in InRepository) ([]source.Object, error) {
+func (e *Engine) Template(look *lookup.Lookup, in InRepository) ([]source.Object, error) {
 	serverVersion, err := look.ServerVersion()
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 )
 
@@ -198,7 +198,7 @@ func (c lookupClient) Get(ctx context.Context, name string, _ metav1.GetOptions,
 	}
 
 	if len(list.Items) == 0 {
-		return nil, apierrors.NewNotFound(schema.GroupResource{}, name)
+		return nil, apierrors.NewNotFound(kschema.GroupResource{}, name)
 	}
 
 	return &list.Items[0], nil
@@ -216,11 +216,11 @@ func (c lookupClient) List(context.Context, metav1.ListOptions) (*unstructured.U
 	}
 
 	list := &unstructured.UnstructuredList{Items: make([]unstructured.Unstructured, len(found.Objects))}
-	list.SetGroupVersionKind(schema.FromAPIVersionAndKind(c.call.APIVersion, c.call.Kind+"List"))
+	list.SetGroupVersionKind(kschema.FromAPIVersionAndKind(c.call.APIVersion, c.call.Kind+"List"))
 
 	for i, tree := range found.Objects {
 		list.Items[i].Object = tree
-		list.Items[i].SetGroupVersionKind(schema.FromAPIVersionAndKind(c.call.APIVersion, c.call.Kind))
+		list.Items[i].SetGroupVersionKind(kschema.FromAPIVersionAndKind(c.call.APIVersion, c.call.Kind))
 	}
 
 	return list, nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 const settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {url: 'https://127.0.0.1:1/must-not-print'}}"

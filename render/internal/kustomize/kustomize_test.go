@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // The schema gives the parts of a Widget a key, so that a patch adds to the list and does not replace it.

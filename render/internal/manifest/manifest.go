@@ -5,13 +5,13 @@ import (
 	"io"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/driftaudit/driftaudit/internal/document"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/document"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -63,7 +63,7 @@ func (c *collector) addTree(doc document.Document, tree object.Tree) error {
 
 	// What is encrypted stays so, but cannot be an object's name.
 	metadata := object.Get(source.Decrypted(tree), "metadata")
-	gvk := schema.FromAPIVersionAndKind(object.String(tree, "apiVersion"), object.String(tree, "kind"))
+	gvk := kschema.FromAPIVersionAndKind(object.String(tree, "apiVersion"), object.String(tree, "kind"))
 	name, namespace := object.String(metadata, "name"), object.Get(metadata, "namespace")
 	namedByServer := name == "" && object.String(metadata, "generateName") != ""
 

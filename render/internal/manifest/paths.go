@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/source"
 )
 
 // ReadPaths reads files, folders at any depth, and standard input for "-".

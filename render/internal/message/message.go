@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/report"
 )
 

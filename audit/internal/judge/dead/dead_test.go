@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 const web = "Deployment/web"
@@ -76,7 +76,7 @@ func TestWhatADeadManagerHolds(t *testing.T) {
 	live, r := w.Get(web), rules.New(profiles, rules.InForce(nil), []string{"old", "odl"})
 	managers := Case{Meta: live.Meta, Rules: r}.Liveness()
 
-	examined, err := Examine(live, shape.Builtin(live.GVK()), managers, r)
+	examined, err := Examine(live, schema.Builtin(live.GVK()), managers, r)
 	if isCandidate, _ := Candidate(live.Meta, managers); err != nil || !isCandidate {
 		t.Fatal(isCandidate, err)
 	}

@@ -5,10 +5,10 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -69,7 +69,7 @@ type examination struct {
 }
 
 // Examine classifies the fields of a whole object that only dead managers own.
-func Examine(live *object.Object, node *shape.Node, managers LivenessByManager, r *rules.Set) (finding.DeadObject, error) {
+func Examine(live *object.Object, node *schema.Node, managers LivenessByManager, r *rules.Set) (finding.DeadObject, error) {
 	o := finding.DeadObject{Ref: live.Ref, UID: live.UID, Version: live.Version, Replicated: live.HasMark(replicationMarks)}
 
 	own, err := live.Ownership()
@@ -101,7 +101,7 @@ func Examine(live *object.Object, node *shape.Node, managers LivenessByManager, 
 	return o, nil
 }
 
-func (x examination) findSettings(node *shape.Node) []diff.Difference {
+func (x examination) findSettings(node *schema.Node) []diff.Difference {
 	// An update also owns what the server filled in for it, and an apply only what it declared.
 	var updaters object.Managers
 	for _, e := range x.live.Entries {

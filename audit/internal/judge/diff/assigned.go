@@ -3,7 +3,7 @@ package diff
 import (
 	"fmt"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 

@@ -3,8 +3,8 @@ package diff
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // standIn takes the place of a declared value of which it is known only that the live value differs from it.
@@ -27,7 +27,7 @@ type filler struct {
 	differences []Difference
 }
 
-func (f *filler) fill(node *shape.Node, path object.Path, want, got any) any {
+func (f *filler) fill(node *schema.Node, path object.Path, want, got any) any {
 	switch want := want.(type) {
 	case object.Opaque:
 		return f.fillUnknown(path, got)
@@ -66,7 +66,7 @@ func (f *filler) fillUnknown(path object.Path, got any) any {
 	return standIn
 }
 
-func (f *filler) fillList(node *shape.Node, path object.Path, want, got []any) []any {
+func (f *filler) fillList(node *schema.Node, path object.Path, want, got []any) []any {
 	keys := listKeys(node, path, f.Own)
 	if keys != nil && slices.ContainsFunc(want, hasUnknownKey(keys)) {
 		want = f.withKeysByOwnership(place{node: node, path: path}, keys, want, got)

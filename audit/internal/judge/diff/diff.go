@@ -3,8 +3,8 @@
 package diff
 
 import (
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // Change is the way in which a field differs.
@@ -57,9 +57,9 @@ type Input struct {
 	Desired object.Tree
 	Live    *object.Object
 	Own     object.Ownership
-	Schema  *shape.Node
+	Schema  *schema.Node
 	// Served is the server's own schema of a built-in kind, where it was fetched.
-	Served *shape.Node
+	Served *schema.Node
 	// Deployer names the managers that apply the manifest.
 	Deployer object.Managers
 	// Controllers are the managers that write the object's status, and System those that stand for Kubernetes itself.
@@ -90,7 +90,7 @@ func Compare(in Input) []Difference {
 
 // Project is the part of a live object that a deployer owns: the best guess at a manifest
 // of which there is no copy.
-func Project(live object.Tree, own object.Ownership, node *shape.Node, deployer func(object.Entry) bool) object.Tree {
+func Project(live object.Tree, own object.Ownership, node *schema.Node, deployer func(object.Entry) bool) object.Tree {
 	var owned object.Ownership
 	for _, h := range own {
 		if deployer(h.Entry) {

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // What depends on the server is tested on a real one, in e2e. These are the rules' own edges.
@@ -42,10 +42,10 @@ func TestCompare(t *testing.T) {
 				}
 				return object.With(nil, tree, "template", "spec")
 			}
-			gvk := schema.GroupVersionKind{Version: "v1", Kind: "PodTemplate"}
+			gvk := kschema.GroupVersionKind{Version: "v1", Kind: "PodTemplate"}
 			live := &object.Object{Meta: &object.Meta{Ref: object.NewRef(gvk.GroupKind(), "a", "a")}, Tree: template(c.live)}
 			var found []string
-			for _, d := range Compare(Input{Desired: template(c.desired), Live: live, Schema: shape.Builtin(gvk), Deployer: object.Managers{"helm"}}) {
+			for _, d := range Compare(Input{Desired: template(c.desired), Live: live, Schema: schema.Builtin(gvk), Deployer: object.Managers{"helm"}}) {
 				found = append(found, strings.TrimSpace(fmt.Sprint(names[d.Change], " ", d.Path[2:], " ", d.Member)))
 			}
 			if got := strings.Join(found, "; "); got != c.want {

@@ -4,13 +4,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // unit is the path at which a place is owned.
 func (w *walker) unit(at place) object.Path {
-	if at.node.Form == shape.Unknown && at.unit == nil && len(w.Own.Owners(at.path)) == 0 {
+	if at.node.Form == schema.Unknown && at.unit == nil && len(w.Own.Owners(at.path)) == 0 {
 		return w.Own.Unit(at.path)
 	}
 
@@ -53,7 +53,7 @@ func (w *walker) liveOnly(at place, want, got any) {
 		// A controller or webhook wrote the object back through its Go type.
 	case at.node.Custom && at.unit != nil && onlyEmptyBlocks(got) && w.Deployer.Only(owners):
 		w.emit(Padded, at, Difference{Live: got})
-	case at.node.Form == shape.Unknown && w.Deployer.All(owners):
+	case at.node.Form == schema.Unknown && w.Deployer.All(owners):
 		w.emit(Unexplained, at, Difference{Live: got})
 	case want != nil && isZero(want):
 		w.emit(Changed, at, Difference{Desired: want, Live: got})

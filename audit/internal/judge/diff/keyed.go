@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
-func keysOf(item *shape.Node, keys []string, v any) object.Tree {
+func keysOf(item *schema.Node, keys []string, v any) object.Tree {
 	values := make(object.Tree, len(keys))
 	for _, key := range keys {
 		values[key] = keyOf(item, key, v)
@@ -19,7 +19,7 @@ func keysOf(item *shape.Node, keys []string, v any) object.Tree {
 }
 
 // keyOf is one key of a list's item, which may be left to its default.
-func keyOf(item *shape.Node, key string, v any) any {
+func keyOf(item *schema.Node, key string, v any) any {
 	value := object.Get(v, key)
 	if field, _ := item.Field(key); value == nil || value == "" {
 		value = field.Default.For("", nil)

@@ -5,8 +5,8 @@ import (
 
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // references gives, for atomic lists whose members refer to objects, the name in a member.
@@ -17,8 +17,8 @@ var references = map[string]func(member any) string{
 	"imagePullSecrets": func(m any) string { return object.String(m, "name") },
 }
 
-func listKeys(n *shape.Node, path object.Path, own object.Ownership) []string {
-	if n.Form == shape.Unknown {
+func listKeys(n *schema.Node, path object.Path, own object.Ownership) []string {
+	if n.Form == schema.Unknown {
 		return own.ListKeys(path)
 	}
 
@@ -26,7 +26,7 @@ func listKeys(n *shape.Node, path object.Path, own object.Ownership) []string {
 }
 
 func (w *walker) list(at place, want, got []any) {
-	if at.node.Form == shape.List && !at.node.Custom {
+	if at.node.Form == schema.List && !at.node.Custom {
 		want = withoutNulls(at.node.Item(), want)
 	}
 
@@ -41,14 +41,14 @@ func (w *walker) list(at place, want, got []any) {
 }
 
 // withoutNulls gives null items the zero value that a built-in kind stores for them.
-func withoutNulls(item *shape.Node, list []any) []any {
+func withoutNulls(item *schema.Node, list []any) []any {
 	if !slices.Contains(list, nil) {
 		return list
 	}
 
 	list = slices.Clone(list)
 	for i, v := range list {
-		if v == nil && item.Form == shape.Struct {
+		if v == nil && item.Form == schema.Struct {
 			list[i] = object.Tree{}
 		} else if v == nil {
 			list[i] = ""

@@ -6,8 +6,8 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // Stored is the manifest in the form in which it is compared.
@@ -17,7 +17,7 @@ func (in Input) Stored() object.Tree {
 }
 
 // Locate follows a path into a tree as far as it leads. It also stops at a list in which several items have the path's keys.
-func Locate(node *shape.Node, path object.Path, v any) (at object.Location, repeated bool) {
+func Locate(node *schema.Node, path object.Path, v any) (at object.Location, repeated bool) {
 	for _, e := range path {
 		if e.FieldName != nil {
 			if v = object.Get(v, *e.FieldName); v == nil {
@@ -45,7 +45,7 @@ func Locate(node *shape.Node, path object.Path, v any) (at object.Location, repe
 	return at, false
 }
 
-func identifies(e fieldpath.PathElement, node *shape.Node, item any) bool {
+func identifies(e fieldpath.PathElement, node *schema.Node, item any) bool {
 	if e.Value != nil {
 		return value.Equals(*e.Value, value.NewValueInterface(item))
 	}
@@ -56,7 +56,7 @@ func identifies(e fieldpath.PathElement, node *shape.Node, item any) bool {
 }
 
 // ItemPath is the path to an item of the keyed list at a path of an object of that shape.
-func ItemPath(root *shape.Node, list object.Path, item any) object.Path {
+func ItemPath(root *schema.Node, list object.Path, item any) object.Path {
 	node, _ := root.At(list)
 	return list.Item(keysOf(node.Item(), node.Keys, item))
 }

@@ -3,17 +3,17 @@ package diff
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 type projector struct{ all, owned object.Ownership }
 
-func (p projector) project(n *shape.Node, path object.Path, live any) any {
+func (p projector) project(n *schema.Node, path object.Path, live any) any {
 	split := slices.ContainsFunc(p.all, func(h object.OwnedSet) bool { return h.Below(path) != nil })
 	switch live := live.(type) {
 	case object.Tree:
-		if n.Atomic || n.Form == shape.Unknown && !split {
+		if n.Atomic || n.Form == schema.Unknown && !split {
 			return live
 		}
 

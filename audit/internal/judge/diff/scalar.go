@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // blank reports whether a value is stored as, or means the same as, no value.
-func blank(n *shape.Node, v any) bool {
+func blank(n *schema.Node, v any) bool {
 	switch v := v.(type) {
 	case nil:
 		return true
@@ -24,7 +24,7 @@ func blank(n *shape.Node, v any) bool {
 		return len(v) == 0
 	case object.Tree:
 		if !n.Hollow {
-			return len(v) == 0 && (n.Form == shape.Map || !n.KeepsZero)
+			return len(v) == 0 && (n.Form == schema.Map || !n.KeepsZero)
 		}
 
 		for name, item := range v {
@@ -63,9 +63,9 @@ func sameScalar(at place, want, got any) bool {
 
 	b, _ := got.(string)
 	switch at.node.Form {
-	case shape.Quantity:
+	case schema.Quantity:
 		return sameQuantity(want, got)
-	case shape.Bytes:
+	case schema.Bytes:
 		x, errX := base64.StdEncoding.DecodeString(a)
 		y, errY := base64.StdEncoding.DecodeString(b)
 

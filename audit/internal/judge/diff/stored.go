@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // asStored applies to both trees the rewriting that the server does between fields.

@@ -3,7 +3,7 @@ package diff
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // takenFromDeployer reports whether someone has written a place since the deployer did.

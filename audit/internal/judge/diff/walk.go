@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 type walker struct {
@@ -17,7 +17,7 @@ type walker struct {
 
 // place is a position in the walk.
 type place struct {
-	node *shape.Node
+	node *schema.Node
 	path object.Path
 	// unit is the path of the atomic value that the place is in, or nil.
 	unit object.Path
@@ -43,7 +43,7 @@ func (p place) atomic() place {
 }
 
 func (w *walker) walk(at place, want, got any) {
-	if at.node.Form == shape.Ignored {
+	if at.node.Form == schema.Ignored {
 		return
 	}
 
@@ -86,9 +86,9 @@ func (w *walker) holdsThings(at place, want, got any) bool {
 
 	case object.Tree:
 		_, defaulted := firstOf(at.defaults).(object.Tree)
-		isHeading := n.Form == shape.Map || !n.KeepsZero || defaulted && got != nil
+		isHeading := n.Form == schema.Map || !n.KeepsZero || defaulted && got != nil
 		isTopLevel := len(at.path) == 1 && n.Custom
-		looksLikeMap := (n.Form == shape.Free || n.Form == shape.Unknown) && at.path.Last() != "" && isDictionary(v)
+		looksLikeMap := (n.Form == schema.Free || n.Form == schema.Unknown) && at.path.Last() != "" && isDictionary(v)
 
 		return at.inSchema && (isHeading || isTopLevel || looksLikeMap)
 	}
@@ -131,8 +131,8 @@ func (w *walker) fields(at place, want, got object.Tree) {
 		wanted, set := want[name]
 		node, inSchema := at.node.Field(name)
 		// A null map entry is stored as the zero value of its type.
-		storedAsZero := got[name] == "" || node.Form == shape.Quantity && got[name] == "0"
-		if set && wanted == nil && at.node.Form == shape.Map && storedAsZero {
+		storedAsZero := got[name] == "" || node.Form == schema.Quantity && got[name] == "0"
+		if set && wanted == nil && at.node.Form == schema.Map && storedAsZero {
 			continue
 		}
 
@@ -141,7 +141,7 @@ func (w *walker) fields(at place, want, got object.Tree) {
 			child.applied = set
 		}
 
-		if blank(node, wanted) || node.Form == shape.Map || node.Form == shape.Struct {
+		if blank(node, wanted) || node.Form == schema.Map || node.Form == schema.Struct {
 			child.defaults = w.defaults(at, name, want, got)
 		}
 		w.walk(child, wanted, got[name])

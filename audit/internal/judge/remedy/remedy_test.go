@@ -9,11 +9,11 @@ import (
 	"testing"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 const web = "Deployment/web"
@@ -36,7 +36,7 @@ func edited(t *testing.T, name, manifest string, edits ...string) *Object {
 
 	declared := source.Object{Ref: live.Ref, Version: live.Version, Tree: w.Manifest(name, manifest), Method: source.Apply}
 	o := &Object{Declared: declared, Input: diff.Input{
-		Desired: declared.Tree, Live: live, Own: own, Schema: shape.Builtin(live.GVK()), Deployer: object.Managers{"deployer"},
+		Desired: declared.Tree, Live: live, Own: own, Schema: schema.Builtin(live.GVK()), Deployer: object.Managers{"deployer"},
 	}}
 
 	for _, d := range diff.Compare(o.Input) {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/upgrade"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // Search looks for the keys of a release's values that declare its edits. Its caller renders each

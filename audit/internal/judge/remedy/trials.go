@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
 )
 
 // Trial is one way to put an edit under one key.

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/finding"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
 )
 
 // values are a release's, with some assignments made. The adoption script does the same in jq.

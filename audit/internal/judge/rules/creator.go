@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // editors change an object and cannot create one.

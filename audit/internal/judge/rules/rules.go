@@ -5,9 +5,9 @@ package rules
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/writers"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/model/writers"
 )
 
 // System is Kubernetes itself, and the tools that re-create whole objects and so own even what it once assigned.

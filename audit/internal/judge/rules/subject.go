@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 	"github.com/driftaudit/driftaudit/report"
 )

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/writers"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
-	"github.com/driftaudit/driftaudit/internal/writers"
 )
 
 // Writers are the rules about field managers, in order.

@@ -3,7 +3,7 @@ package unmanaged
 
 import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // issuer is a kind whose objects have a controller make a Secret with no owner reference.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // Suspects names the managers whose writes to an object that nothing declares may be drift.

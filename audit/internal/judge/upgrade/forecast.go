@@ -6,9 +6,9 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -111,7 +111,7 @@ func (deploy Deploy) simulate(method source.Method) (effect Effect, known bool) 
 
 	effect = Simulate(w)
 	if effect.Stored == nil {
-		isExact := !deploy.Guessed && !deploy.Approximate && !object.HasOpaque(deploy.Desired) && deploy.Schema.Form != shape.Unknown
+		isExact := !deploy.Guessed && !deploy.Approximate && !object.HasOpaque(deploy.Desired) && deploy.Schema.Form != schema.Unknown
 		return effect, isExact
 	}
 

@@ -5,10 +5,10 @@ import (
 	"testing"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 func TestForecast(t *testing.T) {
@@ -114,7 +114,7 @@ func describe(d diff.Difference, o Outcome) string {
 // A dump may lack the definition of a kind whose lists have keys.
 func TestOwnershipShowsTheKeysOfAListWithNoSchema(t *testing.T) {
 	in := deployed(t, source.Apply, web, webApp, inApp("env: [{name: A, $patch: delete}, {name: B, value: b}]"))
-	in.Schema = shape.Schemaless()
+	in.Schema = schema.Schemaless()
 
 	deploy := Deploy{Input: in, Method: source.Apply, Differences: diff.Compare(in)}
 

@@ -2,13 +2,13 @@ package upgrade
 
 import (
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 var immutable = func() map[string]object.Patterns {
 	patterns := map[string]object.Patterns{}
-	for kind, fields := range shape.Immutable {
+	for kind, fields := range schema.Immutable {
 		patterns[kind] = object.MustPatterns(fields...)
 	}
 
@@ -58,7 +58,7 @@ func lostAssignments(live *object.Object, after object.Tree) []diff.Difference {
 }
 
 // isImmutable reports whether the server refuses to give a live field the value that is desired for it.
-func isImmutable(live *object.Object, node *shape.Node, d diff.Difference) bool {
+func isImmutable(live *object.Object, node *schema.Node, d diff.Difference) bool {
 	if node.Custom {
 		return breaksRule(node, d)
 	}
@@ -71,7 +71,7 @@ func isImmutable(live *object.Object, node *shape.Node, d diff.Difference) bool 
 }
 
 // breaksRule holds for a change at or inside an immutable field. A rule is not run when its field comes or goes.
-func breaksRule(node *shape.Node, d diff.Difference) bool {
+func breaksRule(node *schema.Node, d diff.Difference) bool {
 	for length := len(d.Path); length > 0; length-- {
 		field, _ := node.At(d.Path[:length])
 		if field.Immutable && (length < len(d.Path) || d.Change == diff.Changed || d.Change == diff.LiveOnly && field.Default != nil) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // A block may have only one field from each of these lists.
@@ -71,7 +71,7 @@ func (b block) present(fields []string) []string {
 }
 
 type validation struct {
-	schema *shape.Node
+	schema *schema.Node
 	faults []Fault
 }
 

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // Malformed finds what the server cannot read in a manifest, whatever is live.
@@ -37,7 +37,7 @@ func (w Write) Malformed() []Fault {
 
 // mistyped decodes a built-in kind as the server does.
 func (w Write) mistyped() (object.Path, bool) {
-	goType, builtin := shape.GoType(w.GVK)
+	goType, builtin := schema.GoType(w.GVK)
 
 	data, err := json.Marshal(w.Desired)
 	if !builtin || err != nil {
@@ -65,8 +65,8 @@ func (w Write) mistyped() (object.Path, bool) {
 }
 
 // fieldOutsideSchema finds the first field that a schema lacks, or gives nil.
-func fieldOutsideSchema(node *shape.Node, path object.Path, v any) object.Path {
-	if node.Form == shape.Ignored {
+func fieldOutsideSchema(node *schema.Node, path object.Path, v any) object.Path {
+	if node.Form == schema.Ignored {
 		return nil
 	}
 

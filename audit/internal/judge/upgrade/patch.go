@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // patch makes the patch that a client-side deployer sends, and applies it to a copy of the live object.
@@ -60,7 +60,7 @@ func (w Write) patched(previousTree, desiredTree, liveTree object.Tree) (result 
 
 	var patched []byte
 
-	switch goType, builtin := shape.GoType(w.GVK); {
+	switch goType, builtin := schema.GoType(w.GVK); {
 	case builtin:
 		patched, err = strategic(goType, previous, manifest, live)
 	case w.Method == source.ClientApply:

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // Kubernetes' strategic merge takes time that is quadratic in the length of a list. An item is settled if the

@@ -9,18 +9,18 @@ import (
 	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/source"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
 // Write is what a deploy sends for one object.
 type Write struct {
 	// Input holds the new manifest and the live object. The live object is nil if the write creates it.
 	diff.Input
-	GVK schema.GroupVersionKind
+	GVK kschema.GroupVersionKind
 	// Previous is the manifest that was deployed before, or nil.
 	Previous object.Tree
 	Method   source.Method

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
-	"github.com/driftaudit/driftaudit/internal/source"
-	"github.com/driftaudit/driftaudit/internal/testworld"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
 // The tests of whole command lines hold the simulator against the real Helm. These tests cover its branches.
@@ -50,7 +50,7 @@ func deployed(t *testing.T, method source.Method, name, manifest, edit string) d
 
 	return diff.Input{
 		Desired: w.Manifest(name, manifest), Live: live, Own: own,
-		Schema: cmp.Or(shape.Builtin(live.GVK()), shape.Schemaless()), Deployer: object.Managers{"deployer"},
+		Schema: cmp.Or(schema.Builtin(live.GVK()), schema.Schemaless()), Deployer: object.Managers{"deployer"},
 	}
 }
 

@@ -9,17 +9,17 @@ import (
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
-	"github.com/driftaudit/driftaudit/internal/object"
-	"github.com/driftaudit/driftaudit/internal/shape"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
 // mergeType describes a kind in the terms of server-side apply. It lets through the fields that it does not know.
 // For a kind with no schema, the live object's ownership shows which lists have keys and which values are atomic.
-func mergeType(root *shape.Node, own object.Ownership) typed.ParseableType {
-	if root.Form == shape.Unknown {
+func mergeType(root *schema.Node, own object.Ownership) typed.ParseableType {
+	if root.Form == schema.Unknown {
 		root = withOwnedFields(root, own)
 	}
-	b := &typeBuilder{names: map[*shape.Node]*string{}, types: slices.Clone(typed.DeducedParseableType.Schema.Types)}
+	b := &typeBuilder{names: map[*schema.Node]*string{}, types: slices.Clone(typed.DeducedParseableType.Schema.Types)}
 	ref := b.refTo(root)
 
 	return typed.ParseableType{TypeRef: ref, Schema: &smd.Schema{Types: b.types}}
@@ -27,16 +27,16 @@ func mergeType(root *shape.Node, own object.Ownership) typed.ParseableType {
 
 type typeBuilder struct {
 	// names holds the types so far, since a schema can contain itself.
-	names map[*shape.Node]*string
+	names map[*schema.Node]*string
 	types []smd.TypeDef
 }
 
-func (b *typeBuilder) refTo(n *shape.Node) smd.TypeRef {
+func (b *typeBuilder) refTo(n *schema.Node) smd.TypeRef {
 	if n == ownedWhole {
 		return smd.TypeRef{NamedType: new("__untyped_atomic_")}
 	}
 
-	if n.Form != shape.Struct && n.Form != shape.Map && n.Form != shape.List {
+	if n.Form != schema.Struct && n.Form != schema.Map && n.Form != schema.List {
 		return typed.DeducedParseableType.TypeRef
 	}
 
@@ -50,8 +50,8 @@ func (b *typeBuilder) refTo(n *shape.Node) smd.TypeRef {
 	return smd.TypeRef{NamedType: b.names[n]}
 }
 
-func (b *typeBuilder) atomOf(n *shape.Node) smd.Atom {
-	if n.Form == shape.List {
+func (b *typeBuilder) atomOf(n *schema.Node) smd.Atom {
+	if n.Form == schema.List {
 		list := &smd.List{ElementType: b.refTo(n.Item()), ElementRelationship: smd.Atomic, Keys: n.Keys}
 		if n.Set || len(n.Keys) > 0 {
 			list.ElementRelationship = smd.Associative
@@ -74,32 +74,32 @@ func (b *typeBuilder) atomOf(n *shape.Node) smd.Atom {
 }
 
 // ownedWhole describes a field of a kind with no schema below which nobody owns anything.
-var ownedWhole = &shape.Node{Form: shape.Unknown, Atomic: true}
+var ownedWhole = &schema.Node{Form: schema.Unknown, Atomic: true}
 
 // withOwnedFields describes a kind with no schema by what the managers of one object own.
-func withOwnedFields(root *shape.Node, own object.Ownership) *shape.Node {
+func withOwnedFields(root *schema.Node, own object.Ownership) *schema.Node {
 	all := object.NewSet()
 	for _, h := range own {
 		all = all.Union(h.Set)
 	}
 
-	described := &shape.Node{Form: shape.Struct, Fields: schemaOfOwned(all).Fields}
-	maps.DeleteFunc(described.Fields, func(_ string, field *shape.Node) bool { return field == ownedWhole })
+	described := &schema.Node{Form: schema.Struct, Fields: schemaOfOwned(all).Fields}
+	maps.DeleteFunc(described.Fields, func(_ string, field *schema.Node) bool { return field == ownedWhole })
 	maps.Copy(described.Fields, root.Fields)
 
 	return described
 }
 
 // schemaOfOwned describes a value by the fields, items or members that are owned below it.
-func schemaOfOwned(owned *fieldpath.Set) *shape.Node {
-	node := &shape.Node{Form: shape.Struct, Fields: map[string]*shape.Node{}}
+func schemaOfOwned(owned *fieldpath.Set) *schema.Node {
+	node := &schema.Node{Form: schema.Struct, Fields: map[string]*schema.Node{}}
 	inItems := object.NewSet()
 
 	for e := range owned.Members.All() {
 		if e.FieldName != nil {
 			node.Fields[*e.FieldName] = ownedWhole
 		} else if e.Value != nil {
-			return &shape.Node{Form: shape.List, Set: true}
+			return &schema.Node{Form: schema.List, Set: true}
 		}
 	}
 
@@ -114,7 +114,7 @@ func schemaOfOwned(owned *fieldpath.Set) *shape.Node {
 	}
 
 	if node.Keys != nil {
-		return &shape.Node{Form: shape.List, Keys: node.Keys, Elem: schemaOfOwned(inItems)}
+		return &schema.Node{Form: schema.List, Keys: node.Keys, Elem: schemaOfOwned(inItems)}
 	}
 
 	return node

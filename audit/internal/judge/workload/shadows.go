@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // envSource is one member of an envFrom list.

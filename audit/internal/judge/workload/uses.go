@@ -5,7 +5,7 @@ package workload
 import (
 	"slices"
 
-	"github.com/driftaudit/driftaudit/internal/object"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
 // Use is an object that a workload refers to.

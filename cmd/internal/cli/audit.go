@@ -1,0 +1,265 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/driftaudit/driftaudit/audit"
+	"github.com/driftaudit/driftaudit/internal/config"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/document"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/printable"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// auditor holds the flags that all audits share, and is their pipeline: audit, report, publish.
+type auditor struct {
+	*connection
+	out       *output
+	publisher *publisher
+
+	// request is filled in by the flags, and then by each command.
+	request    request.Request
+	kinds      string
+	configFile string
+	dead       []string
+	// checkouts and destinations are as the flags give them.
+	checkouts, destinations []string
+}
+
+func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
+	u := &auditor{connection: a.newConnection(cmd), out: a.newOutput(cmd), kinds: "all"}
+	u.publisher = u.newPublisher(cmd)
+
+	req := &u.request
+	req.Command, req.Local.Stdin, req.Cluster.Stdin, req.Cluster.Connect = command, &document.Replay{Reader: a.Stdin}, a.Stdin, u.restConfig
+
+	flags := cmd.Flags()
+	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil, "Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")
+	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Leave out this `KIND[.GROUP]`, and record it as not audited (repeatable)")
+
+	if command != request.Preview {
+		flags.StringVar(&u.kinds, "kinds", u.kinds, "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
+		flags.StringArrayVar(&u.dead, "dead", nil, "A field manager known to be gone (repeatable)")
+	}
+
+	if command == request.Release || command == request.GitOps {
+		flags.Func("skip-release", "Leave out this Helm release, given as `NAMESPACE/NAME`, such as the one that is installing this Job", u.skipRelease)
+	}
+
+	// These two have no findings that anyone wrote.
+	if command != request.Trace && command != request.Prune {
+		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil, "Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
+	}
+
+	flags.StringVar(&req.OwnerLabel, "owner-label", "", "Take each finding's owner from the label of this `KEY` on its object, its release or its namespace")
+	flags.StringVar(&u.configFile, "config", "", "File of exemptions, writers and dead managers")
+	flags.IntVar(&req.Cluster.Limits.Concurrency, "concurrency", cluster.DefaultConcurrency, "Most requests in flight")
+	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
+
+	return u
+}
+
+func (u *auditor) skipRelease(given string) error {
+	namespace, name, _ := strings.Cut(given, "/")
+	if namespace == "" || name == "" {
+		return errors.New("it is not NAMESPACE/NAME")
+	}
+
+	u.request.SkipRelease = source.ReleaseID{Namespace: namespace, Name: name}
+
+	return nil
+}
+
+// steps are one command's part in the pipeline.
+type steps struct {
+	// prepare checks the command's own flags, and completes the request.
+	prepare func(*request.Request) error
+	// finish, if set, sees the result before it is written.
+	finish func(*result.Result) error
+}
+
+func (u *auditor) checkFlags() (err error) {
+	req := &u.request
+	limits := &req.Cluster.Limits
+
+	if req.ReleaseStorage, err = request.StorageOf(u.Getenv("HELM_DRIVER")); err != nil {
+		return err
+	}
+
+	switch {
+	case u.kinds != "all" && u.kinds != "standard":
+		return fmt.Errorf("--kinds %q is not all or standard", u.kinds)
+	case !slices.Contains([]string{"", report.UnmanagedAll, report.UnmanagedUsed}, req.Unmanaged):
+		return fmt.Errorf("--unmanaged %q is not all or used", req.Unmanaged)
+	case limits.Concurrency < 1 || limits.QPS < 0 || u.timeout < 0:
+		return errors.New("--concurrency must be at least 1, and --qps and --timeout cannot be negative")
+	case req.OwnerLabel != "" && len(validation.IsQualifiedName(req.OwnerLabel)) > 0:
+		return fmt.Errorf("--owner-label %q is not the key of a label", req.OwnerLabel)
+	case slices.Contains(u.dead, "") || slices.Contains(req.Exclude, ""):
+		return errors.New("--dead and --exclude-kind need a name")
+	}
+
+	req.StandardKinds = u.kinds == "standard"
+	req.Now, req.Log = u.Now(), u.log
+	limits.RequestTimeout, err = u.timeoutPerRequest()
+	u.out.knowsNew = u.publisher.record
+
+	return cmp.Or(err, u.fromHelm(), u.readCheckouts(), u.readDestinations(), u.out.check(), u.publisher.check(len(req.Cluster.Dumps) > 0))
+}
+
+func (u *auditor) loadSettings() error {
+	if u.configFile != "" {
+		settings, err := config.Load(u.configFile, u.Stdin)
+		if err != nil {
+			return err
+		}
+
+		u.request.Settings = *settings
+	}
+
+	byOwner := slices.ContainsFunc(u.request.Settings.Exemptions, func(e config.Exemption) bool { return e.Owner != "" })
+	if byOwner && u.request.OwnerLabel == "" {
+		u.log.Warn().Msg("an exemption by owner matches nothing without --owner-label")
+	}
+
+	u.request.Settings.DeadManagers = slices.Concat(u.dead, u.request.Settings.DeadManagers)
+
+	return nil
+}
+
+func (u *auditor) run(ctx context.Context, command steps) error {
+	if err := u.checkFlags(); err != nil {
+		return err
+	}
+
+	if err := u.loadSettings(); err != nil {
+		return err
+	}
+
+	u.request.Namespace = u.namespace()
+	if err := command.prepare(&u.request); err != nil {
+		return err
+	}
+
+	hasNoLabels := slices.Contains([]request.Command{request.Manifests, request.Managers, request.Trace}, u.request.Command)
+	if u.out.filter.Selector != "" && hasNoLabels {
+		return errors.New("-l selects releases and GitOps targets, and this command has neither")
+	}
+
+	r, err := u.audit(ctx)
+	if err != nil {
+		return err
+	}
+
+	var failures []error
+	if command.finish != nil {
+		failures = append(failures, command.finish(r))
+	}
+
+	return u.deliver(ctx, r, failures)
+}
+
+func (u *auditor) audit(ctx context.Context) (*result.Result, error) {
+	ctx, cancel := u.withTimeout(ctx)
+	defer cancel()
+
+	clearProgress := u.showProgress()
+	defer clearProgress()
+
+	return audit.Execute(ctx, u.request)
+}
+
+// deliver writes and publishes a result. Whatever fails on the way, the report is still written in full.
+func (u *auditor) deliver(ctx context.Context, r *result.Result, failures []error) error {
+	failures = append(failures, u.publisher.markNew(ctx, r))
+	u.out.complete(r)
+	u.warnOfPrimary(r)
+	r = u.out.narrow(r)
+
+	failures = append(failures, u.out.write(r)...)
+	failures = append(failures, u.publisher.publish(ctx, r, u.out, u.scope(), u.request.Now)...)
+
+	return u.out.exit(r, append(failures, u.publisher.terminate(r, failures)))
+}
+
+// warnOfPrimary says when the hosting view's Deployment was picked from several.
+func (u *auditor) warnOfPrimary(r *result.Result) {
+	picked := slices.DeleteFunc(slices.Clone(r.Targets), func(t report.Target) bool {
+		others := slices.ContainsFunc(t.Objects, func(o report.Object) bool {
+			return object.RefOf(o).GroupKind() == object.Deployment && o.Name != t.Deployment
+		})
+
+		return t.Deployment == "" || !others || u.request.Deployment != ""
+	})
+
+	switch {
+	case len(picked) == 0:
+	case !r.MultiTarget && u.request.Command != request.GitOps:
+		u.log.Warn().Msg(printable.Line("Deployment " + picked[0].Deployment + " was picked from several as the primary one; name it with --deployment"))
+	case slices.ContainsFunc(u.out.destinations, destination.isHosting):
+		u.log.Warn().Int("targets", len(picked)).Msg("the primary Deployment was picked from several: it is the manifest's first")
+	}
+}
+
+// scope names what was audited, so that the metrics of different audits do not replace each other.
+func (u *auditor) scope() string {
+	namespace, name := u.request.Namespace, u.request.Name
+	if u.request.AllNamespaces {
+		namespace = "*"
+	}
+
+	if u.request.Command == request.Trace {
+		name = ""
+	}
+
+	return strings.Trim(namespace+"/"+name, "/")
+}
+
+func (u *auditor) addLocalFlags(cmd *cobra.Command) {
+	local := &u.request.Local
+	cmd.Flags().StringArrayVarP(&local.Files, "filename", "f", nil, "Rendered manifests: a file, a folder, or - for standard input (repeatable)")
+	cmd.Flags().StringArrayVarP(&local.Kustomizations, "kustomize", "k", nil, "Build the kustomization in this folder")
+}
+
+// checkInputs refuses more than one source of truth, and two readers of standard input.
+func (u *auditor) checkInputs() error {
+	local := &u.request.Local
+	local.Kustomizations = slices.DeleteFunc(local.Kustomizations, func(dir string) bool { return dir == "" })
+
+	// Only beside all releases do several sources add up.
+	addsUp := u.request.Command == request.Release
+	if last := len(local.Kustomizations) - 1; last > 0 && !addsUp {
+		local.Kustomizations = local.Kustomizations[last:]
+		u.log.Warn().Msg("only the last -k counts, unless it is with -A")
+	}
+
+	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""}, func(given bool) bool { return !given })
+
+	upgrade := u.request.Upgrade
+	files := slices.Concat(local.Files, local.Values, upgrade.ValueFiles, upgrade.Manifests.Files, u.request.Cluster.Dumps, u.request.AuditLogs, []string{u.configFile})
+
+	for _, move := range u.request.Moves {
+		files = append(files, move.Local.Files...)
+	}
+
+	switch {
+	case len(sources) > 1 && !addsUp:
+		return errors.New("give only one of -f, -k and --chart")
+	case len(slices.DeleteFunc(files, func(name string) bool { return name != "-" })) > 1:
+		return errors.New("only one input can come from standard input")
+	}
+
+	return nil
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftaudit/driftaudit/cmd/internal/output/format"
+	"github.com/driftaudit/driftaudit/cmd/internal/output/saved"
+	"github.com/driftaudit/driftaudit/internal/config"
+)
+
+func (a *app) newExemptions() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "exemptions [FILE]...",
+		Short: "Write starter exemptions for the findings of a report",
+		Long: `Write a configuration file with one narrow exemption for each finding of a report or pod log.
+They expire, so that what was there on the first night gets looked at.`,
+		Example: "  driftaudit -A -o json=first-night.json\n  driftaudit exemptions first-night.json > driftaudit.yaml",
+	}
+	days := cmd.Flags().Int("days", 90, "Let the exemptions expire after this many days")
+	cmd.RunE = func(_ *cobra.Command, files []string) error {
+		if *days < 1 {
+			return errors.New("--days must be at least 1")
+		}
+
+		r, err := saved.Load(files, a.Stdin)
+		if err != nil {
+			return err
+		}
+
+		if len(r.Refusals) > 0 || r.Truncated {
+			a.log.Warn().Msg("the report is refused in part or cut short, so these exemptions may not cover everything")
+		}
+
+		return writeExemptions(a.Stdout, config.Starter(r.Report, a.Now().AddDate(0, 0, *days)))
+	}
+
+	return cmd
+}
+
+// writeExemptions encodes one at a time, since there may be tens of thousands.
+func writeExemptions(out io.Writer, c *config.Config) error {
+	if len(c.Exemptions) == 0 {
+		return format.WriteYAML(out, "", c)
+	}
+
+	w := bufio.NewWriter(out)
+	_, err := w.WriteString("exemptions:\n")
+
+	for i := 0; i < len(c.Exemptions) && err == nil; i++ {
+		err = format.WriteYAML(w, "  ", c.Exemptions[i:i+1])
+	}
+
+	return errors.Join(err, w.Flush())
+}

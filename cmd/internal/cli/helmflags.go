@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+
+	"github.com/driftaudit/driftaudit/internal/model/source"
+)
+
+// upgradeFlags are those of helm upgrade.
+type upgradeFlags struct {
+	source.Upgrade
+	devel bool
+	// ofChart are those that only mean something with a chart.
+	ofChart *pflag.FlagSet
+}
+
+// These change nothing that a preview can tell. They are taken so that a command line can be copied.
+var (
+	idleSwitches = []string{
+		"atomic", "cleanup-on-fail", "create-namespace", "debug", "disable-openapi-validation", "dry-run", "hide-notes", "hide-secret",
+		"render-subchart-notes", "rollback-on-failure", "wait", "wait-for-jobs",
+	}
+	idleSettings = []string{"description", "history-max", "labels"}
+)
+
+var downloadFlags = []string{
+	"version", "devel", "repo", "username", "password", "ca-file", "cert-file", "key-file", "insecure-skip-tls-verify", "plain-http", "pass-credentials",
+}
+
+// helmsNames are Helm's names for flags that have another here.
+var helmsNames = map[string]string{
+	"force": "force-replace", "kube-context": "context", "kube-token": "token", "kube-apiserver": "server", "kube-as-user": "as",
+	"kube-as-group": "as-group", "kube-ca-file": "certificate-authority", "kube-tls-server-name": "tls-server-name",
+}
+
+func (u *upgradeFlags) addTo(flags *pflag.FlagSet) {
+	u.ofChart = u.chartFlags()
+
+	all := pflag.NewFlagSet("helm", pflag.ContinueOnError)
+	all.AddFlagSet(u.ofChart)
+	all.StringVar(&u.PostRenderer, "post-renderer", "", "Pass the output through this program, or this Helm 4 plugin")
+	all.StringArrayVar(&u.PostRendererArgs, "post-renderer-args", nil, "An argument for the post-renderer (repeatable)")
+	all.StringVar(&u.ServerSide, "server-side", "auto", "Apply on the server: true, false, or auto for the release's own method")
+	all.BoolVar(&u.TakeOwnership, "take-ownership", false, "Take over objects that exist and are not the release's")
+	all.BoolVar(&u.ForceConflicts, "force-conflicts", false, "Win the conflicts of a server-side apply")
+	all.BoolVar(&u.ForceReplace, "force-replace", false, "Replace each object, as --force does in Helm 3; both names are taken")
+	all.BoolVarP(&u.Install, "install", "i", false, "If there is no such release, preview its install")
+	all.BoolVar(&u.NoHooks, "no-hooks", false, "Run no hooks")
+
+	for _, name := range slices.Concat(idleSwitches, idleSettings) {
+		all.String(name, "", "Has no bearing on a preview")
+		all.Lookup(name).Hidden = true
+
+		if slices.Contains(idleSwitches, name) {
+			all.Lookup(name).NoOptDefVal = "true"
+		}
+	}
+
+	all.VisitAll(func(f *pflag.Flag) { f.Annotations = map[string][]string{helmFlag: {"true"}} })
+
+	flags.AddFlagSet(all)
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(cmp.Or(helmsNames[name], name))
+	})
+}
+
+func (u *upgradeFlags) chartFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("chart", pflag.ContinueOnError)
+	flags.StringSliceVarP(&u.ValueFiles, "values", "f", nil, "A values file, a URL, or - (repeatable)")
+	flags.StringArrayVar(&u.Set, "set", nil, "Set values, as `KEY=VALUE`,… (repeatable)")
+	flags.StringArrayVar(&u.SetString, "set-string", nil, "Set values as text, as `KEY=VALUE`,… (repeatable)")
+	flags.StringArrayVar(&u.SetFile, "set-file", nil, "Set values from files, as `KEY=FILE`,… (repeatable)")
+	flags.StringArrayVar(&u.SetJSON, "set-json", nil, "Set values in JSON, as `KEY=JSON`,… (repeatable)")
+	flags.StringArrayVar(&u.SetLiteral, "set-literal", nil, "Set one value exactly as written, as `KEY=VALUE` (repeatable)")
+	flags.BoolVar(&u.ReuseValues, "reuse-values", false, "Start from the release's values, with its old chart's defaults")
+	flags.BoolVar(&u.ResetValues, "reset-values", false, "Start from the chart's defaults")
+	flags.BoolVar(&u.ResetThenReuse, "reset-then-reuse-values", false, "Start from the release's values, with the new chart's defaults")
+	flags.BoolVar(&u.SkipSchema, "skip-schema-validation", false, "Do not hold the values against the chart's schema")
+	flags.BoolVar(&u.SkipCRDs, "skip-crds", false, "At an install, leave out the chart's crds folder")
+
+	how := &u.Download
+	flags.StringVar(&how.Version, "version", "", "The chart's version, or a range (default: the newest)")
+	flags.BoolVar(&u.devel, "devel", false, "Count prereleases as versions")
+	flags.StringVar(&how.Repository, "repo", "", "The URL of the chart's repository")
+	flags.StringVar(&how.Username, "username", "", "The user for the repository or registry")
+	flags.StringVar(&how.Password, "password", "", "That user's password")
+	flags.StringVar(&how.CAFile, "ca-file", "", "The certificate authority of the repository or registry")
+	flags.StringVar(&how.CertFile, "cert-file", "", "A client certificate for it")
+	flags.StringVar(&how.KeyFile, "key-file", "", "That certificate's key")
+	flags.BoolVar(&how.Insecure, "insecure-skip-tls-verify", false, "Do not check the certificate of the repository or registry")
+	flags.BoolVar(&how.PlainHTTP, "plain-http", false, "Reach the registry without TLS")
+	flags.BoolVar(&how.PassCredentials, "pass-credentials", false, "Send the password to other hosts that the repository points to")
+
+	return flags
+}
+
+func (u *upgradeFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
+	var needsChart []string
+
+	_, err := os.Stat(u.Chart)
+	isOnDisk := err == nil
+
+	flags.Visit(func(f *pflag.Flag) {
+		if slices.Contains(idleSwitches, f.Name) || slices.Contains(idleSettings, f.Name) {
+			log.Warn().Msgf("--%s has no bearing on a preview", f.Name)
+		}
+
+		if isOnDisk && slices.Contains(downloadFlags, f.Name) {
+			log.Warn().Msgf("--%s has no effect on a chart that is on disk", f.Name)
+		}
+
+		if u.ofChart.Lookup(f.Name) != nil {
+			needsChart = append(needsChart, f.Name)
+		}
+	})
+
+	if u.devel {
+		u.Download.Version = cmp.Or(u.Download.Version, ">0.0.0-0")
+	}
+
+	switch {
+	case (u.Chart != "") == u.Manifests.Given():
+		return errors.New("give a CHART, or --manifests in its place")
+	case u.Chart == "" && len(needsChart) > 0:
+		return fmt.Errorf("--%s needs a CHART, and does not go with --manifests", needsChart[0])
+	case !slices.Contains([]string{"auto", "true", "false"}, u.ServerSide):
+		return fmt.Errorf("--server-side %q is not true, false or auto", u.ServerSide)
+	case u.ForceConflicts && u.ForceReplace:
+		return errors.New("--force-conflicts does not go with --force-replace")
+	case u.PostRenderer == "" && len(u.PostRendererArgs) > 0:
+		return errors.New("--post-renderer-args needs --post-renderer")
+	}
+
+	return nil
+}

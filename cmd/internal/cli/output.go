@@ -1,0 +1,260 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2/maybe"
+	"github.com/spf13/cobra"
+
+	"github.com/driftaudit/driftaudit/cmd/internal/output/format"
+	"github.com/driftaudit/driftaudit/cmd/internal/output/publish"
+	"github.com/driftaudit/driftaudit/cmd/internal/output/saved"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// output holds the flags that say where a report goes and what it means for the exit code.
+type output struct {
+	*app
+	specs, labels            []string
+	gate                     result.Gate
+	filter                   result.Filter
+	baselineFile, notifyFile string
+	// byDefault is the format when none is given and standard output is no terminal.
+	byDefault string
+	isDefault bool
+	// knowsNew means that something other than --baseline tells which findings are new.
+	knowsNew bool
+
+	baseline *result.Result
+
+	destinations []destination
+}
+
+// destination is a format and a file, which is empty for standard output.
+type destination struct{ format, file string }
+
+func (d destination) isHosting() bool { return d.format == "hosting" }
+
+func (a *app) newOutput(cmd *cobra.Command) *output {
+	o := &output{app: a, byDefault: "hosting"}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&o.specs, "output", "o", nil,
+		"Write the report as `FORMAT[=FILE]`: "+strings.Join(format.Names(), ", ")+" (repeatable; default text on a terminal, else hosting)")
+	flags.StringSliceVar((*[]string)(&o.gate), "fail-on", nil, "Exit 3 when such a finding stands: any, new, changed, a severity (or higher) or a type")
+	flags.StringArrayVar(&o.labels, "label", nil, "Copy `KEY=VALUE` to the report's labels (repeatable)")
+	flags.StringVar(&o.baselineFile, "baseline", "", "An earlier report; findings that it lacks are new")
+	flags.StringVar((*string)(&o.filter.Severity), "severity", "", "Show only findings of this severity or higher: low, medium or high")
+	flags.StringSliceVar(&o.filter.Only, "only", nil, "Show only findings that are new, changed or of this type (repeatable)")
+	flags.StringVarP(&o.filter.Selector, "selector", "l", "", "Show only the releases and GitOps targets that have these labels")
+	flags.StringSliceVar(&o.filter.Include, "include-namespace", nil, "Show only namespaces that match this `PATTERN`, in which * is any text (repeatable)")
+	flags.StringSliceVar(&o.filter.Exclude, "exclude-namespace", nil, "Leave out namespaces that match this `PATTERN` (repeatable)")
+	flags.StringVar(&o.notifyFile, "notify-url-file", "", "Post a message about refusals and new or changed findings to the Slack or Mattermost URL in this `FILE`")
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(format.Names(), cobra.ShellCompDirectiveNoFileComp))
+
+	return o
+}
+
+func (o *output) check() error {
+	if len(o.specs) == 0 && o.OutTerminal {
+		o.specs = []string{"text"}
+	} else if len(o.specs) == 0 {
+		o.specs, o.isDefault = []string{o.byDefault}, true
+	}
+
+	for _, spec := range o.specs {
+		name, file, toFile := strings.Cut(spec, "=")
+		if _, ok := format.Lookup(name); !ok || toFile && file == "" {
+			return fmt.Errorf("-o %q is not FORMAT or FORMAT=FILE; the formats are %s", spec, strings.Join(format.Names(), ", "))
+		}
+
+		if file == "-" {
+			file = ""
+		} else if toFile && slices.ContainsFunc(o.destinations, func(d destination) bool { return d.file == file }) {
+			return fmt.Errorf("-o names the file %s twice", file)
+		}
+		o.destinations = append(o.destinations, destination{name, file})
+	}
+	// The hosting lines come last.
+	slices.SortStableFunc(o.destinations, func(a, b destination) int {
+		return strings.Count(a.format, "hosting") - strings.Count(b.format, "hosting")
+	})
+
+	for _, label := range o.labels {
+		if key, _, ok := strings.Cut(label, "="); !ok || key == "" {
+			return errors.New("--label needs KEY=VALUE")
+		}
+	}
+
+	if err := cmp.Or(o.gate.Check(), o.filter.Check()); err != nil {
+		return err
+	}
+
+	return o.loadBaseline()
+}
+
+func (o *output) loadBaseline() (err error) {
+	if o.baselineFile == "" {
+		if flag := o.needsBaseline(); flag != "" && !o.knowsNew {
+			return errors.New(flag + " needs --baseline or --record")
+		}
+
+		return nil
+	}
+
+	if o.baseline, err = saved.Load([]string{o.baselineFile}, o.Stdin); err == nil && o.baseline.Narrowed != nil {
+		o.log.Warn().Msg("filters have narrowed the baseline, so what they left out counts as new")
+	}
+
+	return err
+}
+
+// needsBaseline names a flag that means nothing without one, or gives "".
+func (o *output) needsBaseline() string {
+	if i := slices.IndexFunc(o.gate, result.IsAboutBaseline); i >= 0 {
+		return "--fail-on " + o.gate[i]
+	}
+
+	if i := slices.IndexFunc(o.filter.Only, result.IsAboutBaseline); i >= 0 {
+		return "--only " + o.filter.Only[i]
+	}
+
+	if o.notifyFile != "" {
+		return "--notify-url-file"
+	}
+
+	return ""
+}
+
+// narrow gives what the filters leave of a result.
+func (o *output) narrow(whole *result.Result) *result.Result {
+	shown := o.filter.Apply(whole)
+	if len(shown.Targets) == 0 && len(whole.Targets) > 0 {
+		o.log.Warn().Msg("the filters match no target")
+	}
+
+	return shown
+}
+
+func (o *output) notify(ctx context.Context, r *result.Result, timeout time.Duration) error {
+	if o.notifyFile == "" {
+		return nil
+	}
+
+	return publish.Notify(ctx, o.notifyFile, timeout, format.Chat(r))
+}
+
+// rewrite is the end of the commands that read saved reports.
+func (o *output) rewrite(ctx context.Context, r *result.Result) error {
+	switch {
+	case r.Narrowed != nil && o.isDefault:
+		o.destinations = []destination{{format: "text"}}
+	case r.Narrowed != nil && slices.ContainsFunc(o.destinations, destination.isHosting):
+		return errors.New("filters have narrowed this report, and a reader of hosting lines would take what they left out for clean; choose another format")
+	}
+
+	o.complete(r)
+	shown := o.narrow(r)
+
+	ctx, cancel := context.WithTimeout(ctx, defaultDeliveryTimeout)
+	defer cancel()
+
+	return o.exit(shown, append(o.write(shown), o.notify(ctx, shown, defaultAttemptTimeout)))
+}
+
+// complete adds the labels and marks what the baseline lacks.
+func (o *output) complete(r *result.Result) {
+	r.Finish()
+
+	for _, label := range o.labels {
+		key, value, _ := strings.Cut(label, "=")
+		r.Labels[key] = value
+	}
+
+	if o.baseline != nil {
+		r.MarkNew(result.SeenIn(o.baseline.Report))
+	}
+}
+
+// write writes the report to each destination, and goes on past one that fails.
+func (o *output) write(r *result.Result) (failures []error) {
+	if readsIt := o.OutTerminal && slices.Contains(o.destinations, destination{format: "text"}); !readsIt {
+		for _, message := range format.Refusals(r.Report) {
+			o.logError(message)
+		}
+	}
+
+	for _, d := range o.destinations {
+		failures = append(failures, o.writeTo(d, r))
+	}
+
+	return failures
+}
+
+// exit logs what could not be delivered, and gives the run's exit code.
+func (o *output) exit(r *result.Result, failures []error) error {
+	code := exitMeasured
+	if r.Verdict == report.Refused {
+		code = exitFailed
+	} else if o.gate.Trips(r) {
+		code = exitMatched
+	}
+
+	said := map[string]bool{}
+	for _, err := range failures {
+		if err == nil {
+			continue
+		}
+
+		if advice := refusal.Of(err).Advice; !said[advice] {
+			o.logError(advice)
+			said[advice], code = true, exitFailed
+		}
+	}
+
+	return exitCode(code)
+}
+
+func (o *output) writeTo(d destination, r *result.Result) error {
+	var data bytes.Buffer
+
+	wantsColor := d.file == "" && o.OutTerminal && o.Getenv("NO_COLOR") == "" && o.Getenv("TERM") != "dumb"
+
+	write, _ := format.Lookup(d.format)
+	if err := write(&data, r, format.Options{Color: wantsColor, Width: o.width(d.file != "")}); err != nil {
+		return err
+	}
+
+	if d.file != "" {
+		return writeFile(d.file, data.Bytes(), 0o644)
+	}
+
+	if _, err := data.WriteTo(o.Stdout); err != nil {
+		return refusal.File("write to", "standard output", err)
+	}
+
+	return nil
+}
+
+// writeFile replaces a file atomically. A device, a pipe or a link is written through instead.
+func writeFile(name string, data []byte, mode os.FileMode) error {
+	write := maybe.WriteFile
+	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
+		write = os.WriteFile
+	}
+
+	if err := write(name, data, mode); err != nil {
+		return refusal.File("write", name, err)
+	}
+
+	return nil
+}

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftaudit/driftaudit/cmd/internal/output/format"
+	"github.com/driftaudit/driftaudit/cmd/internal/output/publish"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/printable"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// publisher holds the flags that attach a report to deployment records.
+type publisher struct {
+	*connection
+	record                        bool
+	recordNamespace               string
+	history                       int
+	postURL, tokenFile, gateway   string
+	terminationLog                string
+	attemptTimeout, totalDeadline time.Duration
+
+	recorder *publish.Recorder
+}
+
+const (
+	terminationLog = "/dev/termination-log"
+
+	defaultAttemptTimeout  = 5 * time.Second
+	defaultDeliveryTimeout = 25 * time.Second
+)
+
+func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
+	p := &publisher{connection: c}
+	flags := cmd.Flags()
+	flags.BoolVar(&p.record, "record", false, "Keep the report in a ConfigMap for each target and revision; the only write to the cluster")
+	flags.IntVar(&p.history, "record-history", 10, "How many revisions of each target to keep records of")
+	addRecordNamespace(cmd, &p.recordNamespace)
+	flags.StringVar(&p.postURL, "post-url", "", "Post the JSON report to this URL")
+	flags.StringVar(&p.tokenFile, "post-token-file", "", "File that holds the bearer token for --post-url")
+	flags.StringVar(&p.gateway, "pushgateway", "", "Push the metrics to the Pushgateway at this URL")
+	flags.DurationVar(&p.attemptTimeout, "post-timeout", defaultAttemptTimeout, "Give up on one attempt to record, post or push after this long")
+	flags.DurationVar(&p.totalDeadline, "delivery-timeout", defaultDeliveryTimeout, "Give up on the record, the post, the push or the message after this long; each has its own time")
+	flags.StringVar(&p.terminationLog, "termination-log", terminationLog, "Write a short verdict to this file; the default is used only where it exists")
+
+	return p
+}
+
+func addRecordNamespace(cmd *cobra.Command, into *string) {
+	cmd.Flags().StringVar(into, "record-namespace", "", "Where records are kept (default: the pod's own namespace or, outside a pod, the audited one)")
+}
+
+func (p *publisher) check(fromDump bool) error {
+	var errs []error
+	for flag, address := range map[string]string{"--post-url": p.postURL, "--pushgateway": p.gateway} {
+		if address != "" {
+			errs = append(errs, publish.CheckURL(flag, address))
+		}
+	}
+
+	if p.recordNamespace != "" {
+		errs = append(errs, object.CheckNamespace(p.recordNamespace))
+	}
+
+	switch {
+	case p.record && fromDump:
+		return errors.New("--record needs a connection, so it does not go with --from")
+	case p.tokenFile != "" && p.postURL == "":
+		return errors.New("--post-token-file needs --post-url")
+	case p.history < 1 || p.attemptTimeout <= 0 || p.totalDeadline <= 0:
+		return errors.New("--record-history, --post-timeout and --delivery-timeout must be above 0")
+	}
+
+	return cmp.Or(errs...)
+}
+
+// newRecorder makes the one client that writes. fixed is --record-namespace.
+func (c *connection) newRecorder(fixed string, timeout time.Duration) (*publish.Recorder, error) {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	// A pod that was given a kubeconfig may be looking at another cluster than its own.
+	if own, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil && config.BearerTokenFile != "" && c.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+		fixed = cmp.Or(fixed, strings.TrimSpace(string(own)))
+	}
+	fallback := c.contextNamespace()
+
+	return publish.NewRecorder(config, func(t report.Target) string { return cmp.Or(fixed, t.Namespace, fallback) }, timeout)
+}
+
+// inOwnTime runs one delivery. It outlives the audit's context, so that a run that was stopped can still say so.
+func inOwnTime(ctx context.Context, limit time.Duration, deliver func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	defer cancel()
+
+	return refusal.Guard(func() error { return deliver(ctx) })
+}
+
+// markNew takes the last records for the baseline.
+func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
+	if !p.record {
+		return nil
+	}
+
+	if p.recorder, err = p.newRecorder(p.recordNamespace, p.attemptTimeout); err != nil {
+		return err
+	}
+
+	var warned sync.Map
+
+	p.recorder.History, p.recorder.Now = p.history, p.Now
+	p.recorder.Warn = func(message string) {
+		if _, again := warned.LoadOrStore(message, true); !again {
+			p.log.Warn().Msg(printable.Line(message))
+		}
+	}
+
+	// The other deliveries wait for this, and a pod that is being stopped has half a minute.
+	return inOwnTime(ctx, p.totalDeadline/2, func(ctx context.Context) error {
+		seen, err := p.recorder.Seen(ctx, r)
+		r.MarkNew(seen)
+
+		return err
+	})
+}
+
+// publish sends the report everywhere at once, so that one slow address does not starve the rest.
+func (p *publisher) publish(ctx context.Context, r *result.Result, out *output, scope string, started time.Time) []error {
+	sends := []func(context.Context) error{func(ctx context.Context) error { return out.notify(ctx, r, p.attemptTimeout) }}
+
+	if p.recorder != nil {
+		sends = append(sends, func(ctx context.Context) error { return p.recorder.Write(ctx, cmp.Or(r.Whole, r), started) })
+	}
+
+	if p.postURL != "" {
+		sends = append(sends, func(ctx context.Context) error {
+			return publish.Post(ctx, p.postURL, p.tokenFile, p.attemptTimeout, r.Report)
+		})
+	}
+
+	if p.gateway != "" {
+		sends = append(sends, func(ctx context.Context) error { return publish.Push(ctx, p.gateway, scope, p.attemptTimeout, r) })
+	}
+
+	errs := make([]error, len(sends))
+
+	var group sync.WaitGroup
+	for i, send := range sends {
+		group.Go(func() { errs[i] = inOwnTime(ctx, p.totalDeadline, send) })
+	}
+
+	group.Wait()
+
+	return errs
+}
+
+// maxTermination is the most that Kubernetes keeps of a termination message.
+const maxTermination = 4096
+
+// terminate leaves the verdict where kubectl describe shows it.
+func (p *publisher) terminate(r *result.Result, failures []error) error {
+	if _, err := os.Stat(p.terminationLog); p.terminationLog == "" || err != nil && p.terminationLog == terminationLog {
+		return nil // This is no pod.
+	}
+
+	lines := []string{format.Summary(r.Report)}
+	for _, err := range failures {
+		if err != nil {
+			lines = append(lines, refusal.Of(err).Advice)
+		}
+	}
+
+	lines = append(lines, format.Refusals(r.Report)...)
+	for _, t := range r.Targets {
+		if t.Verdict != report.Clean {
+			lines = append(lines, format.TargetName(t)+": "+string(t.Verdict))
+		}
+	}
+
+	message := ""
+	for _, line := range lines {
+		message += printable.Line(strings.ReplaceAll(line, "\n", " ")) + "\n"
+	}
+
+	if len(message) > maxTermination {
+		message = strings.ToValidUTF8(message[:maxTermination-len("…\n")], "") + "…\n"
+	}
+	// The kubelet mounts this one file, so it cannot be replaced.
+	if err := os.WriteFile(p.terminationLog, []byte(message), 0o644); err != nil {
+		return refusal.File("write", p.terminationLog, err)
+	}
+
+	return nil
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/driftaudit/driftaudit/cmd/internal/output/plan"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/render"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// remedyFlags ask for the scripts that undo or keep a release's edits.
+type remedyFlags struct{ plan, adopt string }
+
+func (f *remedyFlags) addTo(flags *pflag.FlagSet) {
+	flags.StringVar(&f.plan, "plan", "", "Write a script that undoes the edits to this `FILE`, for a person to review")
+	flags.StringVar(&f.adopt, "adopt", "", "Write a script to this `FILE` that prints values which declare the edits; --chart then only supplies the subcharts")
+}
+
+func (f *remedyFlags) prepare(req *request.Request) error {
+	req.Undo, req.Adopt = f.plan != "", f.adopt != ""
+
+	if req.Adopt {
+		req.AdoptChart, req.Local.Chart = req.Local.Chart, ""
+	}
+
+	switch {
+	case req.Adopt && (!req.NamesRelease || req.Local.Given() || len(req.Local.Values) > 0):
+		return errors.New("--adopt adds to the values of one release, so it needs --release, and does not go with -f, -k or --values")
+	case req.Undo && req.Local.Given():
+		return errors.New("--plan restores what Helm has recorded, so it does not go with -f, -k or --chart")
+	case req.Undo && f.plan == f.adopt:
+		return errors.New("--plan and --adopt name the same file")
+	}
+
+	return nil
+}
+
+func (f *remedyFlags) write(r *result.Result, isExempt func(report.Finding) bool) error {
+	return errors.Join(
+		writeScript(f.plan, r, func() []byte { return plan.Undo(r, isExempt) }),
+		writeScript(f.adopt, r, func() []byte { return plan.Adopt(r) }),
+	)
+}
+
+// newWorker makes the command by which this program runs a chart's templates in a second process.
+func (a *app) newWorker() *cobra.Command {
+	return &cobra.Command{
+		Use:    render.WorkerCommand,
+		Hidden: true,
+		RunE:   func(*cobra.Command, []string) error { return render.ServeTemplates(a.Stdin, a.Stdout) },
+	}
+}
+
+// exempting tells what the configuration exempts. A plan also asks about fields that are no findings, which go by their object's.
+func (u *auditor) exempting(r *result.Result) func(report.Finding) bool {
+	ofObject := map[object.Ref]report.Finding{}
+	for _, f := range slices.Concat(r.Findings, r.Notes) {
+		ofObject[object.RefOf(f.Object)] = f
+	}
+
+	return func(f report.Finding) bool {
+		known := ofObject[object.RefOf(f.Object)]
+		f.Target, f.Owner = cmp.Or(f.Target, known.Target), known.Owner
+
+		return u.request.Settings.Exempts(f, u.request.Now)
+	}
+}
+
+// checkScripts refuses filters beside a script, which would act on more than the report shows.
+func (u *auditor) checkScripts(files ...string) error {
+	if flags := u.out.filter.Flags(); len(flags) > 0 && cmp.Or(files...) != "" {
+		return fmt.Errorf("a script is for the whole audit, so it does not go with %s; narrow it with exemptions", flags[0])
+	}
+
+	return nil
+}
+
+// writeScript writes none where no file was named, or where part of the cluster is not known.
+func writeScript(file string, r *result.Result, script func() []byte) error {
+	if file == "" {
+		return nil
+	}
+
+	if r.Verdict == report.Refused {
+		return refusal.New(report.ReasonUnreadable, "No plan was written to %s, because the audit was refused.", file)
+	}
+
+	return writeFile(file, script(), 0o755)
+}

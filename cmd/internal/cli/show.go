@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftaudit/driftaudit/audit"
+	"github.com/driftaudit/driftaudit/cmd/internal/output/saved"
+	"github.com/driftaudit/driftaudit/internal/kube/cluster"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/request"
+	"github.com/driftaudit/driftaudit/internal/result"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// shower holds the flags of show.
+type shower struct {
+	*connection
+	out                                *output
+	recordNamespace, release, revision string
+	all                                bool
+}
+
+func (a *app) newShow() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "show [FILE]...",
+		Short: "Read saved reports, pod logs or records, and write them in any format",
+		Long: `Read JSON or YAML reports, or pod logs that hold ::hosting:: lines, check them,
+derive the verdict again, and write it in any format. Several are merged into
+one. With no file, read standard input. With --release or -A, read the records
+that --record kept. A report holds no labels, so -l asks the cluster for them.`,
+		Example: `  kubectl logs job/driftaudit | driftaudit show -n team-pay --severity high -o text
+  driftaudit show eu.log us.log -o html=fleet.html
+  driftaudit show -A --record-namespace driftaudit
+  driftaudit show -n shop --release shop --revision 4 --record-namespace driftaudit`,
+	}
+
+	s := &shower{connection: a.newConnection(cmd), out: a.newOutput(cmd)}
+	s.out.knowsNew = true
+
+	addRecordNamespace(cmd, &s.recordNamespace)
+	cmd.Flags().StringVar(&s.release, "release", "", "Read the record of this Helm release")
+	cmd.Flags().StringVar(&s.revision, "revision", "", "Read the record of this revision (default: the newest record)")
+	cmd.Flags().BoolVarP(&s.all, "all-namespaces", "A", false, "Read the newest record of every target")
+
+	cmd.RunE = func(cmd *cobra.Command, files []string) error { return s.run(cmd.Context(), files) }
+
+	return cmd
+}
+
+func (s *shower) run(ctx context.Context, files []string) error {
+	if err := errors.Join(s.fromHelm(), s.checkFlags(files), s.out.check()); err != nil {
+		return err
+	}
+
+	reading, cancel := s.withTimeout(ctx)
+	defer cancel()
+
+	r, err := s.read(reading, files)
+	if err == nil && s.out.filter.Selector != "" {
+		err = s.addLabels(reading, r)
+	}
+
+	if err != nil {
+		return err
+	}
+
+	hadNoBaseline := slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.FirstSeen.IsZero() })
+	if flag := s.out.needsBaseline(); flag != "" && s.out.baseline == nil && hadNoBaseline {
+		return errors.New(flag + " needs --baseline, since this report was made without one")
+	}
+
+	if !r.OutOfDateSince.IsZero() {
+		s.log.Warn().Time("since", r.OutOfDateSince).Msg("this record is out of date: a later audit was refused")
+	}
+
+	return s.out.rewrite(ctx, r)
+}
+
+func (s *shower) checkFlags(files []string) error {
+	if s.release == "" && s.namespaceGiven() {
+		if len(s.out.filter.Include) > 0 {
+			return errors.New("give -n or --include-namespace, which do the same here")
+		}
+
+		s.out.filter.Include = []string{s.namespace()}
+	}
+
+	switch {
+	case s.release != "" && (len(files) > 0 || s.all), s.release == "" && s.revision != "", s.all && len(files) > 0:
+		return errors.New("give files, -A, or --release with or without --revision")
+	case s.recordNamespace != "":
+		return object.CheckNamespace(s.recordNamespace)
+	}
+
+	return nil
+}
+
+func (s *shower) read(ctx context.Context, files []string) (*result.Result, error) {
+	if s.release == "" && !s.all {
+		return saved.Load(files, s.Stdin)
+	}
+
+	timeout, err := s.timeoutPerRequest()
+	if err != nil {
+		return nil, err
+	}
+
+	recorder, err := s.newRecorder(s.recordNamespace, timeout)
+	if err = cmp.Or(object.CheckNamespace(s.namespace()), err); err != nil {
+		return nil, err
+	}
+
+	if s.all {
+		return recorder.ReadAll(ctx)
+	}
+
+	return recorder.Read(ctx, string(request.Release), report.Target{Type: report.TargetHelm, Namespace: s.namespace(), Name: s.release}, s.revision)
+}
+
+// addLabels asks the cluster for those of a report's targets.
+func (s *shower) addLabels(ctx context.Context, r *result.Result) error {
+	storage, errStorage := request.StorageOf(s.Getenv("HELM_DRIVER"))
+	timeout, errTimeout := s.timeoutPerRequest()
+
+	if err := cmp.Or(errStorage, errTimeout); err != nil {
+		return err
+	}
+
+	if slices.ContainsFunc(r.Targets, func(t report.Target) bool { return t.Cluster != "" && !result.IsScope(t) }) {
+		return errors.New("-l asks one cluster, so it does not go with several reports")
+	}
+
+	found, err := audit.Execute(ctx, request.Request{
+		Command: request.Labels, Namespace: s.namespace(), AllNamespaces: !s.namespaceGiven(), ReleaseStorage: storage, Now: s.Now(), Log: s.log,
+		Cluster: request.Cluster{Connect: s.restConfig, Limits: cluster.Limits{Concurrency: cluster.DefaultConcurrency, RequestTimeout: timeout}},
+	})
+	if err != nil {
+		return err
+	}
+
+	if len(found.Refusals) > 0 {
+		return errors.New("-l needs the labels of the releases, which only the cluster has: " + found.Refusals[0].Advice)
+	}
+
+	r.TargetLabels = found.TargetLabels
+
+	return nil
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/request"
+)
+
+// The arguments of these flags hold URLs, so an error gives only their place.
+
+func (u *auditor) addCheckoutFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVar(&u.checkouts, "checkout", nil, "Render each target from this local copy of its repository, given as `[URL=]DIR` (repeatable)")
+}
+
+func (u *auditor) readCheckouts() error {
+	for i, given := range u.checkouts {
+		checkout, ok := parseCheckout(given)
+		if !ok {
+			return fmt.Errorf("--checkout number %d is not DIR or URL=DIR with a folder that exists", i+1)
+		}
+
+		u.request.Checkouts = append(u.request.Checkouts, checkout)
+	}
+
+	return nil
+}
+
+// parseCheckout takes the longest ending that is a folder, since either part may hold an equals sign.
+func parseCheckout(given string) (source.Checkout, bool) {
+	for dir, more := given, true; more; _, dir, more = strings.Cut(dir, "=") {
+		if info, err := os.Stat(dir); err == nil && info.IsDir() {
+			return source.Checkout{URL: strings.TrimSuffix(strings.TrimSuffix(given, dir), "="), Dir: dir}, true
+		}
+	}
+
+	return source.Checkout{}, false
+}
+
+func (u *auditor) addDestinationFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&u.destinations, "destination", nil,
+		"Read the cluster that targets call DEST through a context of yours, given as `DEST=CONTEXT` (repeatable)")
+	flags.StringVar(&u.destinationKubeconfig, "destination-kubeconfig", "", "The kubeconfig that has those contexts (default: the usual one)")
+}
+
+func (u *auditor) readDestinations() error {
+	req := &u.request
+	req.Cluster.ConnectTo = u.contextConfig
+
+	for i, given := range u.destinations {
+		at := strings.LastIndex(given, "=")
+		if at < 1 || at == len(given)-1 {
+			return fmt.Errorf("--destination number %d is not DEST=CONTEXT", i+1)
+		}
+
+		d := request.Destination{Name: strings.TrimSuffix(strings.TrimSuffix(given[:at], "/"), ":443"), Context: given[at+1:]}
+		if slices.ContainsFunc(req.Destinations, func(other request.Destination) bool { return other.Name == d.Name && other != d }) {
+			return fmt.Errorf("--destination number %d maps a cluster that already has another context", i+1)
+		}
+
+		req.Destinations = append(req.Destinations, d)
+	}
+
+	switch {
+	case len(req.Destinations) > 0 && len(req.Cluster.Dumps) > 0:
+		return errors.New("--destination needs a connection, so it does not go with --from")
+	case len(req.Destinations) == 0 && u.destinationKubeconfig != "":
+		return errors.New("--destination-kubeconfig needs --destination")
+	}
+
+	return nil
+}

@@ -1,0 +1,64 @@
+// Package finding holds findings while they are being worked out, before a report has them.
+package finding
+
+import (
+	"cmp"
+
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Draft is a finding or a note whose path is still typed, and which has no target or id yet.
+// Its fields mean what those of report.Finding do.
+type Draft struct {
+	Type, Underlying report.Type
+	Severity         report.Severity
+	Object           report.Object
+	Path             object.Path
+	Subject          report.Subject
+	Name             string
+	Managers         []report.Manager
+	OnUpgrade        report.OnUpgrade
+	Recreates        bool
+	Cause            report.Cause
+	Shadows          string
+	Revision         string
+	Reason           string
+	Advice           string
+	ValuesKey        string
+	// State is that of an unmanaged object, for a script that acts on it.
+	State *object.State
+}
+
+// About starts a draft about a whole object.
+func About(o report.Object, t report.Type, advice string) Draft {
+	return Draft{Type: t, Object: o, Name: o.Name, Advice: advice}
+}
+
+// Written is the draft as a report holds it. Unless it says otherwise, it is about an object,
+// and of medium severity. A note is always low.
+func (d Draft) Written(target string) report.Finding {
+	if d.Type.Info().Note {
+		d.Severity = report.Low
+	}
+
+	return report.Finding{
+		Type:       d.Type,
+		Underlying: d.Underlying,
+		Severity:   cmp.Or(d.Severity, report.Medium),
+		Target:     target,
+		Object:     d.Object,
+		Path:       d.Path.String(),
+		Subject:    cmp.Or(d.Subject, report.SubjectObject),
+		Name:       d.Name,
+		Managers:   d.Managers,
+		OnUpgrade:  d.OnUpgrade,
+		Recreates:  d.Recreates,
+		Cause:      d.Cause,
+		Shadows:    d.Shadows,
+		Revision:   d.Revision,
+		Reason:     d.Reason,
+		Advice:     d.Advice,
+		ValuesKey:  d.ValuesKey,
+	}
+}

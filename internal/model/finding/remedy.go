@@ -1,0 +1,117 @@
+package finding
+
+import (
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/report"
+)
+
+// Remedies are the ways to undo or keep the edits to one release. They say where each value is, and hold none.
+type Remedies struct {
+	Target string
+	// Release is its name, and Record the newest of its records.
+	Release string
+	Record  report.Object
+
+	Undo      []Undo
+	Adoptions []Adoption
+}
+
+// Undo brings one object back to its manifest.
+type Undo struct {
+	object.Ref
+	Version string
+	// State is nil if the object is missing.
+	State *object.State
+	// Revision is the one whose manifest or, for a hook, whose hooks declare it.
+	Revision string
+	Hook     bool
+	// Keeper is the deployer's entry, to which ownership goes back.
+	Keeper report.Manager
+
+	Edits []Edit
+	// Foreign are the declared fields that editors own.
+	Foreign []ForeignField
+	// Excused are the units that controllers have written.
+	Excused []object.Path
+}
+
+// Edit is a finding, and the changes that undo it.
+type Edit struct {
+	Finding Draft
+	Changes []Change
+	// Units are the paths that the changes write, as they are owned.
+	Units []object.Path
+}
+
+// ForeignField is a declared field that is in one editor's entry.
+type ForeignField struct {
+	Path  object.Path
+	Owner report.Manager
+	// Keys lead to it in the entry's fieldsV1.
+	Keys []string
+}
+
+// Change is one change to a live object. A script gets it as JSON.
+type Change struct {
+	Action Action          `json:"action"`
+	At     object.Location `json:"at"`
+	// From is in the manifest.
+	From object.Location `json:"from,omitempty"`
+}
+
+// Action is what a change or an assignment does.
+type Action string
+
+// The actions of changes.
+const (
+	// Append adds the declared item to the list.
+	Append Action = "append"
+	// Sort puts the list's items in the declared order of their names.
+	Sort Action = "sort"
+	// Restore sets the declared value or, if there is none, removes the live one.
+	Restore Action = "restore"
+	// Tidy removes a value if nothing is left in it.
+	Tidy Action = "tidy"
+)
+
+// The actions of assignments.
+const (
+	// Set gives the key the live value.
+	Set Action = "set"
+	// Put makes the live value the item at that index of the key's list, and Drop removes that item.
+	Put  Action = "put"
+	Drop Action = "drop"
+)
+
+// Adoption is a finding, and how the release's values can declare it.
+type Adoption struct {
+	Finding Draft
+	// Version and State are those of the live object.
+	Version string
+	State   *object.State
+	// Key is nil if none was found, and WhyNot is then a clause that says why.
+	Key    object.Path
+	WhyNot string
+	// Assignments are empty where those of an earlier adoption declare this finding too.
+	Assignments []Assignment
+}
+
+// Assignment takes something from a live object into the values. A script gets it as JSON.
+type Assignment struct {
+	Action Action          `json:"action"`
+	Key    []string        `json:"key"`
+	Index  int             `json:"index"`
+	From   object.Location `json:"from,omitempty"`
+	Part   Part            `json:"part,omitempty"`
+}
+
+// Part is the part of a live value that is taken. The zero Part is all of it.
+type Part string
+
+// The parts of an image reference, and a list's item without its name.
+const (
+	Repository Part = "repository"
+	Tag        Part = "tag"
+	Digest     Part = "digest"
+	Unnamed    Part = "unnamed"
+)

@@ -1,0 +1,96 @@
+// Package lookup lets pure code depend on the cluster without reading it. Such code looks things
+// up in Facts through an Inquiry, which notes whatever is not there yet as a Need. Whoever called it
+// reads those in one batch, adds the answers, and calls it again.
+package lookup
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/driftaudit/driftaudit/internal/kube/discovery"
+	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/kube/schema"
+	"github.com/driftaudit/driftaudit/internal/refusal"
+)
+
+// Read is a way of reading the cluster.
+type Read int
+
+// The reads.
+const (
+	// Objects lists whole objects.
+	Objects Read = iota + 1
+	// Metadata lists objects as metadata.
+	Metadata
+	// Schema fetches the server's own schema of a kind.
+	Schema
+	// ServerVersion fetches the server's version.
+	ServerVersion
+)
+
+// Query is one thing to read. An empty namespace, name or selector does not narrow it.
+type Query struct {
+	Read Read
+	object.Ref
+	// Version is the API version to read in, if it is served.
+	Version string
+	// Labels is a label selector.
+	Labels string
+	// Among is a label selector that an object which is asked for by name is expected to match. It only helps to read many at once.
+	Among string
+	// Digest means that only what a survey uses of each object is wanted.
+	Digest bool
+	// Optional means that the audit can do without it, should RBAC forbid it.
+	Optional bool
+	// Private means that no other target will ask for it, so it is not kept for them.
+	Private bool
+	// OnHub means that it is to be read in the cluster that delivers to this one.
+	OnHub bool
+}
+
+// Answer is what a read gave.
+type Answer struct {
+	// Objects and Metadata are sorted.
+	Objects  []*object.Object
+	Metadata []*object.Meta
+	Schema   *schema.Node
+	Version  version.Info
+	// Refusal is set if the read failed.
+	Refusal *refusal.Error
+}
+
+// Cache are what has been read of a cluster so far.
+type Cache struct {
+	Catalog *discovery.Catalog
+	// Excluded are patterns for the kinds that the user left out.
+	Excluded []string
+	Now      time.Time
+	Answers  map[Query]Answer
+	// Hub is set for a cluster whose targets are kept in another.
+	Hub *Hub
+}
+
+// Excludes reports whether the user left a kind out.
+func (f Cache) Excludes(kind object.Kind) bool { return f.Catalog.Matches(f.Excluded, kind) }
+
+// Readable reports whether a kind is served, and not left out.
+func (f Cache) Readable(kind object.Kind) bool { return f.Catalog.Serves(kind) && !f.Excludes(kind) }
+
+// Present is the time by which a controller's statuses are judged: in a dump, that of its newest write.
+func (f Cache) Present() time.Time {
+	if f.Catalog.Taken.IsZero() {
+		return f.Now
+	}
+
+	return f.Catalog.Taken
+}
+
+// Swept holds the kinds that a sweep listed, each with its namespace or with none for all.
+type Swept map[object.Ref]bool
+
+// Saw reports whether the sweep would have seen the object, if it exists.
+func (s Swept) Saw(ref object.Ref) bool {
+	kind := ref.GroupKind()
+	return s[object.NewRef(kind, "", "")] || s[object.NewRef(kind, ref.Namespace, "")]
+}
