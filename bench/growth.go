@@ -79,7 +79,8 @@ func (b *timer) longEnv(n int) []string {
 		if live = append(live, variable); i%10 == 0 {
 			ofPerson = append(ofPerson, field)
 		} else {
-			declared, ofDeployer = append(declared, variable), append(ofDeployer, field)
+			declared = append(declared, variable)
+			ofDeployer = append(ofDeployer, field)
 		}
 	}
 

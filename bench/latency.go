@@ -24,7 +24,8 @@ func inSeries(trips []trip) (n int) {
 
 	for _, t := range trips {
 		if t.start.After(last) {
-			n, last = n+1, t.end
+			n = n + 1
+			last = t.end
 		}
 	}
 
@@ -64,7 +65,8 @@ func latency(b *timer) error {
 			runs = append(runs, b.run(slices.Concat([]string{ours, "--kubeconfig", proxy.Kubeconfig}, args)))
 
 			mu.Lock()
-			series, trips = append(series, inSeries(trips)), nil
+			series = append(series, inSeries(trips))
+			trips = nil
 			mu.Unlock()
 		}
 

@@ -102,7 +102,8 @@ func populate(c *testcluster.Cluster) error {
 
 // addRevisions writes the records that plain upgrades would, as copies of the first.
 func addRevisions(c *testcluster.Cluster, namespace string) error {
-	ctx, secrets := context.Background(), c.Client.CoreV1().Secrets(namespace)
+	ctx := context.Background()
+	secrets := c.Client.CoreV1().Secrets(namespace)
 	first, err := secrets.Get(ctx, "sh.helm.release.v1.app.v1", metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -116,8 +117,12 @@ func addRevisions(c *testcluster.Cluster, namespace string) error {
 		return err
 	}
 	for revision := 1; revision <= revisions; revision++ {
-		status := map[bool]string{true: "deployed", false: "superseded"}[revision == revisions]
-		record["version"], record["info"].(map[string]any)["status"] = revision, status
+		status := "superseded"
+		if revision == revisions {
+			status = "deployed"
+		}
+		record["version"] = revision
+		record["info"].(map[string]any)["status"] = status
 		var packed bytes.Buffer
 		w := gzip.NewWriter(&packed)
 		if err := errors.Join(json.NewEncoder(w).Encode(record), w.Close()); err != nil {
@@ -125,7 +130,8 @@ func addRevisions(c *testcluster.Cluster, namespace string) error {
 		}
 		next := first.DeepCopy()
 		next.Data["release"] = base64.StdEncoding.AppendEncode(nil, packed.Bytes())
-		next.Labels["version"], next.Labels["status"] = fmt.Sprint(revision), status
+		next.Labels["version"] = fmt.Sprint(revision)
+		next.Labels["status"] = status
 		if revision == 1 {
 			_, err = secrets.Update(ctx, next, metav1.UpdateOptions{FieldManager: "Helm"})
 		} else {

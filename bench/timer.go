@@ -33,7 +33,8 @@ func (b *timer) run(args []string) sample {
 
 	cmd := b.cluster.Command(args[0], args[1:]...)
 	if cmd.Stderr = &stderr; args[0] == ours {
-		cmd.Args, cmd.Stdout = append(cmd.Args, "--log-level=info"), &stdout
+		cmd.Args = append(cmd.Args, "--log-level=info")
+		cmd.Stdout = &stdout
 	}
 
 	started := time.Now()
@@ -42,7 +43,8 @@ func (b *timer) run(args []string) sample {
 		return sample{}
 	}
 
-	done, peak := make(chan struct{}), make(chan float64)
+	done := make(chan struct{})
+	peak := make(chan float64)
 	go func() { peak <- peakMemory(cmd.Process.Pid, done) }()
 
 	if err := cmd.Wait(); err != nil && b.err == nil {

@@ -36,7 +36,8 @@ func listAll(namespace string) error {
 		return err
 	}
 
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 
 	served, err := discovery.NewDiscoveryClientForConfigOrDie(config).ServerPreferredResources()
 	if err != nil {

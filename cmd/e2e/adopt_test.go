@@ -138,7 +138,8 @@ func TestAdoptingTheUsualEdits(t *testing.T) {
 	} {
 		for _, helm := range helms {
 			t.Run(name+"/"+helm, func(t *testing.T) {
-				s, chart := newSpace(t), filepath.Join(t.TempDir(), "web")
+				s := newSpace(t)
+				chart := filepath.Join(t.TempDir(), "web")
 
 				if c.files == nil {
 					s.do(helm, "create", chart)
@@ -306,7 +307,8 @@ func TestAdoptingEditsToPublicCharts(t *testing.T) {
 	p := ownPlane(t, testcluster.Options{})
 
 	for i, file := range charts {
-		chart, helm := filepath.Dir(file), helms[i%2]
+		chart := filepath.Dir(file)
+		helm := helms[i%2]
 
 		t.Run(filepath.Base(chart), func(t *testing.T) {
 			s := p.freshSpace(t)

@@ -98,7 +98,8 @@ func editedUnderArgo(name, spec string) scenario {
 	const rules = `ignoreDifferences: [{kind: ConfigMap, managedFieldsManagers: [trusted]}, {group: apps, kind: Deployment, jsonPointers: [/spec/minReadySeconds],
 		jqPathExpressions: ['.spec.template.spec.containers[].env[] | select(.name == "IGNORED")']}], `
 
-	added, copied := "field-live-only "+env+"[name=FROM_THE_UI]", "object-unmanaged Secret/copy"
+	added := "field-live-only " + env + "[name=FROM_THE_UI]"
+	copied := "object-unmanaged Secret/copy"
 
 	return scenario{
 		name: name, source: yamlList(webApp, withSecret), spec: rules + spec,

@@ -98,7 +98,8 @@ func TestTheAuditLogNamesWhoMadeEachEdit(t *testing.T) {
 
 	lines := strings.SplitAfter(readFile(t, logFile), "\n")
 	half := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "must-not-print-2") })
-	older, newer := writeTemp(t, "older.log", strings.Join(lines[:half], "")), writeTemp(t, "newer.log", strings.Join(lines[half:], ""))
+	older := writeTemp(t, "older.log", strings.Join(lines[:half], ""))
+	newer := writeTemp(t, "newer.log", strings.Join(lines[half:], ""))
 
 	equal(t, "users from rotated logs, the newest first", want, usersIn(s.audit("--audit-log", newer, "--audit-log", older)))
 	equal(t, "users from a log that ends too early", nil, usersIn(s.audit("--audit-log", older)))

@@ -50,7 +50,8 @@ func TestEachCommandHasBoundedPassesAndRequests(t *testing.T) {
 	const targets, objects = 5, 12
 
 	p := ownPlane(t, testcluster.Options{})
-	releases, delivered := p.space(t, "releases"), p.space(t, "delivered")
+	releases := p.space(t, "releases")
+	delivered := p.space(t, "delivered")
 	delivered.installGitOpsKinds()
 	flux := newScriptedFlux(delivered, delivered)
 

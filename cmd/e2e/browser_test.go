@@ -50,7 +50,8 @@ func TestThePageInABrowser(t *testing.T) {
 	must(t, chromedp.Do(ctx, chromedp.SendKeys(chromedp.CSS("#severity"), "high")))
 	equal(t, "rows after choosing a severity", 2, evaluate(visible))
 
-	page, config := filepath.Join(t.TempDir(), "estate.html"), writeTemp(t, "config.yaml", "exemptions: [{reason: r, kind: Service}]")
+	page := filepath.Join(t.TempDir(), "estate.html")
+	config := writeTemp(t, "config.yaml", "exemptions: [{reason: r, kind: Service}]")
 	baseline := writeTemp(t, "baseline.json", cli(t, estateArgs("--config", config, "-o", "json")...).stdout)
 	cli(t, estateArgs("--owner-label", "team", "--baseline", baseline, "-o", "html="+page)...)
 

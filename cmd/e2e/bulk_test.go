@@ -31,7 +31,8 @@ func TestManyReleasesAreReadInBulk(t *testing.T) {
 	reportOf(t, "-n", s.ns, "--kubeconfig", kubeconfig).wantFindings(want...)
 
 	// The first release to ask is alone in that.
-	requests, byName := take(), 0
+	requests := take()
+	byName := 0
 
 	for i := range releases {
 		if slices.ContainsFunc(requests, readOf(fmt.Sprint("r", i))) {

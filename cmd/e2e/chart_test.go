@@ -39,7 +39,8 @@ type podRun struct {
 
 // podOf takes a CronJob or a Job, as Kind/name.
 func (s *space) podOf(name string) podRun {
-	t, tree := s.t, s.get(name).Object
+	t := s.t
+	tree := s.get(name).Object
 	if template, found, _ := unstructured.NestedMap(tree, "spec", "jobTemplate"); found {
 		tree = template
 	}
@@ -79,15 +80,20 @@ func (s *space) podOf(name string) podRun {
 
 // runPod runs a CronJob's container in a root that holds the static binary and its mounts, and nothing else.
 func (s *space) runPod(name string) (o *outcome, termination string) {
-	t, pod := s.t, s.podOf(name)
+	t := s.t
+	pod := s.podOf(name)
 	must(t, os.Link(got(binary())(t), filepath.Join(pod.root, pod.Command[0])))
 
 	cmd := exec.CommandContext(t.Context(), pod.Command[0], pod.Args...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.SysProcAttr = "/", pod.env, strings.NewReader(""), &syscall.SysProcAttr{Chroot: pod.root}
+	cmd.Dir = "/"
+	cmd.Env = pod.env
+	cmd.Stdin = strings.NewReader("")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: pod.root}
 
 	if os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings, cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}, []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	}
 	o = runProgram(t, cmd)
 	return o, readFile(t, filepath.Join(pod.root, pod.TerminationMessagePath))
@@ -110,7 +116,8 @@ func (s *space) allowed(requests ...string) []string {
 func TestChart(t *testing.T) {
 	t.Parallel()
 	p := ownPlane(t, testcluster.Options{})
-	shop, s := p.space(t, "shop"), p.space(t, "driftaudit")
+	shop := p.space(t, "shop")
+	s := p.space(t, "driftaudit")
 	s.patch("bootstrap", "Namespace/driftaudit", "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}}")
 	shop.deploy("helm4", deployment("", ""))
 	shop.patch("k9s", "Deployment/web", inApp("env: [{name: ADDED, value: must-not-print}]"))
@@ -210,7 +217,8 @@ func TestAnInstallThatWaitsForItsJob(t *testing.T) {
 	got(binary())(t)
 	p.space(t, "shop").deploy("helm3", settings)
 
-	s, installed := p.space(t, "driftaudit"), make(chan error)
+	s := p.space(t, "driftaudit")
+	installed := make(chan error)
 
 	go func() {
 		_, err := s.try("helm3", "install", "driftaudit", ownChart, "--set", "job.enabled=true,failOn={any}", "--wait", "--wait-for-jobs")

@@ -160,7 +160,8 @@ func TestEngineArgoCheckout(t *testing.T) {
 
 func TestEngineFluxCheckout(t *testing.T) {
 	p, e := startFlux(t)
-	s, checkout := &space{p, t, home}, t.TempDir()
+	s := &space{p, t, home}
+	checkout := t.TempDir()
 
 	e.offer(s, "repository", os.DirFS(fixture("repository")), testworld.Repository(t, fixture("repository"), checkout))
 	s.create("bootstrap", yamlList(configMap("variables", "data: {COUNT: '0', REGION: overridden}"),
@@ -265,7 +266,8 @@ func TestSIGTERMDuringTheCopyOfACheckoutLeavesNoFile(t *testing.T) {
 		files[fmt.Sprint("many/", i/50, "/", i)] = "must-not-print"
 	}
 
-	temporary, dump := t.TempDir(), recording("Kustomization", "repository")
+	temporary := t.TempDir()
+	dump := recording("Kustomization", "repository")
 	cmd := exec.CommandContext(t.Context(), got(binary())(t), "gitops", "-A", "--checkout", writeTree(t, files), "--from", dump)
 	cmd.Env = []string{"TMPDIR=" + temporary}
 	must(t, cmd.Start())

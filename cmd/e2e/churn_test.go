@@ -98,8 +98,10 @@ const (
 )
 
 func (c churn) commands() []audited {
-	steady, workload := writeTemp(c.t, "steady.yaml", configMap("steady", "")), deployment("", "")
-	ofRelease, ofKustomization := []string{editOfRelease}, []string{editOfKustomization}
+	steady := writeTemp(c.t, "steady.yaml", configMap("steady", ""))
+	workload := deployment("", "")
+	ofRelease := []string{editOfRelease}
+	ofKustomization := []string{editOfKustomization}
 
 	return []audited{
 		{[]string{"-n", c.ns, "--release", "shop"}, ofRelease},
@@ -131,7 +133,8 @@ func (c churn) auditOften(runs int, edited bool) {
 	for i := range runs {
 		group.Go(func() error {
 			command := commands[i%len(commands)]
-			o, what := c.command(append(slices.Clone(command.args), "--qps", "20")...).report(c.t), strings.Join(command.args, " ")
+			o := c.command(append(slices.Clone(command.args), "--qps", "20")...).report(c.t)
+			what := strings.Join(command.args, " ")
 
 			var want []string
 			if verdicts[i] = o.Verdict; edited {

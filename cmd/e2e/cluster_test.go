@@ -351,7 +351,8 @@ func (s *space) watch() (kubeconfig string, take func() []*http.Request) {
 	return kubeconfig, func() (taken []*http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		taken, seen = seen, nil
+		taken = seen
+		seen = nil
 		return taken
 	}
 }

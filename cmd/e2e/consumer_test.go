@@ -83,7 +83,8 @@ func checkHosting(t *testing.T, o *outcome) {
 		}
 	}
 	for _, h := range o.payloads() {
-		derived, counts = append(derived, string(consumerVerdict(h))), append(counts, strconv.Itoa(h.FindingCount))
+		derived = append(derived, string(consumerVerdict(h)))
+		counts = append(counts, strconv.Itoa(h.FindingCount))
 	}
 	equal(t, "verdicts derived from the lists", verdicts, derived)
 	equal(t, "audit_verdict lines", verdicts, hostingValues(o.stdout, "audit_verdict"))

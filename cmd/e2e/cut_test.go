@@ -36,7 +36,8 @@ func TestADumpCutAtAnyLineIsRefused(t *testing.T) {
 		"YAML as yq indents it":       "apiVersion: v1\nitems:\n  " + strings.ReplaceAll(items, "\n", "\n  ") + "\nkind: List\n" + rest,
 		"KYAML":                       get("kyaml"),
 	} {
-		whole, cut := audit(dump).wantFindings("object-unmanaged ConfigMap/z-stray"), ""
+		whole := audit(dump).wantFindings("object-unmanaged ConfigMap/z-stray")
+		cut := ""
 
 		for line := range strings.Lines(dump) {
 			if o := audit(cut); o.Verdict != report.Refused {

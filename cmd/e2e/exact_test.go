@@ -324,7 +324,8 @@ spec:
 	for _, helm := range helms {
 		s := p.space(t, helm)
 		s.deploy(helm, deployment("", ""))
-		added, rewritten := "field-live-only Deployment/web containers[name=app].resources.limits.memory", "field-changed Deployment/web containers[name=app].image"
+		added := "field-live-only Deployment/web containers[name=app].resources.limits.memory"
+		rewritten := "field-changed Deployment/web containers[name=app].image"
 		o := s.audit().wantFindings(added, rewritten)
 		contains(t, o.find(added).Advice, "Nobody owns")
 		contains(t, o.find(rewritten).Advice, "deployer still owns", "admission")

@@ -103,7 +103,8 @@ func (o *observer) observe(line string) string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 
-	requests, wroteFile := slices.Compact(sortedCopy(o.seen)), os.Remove(o.output) == nil
+	requests := slices.Compact(sortedCopy(o.seen))
+	wroteFile := os.Remove(o.output) == nil
 	o.seen = nil
 
 	return fmt.Sprint(code, stdout.String(), clockInLog.ReplaceAllString(stderr.String(), ""), requests, wroteFile)
@@ -122,7 +123,8 @@ func flagChart(t *testing.T) string {
 
 // newObserver sets up a drifting release and a Kustomization, and the servers that a command may call.
 func newObserver(s *space) *observer {
-	t, chart := s.t, flagChart(s.t)
+	t := s.t
+	chart := flagChart(t)
 	o := &observer{t: t, output: filepath.Join(t.TempDir(), "out")}
 
 	s.create("bootstrap", definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"))
@@ -244,9 +246,11 @@ func lineFor(command, flag, arguments, needs, help string) string {
 	case command == "show" && asksTheCluster && !strings.Contains(needs, "-l"):
 		arguments = "--release=shop"
 	case strings.Contains(needs, "REMOTE"):
-		arguments, needs = "shop flags --repo=RECEIVER", strings.Replace(needs, "REMOTE", "", 1)
+		arguments = "shop flags --repo=RECEIVER"
+		needs = strings.Replace(needs, "REMOTE", "", 1)
 	case needs == "OCI":
-		arguments, needs = "shop oci://REGISTRY/flags --version=1.0.0", ""
+		arguments = "shop oci://REGISTRY/flags --version=1.0.0"
+		needs = ""
 	case command == "managers" && flag == "all-namespaces":
 		needs = "-n=shop"
 	}

@@ -29,7 +29,8 @@ func testForecasts(t *testing.T, p *plane, e engine, spec string, unseen []strin
 			d.makeEdit(edit.manager, edit.object, edit.patch)
 			e.look(d)
 
-			given, guessed := audit(d.withManifests()...), audit()
+			given := audit(d.withManifests()...)
+			guessed := audit()
 			equal(t, "named with the manifests", true, len(given) > 0)
 			equal(t, "named without them", !slices.Contains(unseen, edit.name), len(guessed) > 0)
 

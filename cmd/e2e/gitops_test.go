@@ -156,7 +156,8 @@ func upgradeOutcomes(findings []report.Finding) map[string]report.OnUpgrade {
 }
 
 func testHandover(t *testing.T, home, s *space) {
-	stays, moves := configMap("stays", ""), secret("moves")
+	stays := configMap("stays", "")
+	moves := secret("moves")
 	must(t, s.asFlux("old", yamlList(stays, moves, configMap("a-removed", ""), configMap("pinned, annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}", ""), configMap("recreated", ""))))
 	must(t, s.asFlux("new", configMap("relabelled", "")))
 	ids := func(names ...string) []string {

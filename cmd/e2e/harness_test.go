@@ -86,7 +86,8 @@ func (c call) run(t *testing.T) *outcome {
 	}
 
 	o := &outcome{t: t, code: commands.Run(t.Context(), append(slices.Clone(c.args), "--log-level=debug"), process)}
-	o.stdout, o.stderr = stdout.String(), stderr.String()
+	o.stdout = stdout.String()
+	o.stderr = stderr.String()
 	checkNoLeak(t, o.stdout+o.stderr)
 	for i, arg := range c.args {
 		if _, file, ok := strings.Cut(arg, "=/"); ok && c.args[max(i-1, 0)] == "-o" {

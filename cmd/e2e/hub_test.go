@@ -29,8 +29,10 @@ func newSpoke(t *testing.T, hub *plane) *spoke {
 	s := &spoke{plane: p, stop: sync.OnceValue(p.Stop), kubeconfig: filepath.Join(t.TempDir(), "config")}
 	t.Cleanup(func() { must(t, s.stop()) })
 
-	both, edge := got(clientcmd.LoadFromFile(hub.listerKubeconfig))(t), got(clientcmd.LoadFromFile(p.listerKubeconfig))(t)
-	both.Clusters["edge"], both.AuthInfos["edge"] = edge.Clusters["test"], edge.AuthInfos["test"]
+	both := got(clientcmd.LoadFromFile(hub.listerKubeconfig))(t)
+	edge := got(clientcmd.LoadFromFile(p.listerKubeconfig))(t)
+	both.Clusters["edge"] = edge.Clusters["test"]
+	both.AuthInfos["edge"] = edge.AuthInfos["test"]
 	both.Contexts["edge"] = &clientcmdapi.Context{Cluster: "edge", AuthInfo: "edge"}
 	must(t, clientcmd.WriteToFile(*both, s.kubeconfig))
 

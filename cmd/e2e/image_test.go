@@ -49,7 +49,8 @@ func TestImageRunsTheCronJob(t *testing.T) {
 
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(context.WithoutCancel(t.Context()), args[0], args[1:]...)
-		cmd.Dir, cmd.Env = testcluster.Root(), append(os.Environ(), "CONTAINERS_STORAGE_CONF="+settings, "BUILDAH_ISOLATION=chroot")
+		cmd.Dir = testcluster.Root()
+		cmd.Env = append(os.Environ(), "CONTAINERS_STORAGE_CONF="+settings, "BUILDAH_ISOLATION=chroot")
 
 		return cmd
 	}
@@ -65,7 +66,8 @@ func TestImageRunsTheCronJob(t *testing.T) {
 	equal(t, "version", "driftaudit 1.2.3", run("buildah", "run", container, "/driftaudit", "version"))
 
 	p := ownPlane(t, testcluster.Options{})
-	shop, s := p.space(t, "shop"), p.space(t, "driftaudit")
+	shop := p.space(t, "shop")
+	s := p.space(t, "driftaudit")
 	shop.deploy("helm4", deployment("", ""))
 	shop.patch("k9s", "Deployment/web", inApp("env: [{name: ADDED, value: must-not-print}]"))
 	s.do("helm4", "install", "driftaudit", ownChart, "--set", "record.enabled=true,failOn={new},config.deadManagers={gone}")

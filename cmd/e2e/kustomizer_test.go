@@ -49,7 +49,8 @@ type scriptedFlux struct {
 func newScriptedFlux(home, to *space) scriptedFlux { return scriptedFlux{home, to, &sync.Map{}} }
 
 func (f scriptedFlux) deliver(name, manifest string) {
-	target, revision := "Kustomization/"+name, fmt.Sprintf("'main@sha1:%.20x'", sha256.Sum256([]byte(manifest)))
+	target := "Kustomization/" + name
+	revision := fmt.Sprintf("'main@sha1:%.20x'", sha256.Sum256([]byte(manifest)))
 
 	f.home.apply("flux", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: "+name+"}, spec: {interval: 1h, url: 'https://example.com/a'}}")
 	f.home.setStatus("GitRepository/"+name, fmt.Sprintf("conditions: [%s], artifact: {revision: %s, digest: 'sha256:0', path: a, url: a, lastUpdateTime: %q}",

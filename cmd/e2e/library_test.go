@@ -67,7 +67,8 @@ func TestAnotherModuleCallsRun(t *testing.T) {
 	})
 
 	build := exec.CommandContext(t.Context(), "go", "build", "-o", "operator", ".")
-	build.Dir, build.Env = module, append(os.Environ(), "CGO_ENABLED=0")
+	build.Dir = module
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	got(testcluster.Output(build))(t)
 
 	run := func(release string) (r report.Report) {
@@ -78,7 +79,8 @@ func TestAnotherModuleCallsRun(t *testing.T) {
 		return r
 	}
 
-	fromLibrary, fromCommand := run("shop"), s.audit().wantFindings("field-live-only Deployment/web containers[name=app].env[name=ADDED]")
+	fromLibrary := run("shop")
+	fromCommand := s.audit().wantFindings("field-live-only Deployment/web containers[name=app].env[name=ADDED]")
 	fromLibrary.AuditedAt = fromCommand.AuditedAt
 	equal(t, "the command's report and the library's", fromCommand.Report, fromLibrary)
 	equal(t, "a release that is not there", report.ReasonNoRelease, run("absent").Refusals[0].Reason)

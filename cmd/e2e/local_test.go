@@ -65,7 +65,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	must(t, json.Unmarshal([]byte(dump), &list))
 	var concatenated, documents string
 	for _, item := range list.Items {
-		concatenated, documents = concatenated+string(item)+"\n", documents+"---\n# a comment\n---\n"+string(got(yaml.JSONToYAML(item))(t))
+		concatenated = concatenated + string(item) + "\n"
+		documents = documents + "---\n# a comment\n---\n" + string(got(yaml.JSONToYAML(item))(t))
 	}
 	manifest := configMap("web", "data:\n  banner.txt: |\n    must-not-print-banner\n  GREETING: é\n")
 	forms := map[string][2]string{

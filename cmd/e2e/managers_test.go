@@ -74,7 +74,8 @@ func setDifference(t *testing.T, dump string, dead ...string) []string {
 	must(t, json.Unmarshal([]byte(readFile(t, dump)), &list))
 	found := map[string]bool{}
 	for _, o := range list.Items {
-		deadLeaves, living := map[string]bool{}, map[string]bool{}
+		deadLeaves := map[string]bool{}
+		living := map[string]bool{}
 		for _, entry := range o.GetManagedFields() {
 			var walk func(string, map[string]any)
 			walk = func(at string, node map[string]any) {
@@ -162,7 +163,8 @@ func TestManagersAfterAMigration(t *testing.T) {
 	}
 	sh := func(path string, args ...string) *outcome {
 		cmd := s.Command("sh", args...)
-		cmd.Dir, cmd.Env = dir, append(cmd.Env, "PATH="+path+testcluster.Tool("")+":"+os.Getenv("PATH"))
+		cmd.Dir = dir
+		cmd.Env = append(cmd.Env, "PATH="+path+testcluster.Tool("")+":"+os.Getenv("PATH"))
 		return runProgram(t, cmd)
 	}
 	unchanged := func(what string) { equal(t, what, readFile(t, before), readFile(t, dump())) }

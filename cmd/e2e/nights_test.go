@@ -49,7 +49,9 @@ func TestNightlyAudits(t *testing.T) {
 	t.Parallel()
 
 	p := ownPlane(t, testcluster.Options{})
-	shop, blog, records := p.space(t, "shop"), p.space(t, "blog"), p.space(t, "records")
+	shop := p.space(t, "shop")
+	blog := p.space(t, "blog")
+	records := p.space(t, "records")
 	shop.deploy("helm4", settings, "--labels", "team=pay")
 	blog.deploy("helm3", settings)
 

@@ -113,7 +113,8 @@ func (p *pair) state(name string) map[string]any {
 // edit makes a hand edit, after which the object is as in the manifest given or, with none, differs at random.
 func (p *pair) edit(name string, to *testcluster.Object) {
 	manager := []string{"kubectl-edit", "k9s", "node-fetch"}[p.rng.IntN(3)]
-	original, before := p.get(name), p.state(name)
+	original := p.get(name)
+	before := p.state(name)
 	tree := editable(original)
 
 	if to == nil {

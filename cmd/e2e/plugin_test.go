@@ -19,7 +19,8 @@ func TestPlugins(t *testing.T) {
 	// The current context has no credentials, so only a plugin that honours the one given succeeds.
 	config := got(clientcmd.LoadFromFile(s.listerKubeconfig))(t)
 	config.AuthInfos["nobody"] = &api.AuthInfo{Token: "invalid"}
-	config.Contexts["wrong"], config.CurrentContext = &api.Context{Cluster: "test", AuthInfo: "nobody"}, "wrong"
+	config.Contexts["wrong"] = &api.Context{Cluster: "test", AuthInfo: "nobody"}
+	config.CurrentContext = "wrong"
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, clientcmd.WriteToFile(*config, kubeconfig))
 

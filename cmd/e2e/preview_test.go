@@ -193,7 +193,8 @@ func (s *space) rendered(args ...string) []*testcluster.Object {
 
 func TestPreviewRendersAsHelmDoes(t *testing.T) {
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
-		old, next := umbrella(t, "1.0.0", "red"), umbrella(t, "2.0.0", "blue")
+		old := umbrella(t, "1.0.0", "red")
+		next := umbrella(t, "2.0.0", "blue")
 		file := writeTemp(t, "values.yaml", "{second: {enabled: true}, first: {own: null}, list: [a, b]}")
 		flags := []string{"-f", file, "--set", "first.size=3,list[1]=c", "--set-string", "text=1", "--set-json", `json={"a":[1]}`,
 			"--set-file", "file=" + file, "--set-literal", "literal=a,b"}
@@ -295,7 +296,8 @@ func TestPreviewFetchesFromARepositoryAndARegistry(t *testing.T) {
 	s := newSpace(t)
 	s.do("helm3", "install", "shop", umbrella(t, "1.0.0", "red"))
 
-	folder, helmHome := t.TempDir(), t.TempDir()
+	folder := t.TempDir()
+	helmHome := t.TempDir()
 	repository := httptest.NewServer(http.FileServer(http.Dir(folder)))
 	oci := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 

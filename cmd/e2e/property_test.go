@@ -202,11 +202,13 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 	objects := []string{"Deployment/web", "StatefulSet/db", "CronJob/report", "Service/web", "ConfigMap/web", "Secret/web", "ServiceAccount/web", "Role/web", "RoleBinding/web", "Widget/storefront", "ConfigMap/on-install"}
 	const rounds = 16
 	for seed, helm := range helms {
-		s, rng := p.freshSpace(t), rand.New(rand.NewPCG(2026, uint64(seed)))
+		s := p.freshSpace(t)
+		rng := rand.New(rand.NewPCG(2026, uint64(seed)))
 		s.installShop(helm)
 		s.do("kubectl", "wait", "deployment/web", "--for=jsonpath={.status.observedGeneration}=1")
 		for round := range rounds {
-			changed, originals := map[string][][]string{}, map[string]*testcluster.Object{}
+			changed := map[string][][]string{}
+			originals := map[string]*testcluster.Object{}
 			for _, name := range objects {
 				originals[name] = s.get(name)
 				for changed[name] == nil {
@@ -224,7 +226,8 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 			o := s.audit("--kinds", "standard")
 			equal(t, "refusals", nil, o.Refusals)
 			for _, f := range o.Findings {
-				name, fields := f.Object.Kind+"/"+f.Object.Name, fieldsOf(f.Path)
+				name := f.Object.Kind + "/" + f.Object.Name
+				fields := fieldsOf(f.Path)
 				if strings.HasPrefix(string(f.Type), "secret-") {
 					continue // What follows from an edit, and is about another object or another matter.
 				}
@@ -263,12 +266,16 @@ func (s *space) reconcileWidget(round int) {
 // It starts again when a controller writes in between, so the seed alone decides the edits.
 func (s *space) rewrite(manager, name string, content map[string]any, entries []metav1.ManagedFieldsEntry) (stored *testcluster.Object, err error) {
 	for {
-		live, tree := s.get(name), maps.Clone(content)
-		revision, metadata := live.GetAnnotations()[rolloutRevision], live.Object["metadata"].(map[string]any)
+		live := s.get(name)
+		tree := maps.Clone(content)
+		revision := live.GetAnnotations()[rolloutRevision]
+		metadata := live.Object["metadata"].(map[string]any)
 		for _, key := range []string{"labels", "annotations", "finalizers"} {
 			metadata[key] = content["metadata"].(map[string]any)[key]
 		}
-		tree["metadata"], tree["apiVersion"], tree["kind"] = metadata, live.GetAPIVersion(), live.GetKind()
+		tree["metadata"] = metadata
+		tree["apiVersion"] = live.GetAPIVersion()
+		tree["kind"] = live.GetKind()
 		edited := &testcluster.Object{Object: tree}
 		if revision != "" {
 			edited.SetAnnotations(labels.Merge(edited.GetAnnotations(), labels.Set{rolloutRevision: revision}))

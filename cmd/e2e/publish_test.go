@@ -48,7 +48,8 @@ func TestRecords(t *testing.T) {
 	equal(t, "with no right to write", []any{exitFailed, []string{"drift"}}, []any{denied.code, hostingValues(denied.stdout, "audit_verdict")})
 	contains(t, denied.stderr, `"create", "update", "delete"`)
 
-	old, fresh := "field-live-only ConfigMap/c data.old", "field-live-only ConfigMap/c data.fresh"
+	old := "field-live-only ConfigMap/c data.old"
+	fresh := "field-live-only ConfigMap/c data.fresh"
 	first := at(0, "--fail-on", "new").report(t)
 	equal(t, "the first run", exitMatched, first.code)
 	s.deploy("helm3", configMap("c", "data: {a: must-not-print-2}"))
@@ -84,7 +85,8 @@ func TestRecords(t *testing.T) {
 	}
 	s.patch("k9s", "ConfigMap/c", "data: {"+strings.Join(keys, ", ")+"}")
 	big := at(10 * time.Hour).report(t)
-	payload, record := big.payloads()[0], show()
+	payload := big.payloads()[0]
+	record := show()
 	equal(t, "cut, with whole counts", []any{true, 3002, true, 3002}, []any{payload.Truncated, payload.FindingCount, record.Truncated, record.FindingCount})
 	if n := len("::hosting:: audit=" + hostingValues(big.stdout, "audit")[0]); n > 1<<20 {
 		t.Errorf("the audit line has %d bytes", n)

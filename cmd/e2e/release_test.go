@@ -89,7 +89,8 @@ spec:
 		o := s.audit()
 		equal(t, "exit code", exitMeasured, o.code)
 		h := o.payloads()[0]
-		h.Report, h.SkippedKinds = report.Report{}, nil
+		h.Report = report.Report{}
+		h.SkippedKinds = nil
 		equal(t, "payload", report.Hosting{
 			Namespace: s.ns, Release: "shop", DeploymentName: "web", ContainerName: "app", HelmRevision: 1, ManagedObjectCount: 15,
 			ChartVersion: new("1.4.0"), RunningImage: new("registry.example.com/shop:hotfix"), ManifestImage: new("registry.example.com/shop:1.4.0"),
@@ -132,7 +133,8 @@ spec:
 		equal(t, "an annotation", report.Low, o.find(`field-live-only Deployment/web spec.template.metadata.annotations["example.com/note"]`).Severity)
 
 		again := s.audit()
-		again.AuditedAt, again.Coverage = o.AuditedAt, o.Coverage // Controllers are still making pods.
+		again.AuditedAt = o.AuditedAt
+		again.Coverage = o.Coverage // Controllers are still making pods.
 		equal(t, "a second run", o.Report, again.Report)
 	})
 }
@@ -254,8 +256,10 @@ func TestOnlyListsAndFetchesLittle(t *testing.T) {
 
 	var secrets, discovery []string
 	for _, r := range requests() {
-		parts, name := strings.Split(r.URL.Path, "/"), strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")
-		isList, asMetadata := r.URL.Query().Has("limit"), strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata")
+		parts := strings.Split(r.URL.Path, "/")
+		name := strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")
+		isList := r.URL.Query().Has("limit")
+		asMetadata := strings.Contains(r.Header.Get("Accept"), "PartialObjectMetadata")
 		switch {
 		case r.Method == http.MethodGet && len(parts) == 2:
 			discovery = append(discovery, r.URL.Path)
@@ -331,7 +335,8 @@ var binary = sync.OnceValues(func() (string, error) {
 	}
 	cleanups.Store("binary", func() error { return os.RemoveAll(dir) })
 	install := exec.CommandContext(context.Background(), "go", "install", "./cmd/driftaudit")
-	install.Dir, install.Env = testcluster.Root(), append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")
+	install.Dir = testcluster.Root()
+	install.Env = append(os.Environ(), "GOBIN="+dir, "CGO_ENABLED=0")
 	_, err = testcluster.Output(install)
 	return filepath.Join(dir, "driftaudit"), err
 })
@@ -340,7 +345,9 @@ var binary = sync.OnceValues(func() (string, error) {
 func runProgram(t *testing.T, cmd *exec.Cmd) *outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Minute
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = time.Minute
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		t.Fatal(err)
 	}

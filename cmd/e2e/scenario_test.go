@@ -87,7 +87,8 @@ func (sc scenario) check(t *testing.T, kind string, cluster ...string) {
 			args = append(args, "-f", writeTemp(t, "manifests.yaml", strings.ReplaceAll(want.manifests, "NAMESPACE", sc.name)))
 		}
 
-		o, what := reportOf(t, append(args, cluster...)...), strings.Join(args, " ")
+		o := reportOf(t, append(args, cluster...)...)
+		what := strings.Join(args, " ")
 		isBeside := func(f report.Finding) bool { return want.about != "" && f.Object.Kind+"/"+f.Object.Name != want.about }
 
 		equal(t, what+": findings", sortedCopy(want.findings), outlines(slices.DeleteFunc(o.Findings, isBeside)))

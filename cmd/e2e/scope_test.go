@@ -78,7 +78,8 @@ func TestWhichUnmanagedObjectsAreNamed(t *testing.T) {
 	s.deploy("helm4", deployment("", "envFrom: [{configMapRef: {name: used}}]"))
 	s.create("kubectl-create", configMap("used", "data: {a: b}"))
 
-	everything, used := filepath.Join(t.TempDir(), "a.json"), filepath.Join(t.TempDir(), "b.json")
+	everything := filepath.Join(t.TempDir(), "a.json")
+	used := filepath.Join(t.TempDir(), "b.json")
 	s.audit("-o", "json="+everything).wantFindings("object-unmanaged ConfigMap/stray", "object-unmanaged ConfigMap/used")
 	s.audit("--unmanaged", "used", "-o", "json="+used).wantFindings("object-unmanaged ConfigMap/used")
 	reportOf(t, "compare", everything, used).find("not-rechecked ConfigMap/stray")

@@ -35,7 +35,8 @@ func TestShowReadsWhatWasWritten(t *testing.T) {
 	const stamp = "2026-12-25T10:00:00.123456789Z "
 	for _, args := range [][]string{demoArgs(), slices.Delete(demoArgs(), 2, 4)} {
 		original := reportOf(t, args...)
-		log, asJSON := original.stdout, string(got(json.Marshal(original.Report))(t))
+		log := original.stdout
+		asJSON := string(got(json.Marshal(original.Report))(t))
 		split := func(wrap func(piece string, last bool) string) string {
 			return mapLines(log, func(line string) string {
 				var pieces []string
@@ -66,7 +67,8 @@ func TestShowReadsWhatWasWritten(t *testing.T) {
 func TestShowRefusesWhatIsNotWhole(t *testing.T) {
 	t.Parallel()
 	o := reportOf(t, slices.Delete(demoArgs(), 2, 4)...)
-	log, asJSON := o.stdout, string(got(json.Marshal(o.Report))(t))
+	log := o.stdout
+	asJSON := string(got(json.Marshal(o.Report))(t))
 	payload := strings.Index(log, " audit=")
 	o.Findings = nil
 	for input, want := range map[string]string{
@@ -114,7 +116,8 @@ func synthetic(t *testing.T, findings int) string {
 	}
 	types := []report.Type{report.FieldLiveOnly, report.FieldChanged, report.FieldLiveOnly, report.ObjectUnmanaged, report.DeadManagerField}
 	for i := range findings {
-		name, target := fmt.Sprintf("VARIABLE_%d", i), r.Targets[i*i%(len(r.Targets)+4)%len(r.Targets)]
+		name := fmt.Sprintf("VARIABLE_%d", i)
+		target := r.Targets[i*i%(len(r.Targets)+4)%len(r.Targets)]
 		if i == 0 {
 			name = hostile
 		}

@@ -30,11 +30,13 @@ func sameEdit(a, b report.Finding) bool {
 func (s *space) checkForecast(chart string, upgrade func() (failed bool)) []report.Finding {
 	s.t.Helper()
 
-	audit, preview := s.audit("--kinds", "standard"), s.preview("shop", chart)
+	audit := s.audit("--kinds", "standard")
+	preview := s.preview("shop", chart)
 	equal(s.t, "refusals", nil, slices.Concat(audit.Refusals, preview.Refusals))
 
 	failed := upgrade()
-	edits, left := editsAmong(audit.Findings), editsAmong(s.audit("--kinds", "standard").Findings)
+	edits := editsAmong(audit.Findings)
+	left := editsAmong(s.audit("--kinds", "standard").Findings)
 	conflicts := func(f report.Finding) bool { return f.OnUpgrade == report.Conflicts }
 
 	equal(s.t, "the audit forecasts a failure", failed, slices.ContainsFunc(slices.Concat(edits, audit.Notes), conflicts))

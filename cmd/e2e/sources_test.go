@@ -11,7 +11,8 @@ func testSeveralSources(t *testing.T, home, s *space) {
 	s.deploy("helm4", configMap("released", "data: {a: b}"))
 	s.withStatus("HelmRelease", "shop", "interval: 10m, chart: {spec: {chart: ./shop, sourceRef: {kind: GitRepository, name: repo, namespace: gitops}}}", installed)
 
-	delivered, applied := configMap("delivered", "data: {a: b}"), configMap("applied, namespace: sources", "data: {a: b}")
+	delivered := configMap("delivered", "data: {a: b}")
+	applied := configMap("applied, namespace: sources", "data: {a: b}")
 	must(t, s.asFlux(s.ns, delivered))
 	home.kustomization(s.ns, "", readyStatus("sources_delivered__ConfigMap"))
 

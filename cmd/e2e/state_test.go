@@ -16,7 +16,9 @@ func TestAFailedUpgradeAndItsLeftovers(t *testing.T) {
 		if _, err := s.tryDeploy(helm, bad+yamlList(configMap("brought", ""))); err == nil {
 			t.Fatal("the upgrade should have failed")
 		}
-		stuck, env, object := "release-stuck Secret/sh.helm.release.v1.shop.v2", "field-live-only Deployment/web containers[name=app].env[name=NEW]", "object-unmanaged ConfigMap/brought"
+		stuck := "release-stuck Secret/sh.helm.release.v1.shop.v2"
+		env := "field-live-only Deployment/web containers[name=app].env[name=NEW]"
+		object := "object-unmanaged ConfigMap/brought"
 		o := s.audit().wantFindings(stuck, env, object)
 		equal(t, "revisions", []string{"1", "2", "2"}, []string{o.Targets[0].Revision, o.find(env).Revision, o.find(object).Revision})
 		contains(t, o.find(stuck).Advice, "Revision 2 failed under 15 minutes ago", "finds it invalid")
@@ -41,7 +43,8 @@ func TestADeployerThatMayNotUpdateItsRecord(t *testing.T) {
 
 		c := s.command("-n", s.ns, "--release", "shop")
 		c.later = 3 * time.Hour
-		stuck, changed := "release-stuck Secret/sh.helm.release.v1.shop.v2", "field-changed ConfigMap/c data.a"
+		stuck := "release-stuck Secret/sh.helm.release.v1.shop.v2"
+		changed := "field-changed ConfigMap/c data.a"
 		o := c.report(t).wantFindings(stuck, changed)
 		contains(t, o.find(stuck).Advice, "pending for 3 hours", "update the release Secret")
 		equal(t, "revision", "2", o.find(changed).Revision)

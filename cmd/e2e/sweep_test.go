@@ -135,7 +135,8 @@ func (f *faultSweep) sweep(each int) {
 	var refused atomic.Int64
 
 	runs.SetLimit(12)
-	names, total := slices.Sorted(maps.Keys(faults)), 0
+	names := slices.Sorted(maps.Keys(faults))
+	total := 0
 
 	for _, key := range slices.Sorted(maps.Keys(counts)) {
 		for i := range counts[key] * each {
@@ -193,7 +194,8 @@ func TestLongAFaultChangesNothingOrIsARefusal(t *testing.T) {
 	t.Parallel()
 
 	s := ownPlane(t, testcluster.Options{}).space(t, "shop")
-	chart, manifest := stageDrift(s), writeTemp(t, "all.yaml", configMap("flux", "data: {a: must-not-print}"))
+	chart := stageDrift(s)
+	manifest := writeTemp(t, "all.yaml", configMap("flux", "data: {a: must-not-print}"))
 
 	// Kinds with no objects all take one path through the code, so most are left out to keep this quick.
 	const few = " --kinds=standard --exclude-kind=*.batch,*.networking.k8s.io,*.rbac.authorization.k8s.io,*.policy,ds,sts,svc,sa,pvc"

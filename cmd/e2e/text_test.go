@@ -65,7 +65,8 @@ func TestTextFitsItsWidthAndLosesNoWord(t *testing.T) {
 func TestTheFirstScreenSaysWhatToFixFirst(t *testing.T) {
 	t.Parallel()
 
-	text, o := textAt(t, 80, estateArgs()...), reportOf(t, estateArgs()...)
+	text := textAt(t, 80, estateArgs()...)
+	o := reportOf(t, estateArgs()...)
 	overview, _, _ := strings.Cut(text, "\n\n")
 	lines := strings.Split(regexp.MustCompile(` +`).ReplaceAllString(overview, " "), "\n")
 

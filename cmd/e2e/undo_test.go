@@ -47,7 +47,9 @@ func (s script) run(args ...string) (stdout, stderr string, ok bool) {
 
 	cmd := s.Command("sh", append([]string{s.path}, args...)...)
 	cmd.Env = append(cmd.Env, "PATH="+strings.Join([]string{bin, testcluster.Tool(""), os.Getenv("PATH")}, string(filepath.ListSeparator)))
-	cmd.Dir, cmd.Stdout, cmd.Stderr = filepath.Dir(s.path), &out, &said
+	cmd.Dir = filepath.Dir(s.path)
+	cmd.Stdout = &out
+	cmd.Stderr = &said
 
 	ok = cmd.Run() == nil
 	checkNoLeak(s.t, said.String())
@@ -77,7 +79,8 @@ func (s *space) versions() string {
 
 // editForUndo edits an object a few times, and gives the manifest that has those edits.
 func (p *pair) editForUndo(o *testcluster.Object) *testcluster.Object {
-	name, edited := nameOf(o), o
+	name := nameOf(o)
+	edited := o
 
 	if p.chance(8) {
 		p.delete(name)
@@ -85,7 +88,8 @@ func (p *pair) editForUndo(o *testcluster.Object) *testcluster.Object {
 	}
 
 	write := func(to *testcluster.Object) error {
-		live, tree := p.get(name), editable(to)
+		live := p.get(name)
+		tree := editable(to)
 		stamped := &testcluster.Object{Object: tree}
 		stamped.SetLabels(labels.Merge(live.GetLabels(), to.GetLabels()))
 		stamped.SetAnnotations(labels.Merge(live.GetAnnotations(), to.GetAnnotations()))

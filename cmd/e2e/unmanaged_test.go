@@ -100,7 +100,8 @@ func TestEveryReleaseOfANamespace(t *testing.T) {
 	s.create("kubectl-create", yamlList(configMap("used", "data: {a: b}"), configMap("stray", "data: {a: b}")))
 
 	o := s.command("-n", s.ns).report(t)
-	shop, namespace := "helm/"+s.ns+"/shop", "namespace/"+s.ns+"/"+s.ns
+	shop := "helm/" + s.ns + "/shop"
+	namespace := "namespace/" + s.ns + "/" + s.ns
 	equal(t, "blocks", []string{"helm/" + s.ns + "/blog", "helm/" + s.ns + "/broken", shop, namespace}, hostingValues(o.stdout, "audit_target"))
 	equal(t, "verdicts", []string{"clean", "drift", "drift"}, hostingValues(o.stdout, "audit_verdict"))
 	equal(t, "refused", []string{"unreadable"}, hostingValues(o.stdout, "audit_refused"))
@@ -112,7 +113,9 @@ func TestEveryReleaseOfANamespace(t *testing.T) {
 func TestAllNamespaces(t *testing.T) {
 	t.Parallel()
 	p := ownPlane(t, testcluster.Options{Controllers: true})
-	shop, blog, bare := p.space(t, "shop"), p.space(t, "blog"), p.space(t, "bare")
+	shop := p.space(t, "shop")
+	blog := p.space(t, "blog")
+	bare := p.space(t, "bare")
 	shop.installShop("helm3")
 	blog.installShop("helm4")
 	o := shop.wholeCluster().wantFindings()

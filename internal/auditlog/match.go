@@ -153,7 +153,8 @@ func (n *entry) take(e *event) {
 	n.users[e.user()] = later(n.users[e.user()], e.StageTimestamp)
 
 	if n.Time.IsZero() || !e.StageTimestamp.Before(n.Time) {
-		n.last[e.user()], n.ended = true, later(n.ended, e.StageTimestamp)
+		n.last[e.user()] = true
+		n.ended = later(n.ended, e.StageTimestamp)
 	}
 }
 
@@ -207,7 +208,8 @@ func (h *history) deletersSince(created time.Time) []report.Manager {
 		}
 
 		m := cmp.Or(byName[by.manager], report.Manager{Name: by.manager, Operation: "Delete", Users: &[]string{}})
-		m.Time, *m.Users = later(m.Time, at.UTC().Truncate(time.Second)), slices.Sorted(slices.Values(append(*m.Users, by.user)))
+		m.Time = later(m.Time, at.UTC().Truncate(time.Second))
+		*m.Users = slices.Sorted(slices.Values(append(*m.Users, by.user)))
 		byName[by.manager] = m
 	}
 

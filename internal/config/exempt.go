@@ -126,12 +126,16 @@ func (c *Config) Apply(r *result.Result, now time.Time) {
 			}
 		}
 
-		f.ID, f.Underlying = "", f.Type
+		f.ID = ""
+		f.Underlying = f.Type
 		if inForce != nil {
-			f.Type, f.Reason = report.Exempted, inForce.Reason
+			f.Type = report.Exempted
+			f.Reason = inForce.Reason
 			r.Notes = append(r.Notes, f)
 		} else if lapsed != nil {
-			f.Type, f.Reason, f.Advice = report.ExemptionExpired, lapsed.Reason, "Its exemption expired on "+lapsed.expires.Format(time.DateOnly)+"."
+			f.Type = report.ExemptionExpired
+			f.Reason = lapsed.Reason
+			f.Advice = "Its exemption expired on " + lapsed.expires.Format(time.DateOnly) + "."
 			r.Notes = append(r.Notes, f)
 		}
 

@@ -61,7 +61,9 @@ func (r *Result) MarkNew(seen Seen) {
 		f := &r.Findings[i]
 
 		earlier, known := seen[f.ID]
-		f.New, f.Changed, f.FirstSeen = !known, known && earlier.precedes(*f), earlier.First
+		f.New = !known
+		f.Changed = known && earlier.precedes(*f)
+		f.FirstSeen = earlier.First
 
 		if f.New {
 			f.FirstSeen = r.AuditedAt

@@ -14,10 +14,12 @@ func (r *Result) CompareWith(earlier *Result) {
 	r.MarkNew(SeenIn(earlier.Report))
 	r.Compared = true
 
-	remaining, exempted := SeenIn(r.Report), map[string]bool{}
+	remaining := SeenIn(r.Report)
+	exempted := map[string]bool{}
 	for _, n := range r.Notes {
 		if n.Type == report.Exempted {
-			n.Type, n.Underlying = n.Underlying, ""
+			n.Type = n.Underlying
+			n.Underlying = ""
 			exempted[ID(n)] = true
 		}
 	}
@@ -30,11 +32,18 @@ func (r *Result) CompareWith(earlier *Result) {
 		}
 
 		why := c.overlooked(f)
-		f.ID, f.Underlying, f.Severity, f.New, f.Changed, f.OnUpgrade = "", f.Type, report.Low, false, false, ""
+		f.ID = ""
+		f.Underlying = f.Type
+		f.Severity = report.Low
+		f.New = false
+		f.Changed = false
+		f.OnUpgrade = ""
 
-		f.Type, f.Advice = report.Resolved, "The later audit looked, and no longer finds it."
+		f.Type = report.Resolved
+		f.Advice = "The later audit looked, and no longer finds it."
 		if why != "" {
-			f.Type, f.Advice = report.NotRechecked, "Not known to be resolved: "+why+"."
+			f.Type = report.NotRechecked
+			f.Advice = "Not known to be resolved: " + why + "."
 		}
 		r.Notes = append(r.Notes, f)
 	}
@@ -82,7 +91,8 @@ func newComparison(later, earlier *Result) *comparison {
 	}
 
 	for _, f := range later.Findings {
-		c.reported[sightedAs(f, f.Type)], c.reported[sightedAs(f, cmp.Or(f.Underlying, f.Type))] = true, true
+		c.reported[sightedAs(f, f.Type)] = true
+		c.reported[sightedAs(f, cmp.Or(f.Underlying, f.Type))] = true
 	}
 
 	return c
@@ -90,7 +100,10 @@ func newComparison(later, earlier *Result) *comparison {
 
 // overlooked says why the later run could not have found an earlier finding, or gives "".
 func (c *comparison) overlooked(f report.Finding) string {
-	r, earlier, now, then := c.later, c.earlier, c.now[f.Target], c.then[f.Target]
+	r := c.later
+	earlier := c.earlier
+	now := c.now[f.Target]
+	then := c.then[f.Target]
 	kind := object.RefOf(f.Object).GroupKind().String()
 	// A namespace is a target only while it has findings.
 	swept := then != nil && then.Type == report.TargetNamespace && (r.Coverage.Scope == "*" || r.Coverage.Scope == then.Namespace)
@@ -175,16 +188,20 @@ func (r *Result) compareObjects(earlier *Result) {
 			was, ok := known[clusterOf(t)][object.RefOf(o)]
 			n := report.Finding{Target: t.ID(), Object: o, Subject: report.SubjectObject, Name: o.Name, Severity: report.Low}
 
-			moved, from := !slices.Contains(was.owners, t.ID()), strings.Join(was.owners, " and ")
+			moved := !slices.Contains(was.owners, t.ID())
+			from := strings.Join(was.owners, " and ")
 			switch {
 			case !ok || o.UID == "" || o.UID == was.uid && !moved:
 				continue
 			case o.UID == was.uid:
-				n.Type, n.Advice = report.HandedOver, "Handed over from "+from+" with the same UID, so it was never deleted."
+				n.Type = report.HandedOver
+				n.Advice = "Handed over from " + from + " with the same UID, so it was never deleted."
 			case moved:
-				n.Type, n.Advice = report.Recreated, "It has a new UID: it was deleted and created again on its way from "+from+"."
+				n.Type = report.Recreated
+				n.Advice = "It has a new UID: it was deleted and created again on its way from " + from + "."
 			default:
-				n.Type, n.Advice = report.Recreated, "It has a new UID: it was deleted and created again."
+				n.Type = report.Recreated
+				n.Advice = "It has a new UID: it was deleted and created again."
 			}
 			r.Notes = append(r.Notes, n)
 		}

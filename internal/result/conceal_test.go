@@ -43,7 +43,8 @@ func TestConcealReachesEveryPlaceThatHoldsAName(t *testing.T) {
 
 	r := New("gitops", time.Time{})
 	r.Targets = []report.Target{target}
-	r.Findings, r.Notes = []report.Finding{f}, []report.Finding{f}
+	r.Findings = []report.Finding{f}
+	r.Notes = []report.Finding{f}
 	r.Refusals = []report.Refusal{{Target: target.ID(), Advice: secret}}
 	r.Details[target.ID()] = Details{
 		RunningImage: new(secret), ManifestImage: new(secret), Settings: map[string]Sides{"spec": {Live: secret, Declared: secret}},

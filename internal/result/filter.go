@@ -93,9 +93,13 @@ func (f Filter) Apply(whole *Result) *Result {
 
 	r := new(*whole)
 	r.Whole = whole
-	r.Findings, r.Notes, r.Targets = slices.DeleteFunc(slices.Clone(r.Findings), isHidden), slices.DeleteFunc(slices.Clone(r.Notes), isHidden), nil
+	r.Findings = slices.DeleteFunc(slices.Clone(r.Findings), isHidden)
+	r.Notes = slices.DeleteFunc(slices.Clone(r.Notes), isHidden)
+	r.Targets = nil
 
-	had, has, notes := byTarget(whole.Findings), byTarget(r.Findings), byTarget(r.Notes)
+	had := byTarget(whole.Findings)
+	has := byTarget(r.Findings)
+	notes := byTarget(r.Notes)
 
 	for _, t := range whole.Targets {
 		id := t.ID()

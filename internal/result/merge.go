@@ -16,7 +16,10 @@ func Join(blocks []*Result) *Result {
 	whole := New("", blocks[i].AuditedAt)
 	whole.Report = blocks[i].Report
 
-	whole.Targets, whole.Findings, whole.Notes, whole.Refusals = nil, nil, nil, nil
+	whole.Targets = nil
+	whole.Findings = nil
+	whole.Notes = nil
+	whole.Refusals = nil
 	for _, b := range blocks {
 		whole.absorb(b)
 	}
@@ -31,7 +34,8 @@ func (r *Result) absorb(part *Result) {
 	}
 
 	r.Refusals = append(r.Refusals, part.Refusals...)
-	r.Findings, r.Notes = append(r.Findings, part.Findings...), append(r.Notes, part.Notes...)
+	r.Findings = append(r.Findings, part.Findings...)
+	r.Notes = append(r.Notes, part.Notes...)
 	r.Truncated = r.Truncated || part.Truncated
 	maps.Copy(r.Details, part.Details)
 	maps.Copy(r.Omitted, part.Omitted)
@@ -46,7 +50,8 @@ func Merge(runs []*Result) *Result {
 	}
 	merged := New(runs[0].Command, runs[0].AuditedAt)
 
-	merged.MultiTarget, merged.Labels = true, maps.Clone(runs[0].Labels)
+	merged.MultiTarget = true
+	merged.Labels = maps.Clone(runs[0].Labels)
 	for _, run := range runs {
 		label := run.Labels["cluster"]
 
@@ -85,9 +90,11 @@ func addCoverage(c *report.Coverage, more report.Coverage) {
 	c.ObjectsWithManagedFields += more.ObjectsWithManagedFields
 	c.Unattributed += more.Unattributed
 
-	c.Kinds, c.FromDump = max(c.Kinds, more.Kinds), c.FromDump || more.FromDump
+	c.Kinds = max(c.Kinds, more.Kinds)
+	c.FromDump = c.FromDump || more.FromDump
 	c.Creators = append(c.Creators, more.Creators...)
-	c.Audited, c.Skipped = append(c.Audited, more.Audited...), append(c.Skipped, more.Skipped...)
+	c.Audited = append(c.Audited, more.Audited...)
+	c.Skipped = append(c.Skipped, more.Skipped...)
 }
 
 // targetsIn gives the targets as they would be named in that cluster. A run that was refused
@@ -110,25 +117,30 @@ func (r *Result) targetsIn(cluster string) []report.Target {
 // renamed is the result with other identities for its targets, which are in the same order.
 func (r *Result) renamed(targets []report.Target) *Result {
 	moved := New(r.Command, r.AuditedAt)
-	moved.Targets, moved.Truncated = targets, r.Truncated
+	moved.Targets = targets
+	moved.Truncated = r.Truncated
 
 	ids := map[string]string{}
 	for i, t := range r.Targets {
 		id := moved.Targets[i].ID()
-		ids[t.ID()], moved.Details[id], moved.Omitted[id] = id, r.Details[t.ID()], r.Omitted[t.ID()]
+		ids[t.ID()] = id
+		moved.Details[id] = r.Details[t.ID()]
+		moved.Omitted[id] = r.Omitted[t.ID()]
 		moved.TargetLabels[id] = r.TargetLabels[t.ID()]
 	}
 	move := func(findings []report.Finding) []report.Finding {
 		findings = slices.Clone(findings)
 		for i, f := range findings {
 			if id := cmp.Or(ids[f.Target], f.Target); id != f.Target {
-				findings[i].Target, findings[i].ID = id, ""
+				findings[i].Target = id
+				findings[i].ID = ""
 			}
 		}
 
 		return findings
 	}
-	moved.Findings, moved.Notes = move(r.Findings), move(r.Notes)
+	moved.Findings = move(r.Findings)
+	moved.Notes = move(r.Notes)
 	// What refused a whole run must not refuse the other runs.
 	for _, refused := range r.Refusals {
 		if refused.Target = ids[refused.Target]; refused.Target != "" {

@@ -98,7 +98,8 @@ func (r *Result) addTarget(t report.Target) {
 		r.listed = map[string]bool{}
 	}
 
-	r.Targets, r.listed[t.ID()] = append(r.Targets, t), true
+	r.Targets = append(r.Targets, t)
+	r.listed[t.ID()] = true
 }
 
 // Refuse records what could not be measured. An empty target means all of them.
@@ -110,7 +111,8 @@ func (r *Result) Refuse(target string, err error) {
 
 // Finish gives ids, sorts every list, and derives the verdicts. It may be called again after a change.
 func (r *Result) Finish() {
-	r.Findings, r.Notes = tidyFindings(r.Findings), tidyFindings(r.Notes)
+	r.Findings = tidyFindings(r.Findings)
+	r.Notes = tidyFindings(r.Notes)
 	r.Refusals = tidyRefusals(r.Refusals)
 	r.Targets = sorted(r.Targets, func(a, b report.Target) int { return cmp.Compare(a.ID(), b.ID()) })
 	r.Coverage.Skipped = slices.Compact(sorted(r.Coverage.Skipped, func(a, b report.Skipped) int {
@@ -124,11 +126,13 @@ func (r *Result) Finish() {
 		r.Labels = map[string]string{}
 	}
 
-	counts, refused := map[string]int{}, map[string]bool{}
+	counts := map[string]int{}
+	refused := map[string]bool{}
 
 	r.FindingCount = len(r.Findings)
 	for id, n := range r.Omitted {
-		counts[id], r.FindingCount = n, r.FindingCount+n
+		counts[id] = n
+		r.FindingCount = r.FindingCount + n
 	}
 
 	for _, f := range r.Findings {

@@ -15,7 +15,8 @@ func (r *Result) Blocks() []Block {
 	if len(r.Targets) == 0 {
 		return []Block{{Report: r.Report}}
 	}
-	findings, notes := byTarget(r.Findings), byTarget(r.Notes)
+	findings := byTarget(r.Findings)
+	notes := byTarget(r.Notes)
 
 	refusals := map[string][]report.Refusal{}
 	for _, refused := range r.Refusals {
@@ -24,9 +25,12 @@ func (r *Result) Blocks() []Block {
 
 	blocks := make([]Block, len(r.Targets))
 	for i, t := range r.Targets {
-		id, part := t.ID(), r.Report
-		part.Targets, part.Verdict = []report.Target{t}, t.Verdict
-		part.Findings, part.Notes = append([]report.Finding{}, findings[id]...), append([]report.Finding{}, notes[id]...)
+		id := t.ID()
+		part := r.Report
+		part.Targets = []report.Target{t}
+		part.Verdict = t.Verdict
+		part.Findings = append([]report.Finding{}, findings[id]...)
+		part.Notes = append([]report.Finding{}, notes[id]...)
 		part.FindingCount = len(part.Findings) + r.Omitted[id]
 		part.Refusals = append(append([]report.Refusal{}, refusals[""]...), refusals[id]...)
 		blocks[i] = Block{Report: part, Details: r.Details[id]}

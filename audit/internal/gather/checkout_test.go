@@ -55,7 +55,8 @@ func sameObjects(t *testing.T, name string, theirs []object.Tree, ours []source.
 			return strings.HasPrefix(key, "kustomize.toolkit.fluxcd.io/") || strings.HasPrefix(key, "argocd.argoproj.io/")
 		}
 
-		labels, annotations := u.GetLabels(), u.GetAnnotations()
+		labels := u.GetLabels()
+		annotations := u.GetAnnotations()
 		maps.DeleteFunc(labels, isMark)
 		maps.DeleteFunc(annotations, isMark)
 
@@ -64,7 +65,8 @@ func sameObjects(t *testing.T, name string, theirs []object.Tree, ours []source.
 		return u.Object
 	}
 
-	want, got := map[string]object.Tree{}, map[string]object.Tree{}
+	want := map[string]object.Tree{}
+	got := map[string]object.Tree{}
 	for _, tree := range theirs {
 		want[object.String(tree, "kind")+"/"+object.String(tree, "metadata", "name")] = normal(tree)
 	}

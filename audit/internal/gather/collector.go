@@ -140,7 +140,8 @@ func (c *collector) fileTarget(t *judge.TargetResult) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 
-	c.result.Details[t.Target.ID()], c.result.TargetLabels[t.Target.ID()] = t.Details, t.Identity.Labels
+	c.result.Details[t.Target.ID()] = t.Details
+	c.result.TargetLabels[t.Target.ID()] = t.Identity.Labels
 
 	if len(t.Concealed) > 0 {
 		c.concealed[t.Target.ID()] = t.Concealed

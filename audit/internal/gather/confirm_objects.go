@@ -35,7 +35,8 @@ func (c *confirmation) recordLists() (queries lookup.Queries) {
 
 // readRecords replaces the deployers' records that the sweep met with those that are there now.
 func (c *confirmation) readRecords(ctx context.Context) {
-	lists, cache := c.recordLists(), c.run.fetcher.newCache()
+	lists := c.recordLists()
+	cache := c.run.fetcher.newCache()
 	c.run.fetcher.fill(ctx, cache, lists)
 
 	reach := &c.scope.indexer.reach
@@ -72,7 +73,8 @@ func (c *confirmation) readReported(ctx context.Context) {
 	}
 
 	metadata := &c.scope.swept.Metadata
-	withdrawn, written := map[object.Ref]bool{}, map[object.Ref]bool{}
+	withdrawn := map[object.Ref]bool{}
+	written := map[object.Ref]bool{}
 
 	for ref, uid := range uids {
 		switch was, is := metadata.Undecided[ref], now[ref]; {

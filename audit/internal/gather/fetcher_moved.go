@@ -32,7 +32,8 @@ func (f *fetcher) earlierList(query lookup.Query) []*object.Object {
 
 // readMoved answers a batch of one need that has an earlier list.
 func (f *fetcher) readMoved(ctx context.Context, batch []*fetch) []error {
-	r, list := batch[0], f.listRequests(batch)[0]
+	r := batch[0]
+	list := f.listRequests(batch)[0]
 	earlier := f.earlierList(r.query)
 
 	var moved []cluster.ListRequest

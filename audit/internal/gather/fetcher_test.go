@@ -83,7 +83,8 @@ func TestOnlyTheApplicationsThatMovedAreReadAgain(t *testing.T) {
 
 			reader.reads = nil
 			got := projects(first.withEmptyCache())
-			lists, byName := reader.count("objects Application/ "), reader.count("objects Application/a")
+			lists := reader.count("objects Application/ ")
+			byName := reader.count("objects Application/a")
 
 			if want := projects(reader.start(t)); !slices.Equal(got, want) || len(want) < 3 || lists != c.lists || byName != c.byName {
 				t.Errorf("in %d lists and %d reads by name, got %v, want %v", lists, byName, got, want)

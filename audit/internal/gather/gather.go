@@ -149,7 +149,8 @@ func (a *Audit) measure(ctx context.Context, results *collector) error {
 
 // soleTarget is the run's one target, where that is known before anything is read.
 func (a *Audit) soleTarget() (report.Target, bool) {
-	namespace, name := a.Request.Namespace, a.Request.Name
+	namespace := a.Request.Namespace
+	name := a.Request.Name
 
 	switch a.Request.Command {
 	case request.Release, request.Preview:

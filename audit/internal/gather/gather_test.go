@@ -22,7 +22,8 @@ import (
 const shop = "../../../fixtures/dumps/shop.json"
 
 func auditDump(t *testing.T, req request.Request, dump string, more ...render.Deployer) *result.Result {
-	req.ReleaseStorage, req.Now = object.Secret, time.Now()
+	req.ReleaseStorage = object.Secret
+	req.Now = time.Now()
 
 	a := NewAudit(req, more...)
 	a.Reader = &cluster.Dump{Files: []string{dump}}

@@ -50,7 +50,8 @@ func (c *changingReader) count(prefix string) (n int) {
 }
 
 func (c *changingReader) audit(t *testing.T, req request.Request) *result.Result {
-	req.ReleaseStorage, req.Now = object.Secret, c.world.Now
+	req.ReleaseStorage = object.Secret
+	req.Now = c.world.Now
 
 	a := NewAudit(req)
 	a.Reader = c

@@ -13,7 +13,8 @@ import (
 
 // findRemedies works out the ways to undo or keep a release's edits, and then lets go of the release's objects.
 func (a *targetAudit) findRemedies(ctx context.Context) {
-	t, declared := a.target, a.snapshot.Desired
+	t := a.target
+	declared := a.snapshot.Desired
 	objects := t.result.Remediable
 	t.result.Remediable = nil
 	remedies := finding.Remedies{Target: t.id(), Release: declared.Release.Name, Record: declared.Record}

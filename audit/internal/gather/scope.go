@@ -126,7 +126,8 @@ func (s *scopeAudit) file(targets []*target) {
 	results.addCounted(filed.Counted)
 
 	// The judgement is large, and only what was filed is needed from here on.
-	s.result, s.swept = judge.ScopeResult{}, judge.Scope{}
+	s.result = judge.ScopeResult{}
+	s.swept = judge.Scope{}
 
 	for _, t := range targets {
 		t.result.Findings = append(t.result.Findings, filed.Findings[t.id()]...)

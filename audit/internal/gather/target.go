@@ -145,7 +145,8 @@ func (a *targetAudit) finish(ctx context.Context) error {
 
 // addLiveSide lets the deployer settle what depends on the live objects, and say how its delivery stands.
 func (a *targetAudit) addLiveSide(ctx context.Context) error {
-	t, declared := a.target.source, a.snapshot.Desired
+	t := a.target.source
+	declared := a.snapshot.Desired
 
 	refs := make([]object.Ref, len(declared.Objects))
 	for i, o := range declared.Objects {

@@ -79,7 +79,8 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 	}
 
 	if c.remedy != nil {
-		c.remedy.Edits, c.remedy.Excused = asEdits(a.edits), a.excused
+		c.remedy.Edits = asEdits(a.edits)
+		c.remedy.Excused = a.excused
 		c.remedy.Foreign = slices.DeleteFunc(slices.Clone(diffs), func(d diff.Difference) bool { return d.Change != diff.ForeignOwned })
 	}
 
@@ -94,7 +95,8 @@ func markOverwritten(diffs []diff.Difference) {
 		isValue := d.Path.Last() == "value" && d.Path.Parent().IsItemOf("env")
 
 		if d.Change == diff.LiveOnly && (isImage || isValue) {
-			diffs[i].Change, diffs[i].Applied = diff.Changed, true
+			diffs[i].Change = diff.Changed
+			diffs[i].Applied = true
 		}
 	}
 }
@@ -155,14 +157,17 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 	}
 
 	if d.Change != diff.Missing && slices.ContainsFunc(a.declared.OptOuts, d.Path.Equal) {
-		f.Severity, f.Advice = report.High, adviceOptOut
+		f.Severity = report.High
+		f.Advice = adviceOptOut
 		a.drift = append(a.drift, f)
 
 		return
 	}
 
 	if rule, ignored := ignoredBy(a.ignored, d); ignored {
-		f.Type, f.Underlying, f.Reason = report.Exempted, f.Type, "ignored by "+rule.Why
+		f.Underlying = f.Type
+		f.Type = report.Exempted
+		f.Reason = "ignored by " + rule.Why
 		a.notes = append(a.notes, f)
 
 		return
@@ -176,12 +181,14 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 	}
 
 	if evidence := a.excuse(d); evidence != "" && !liveness.Named {
-		f.Type, f.Advice = report.ControllerWritten, evidence
+		f.Type = report.ControllerWritten
+		f.Advice = evidence
 		if outcome.Blocks {
 			f.Advice += " The source declares it too, so the next deploy will fail on it."
 		}
 
-		a.notes, a.excused = append(a.notes, f), append(a.excused, d)
+		a.notes = append(a.notes, f)
+		a.excused = append(a.excused, d)
 
 		return
 	}
@@ -189,7 +196,9 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 	f.Advice = a.adviceOnWriters(d, f.Advice, outcome)
 
 	if liveness.Status == source.Dead {
-		f.Type, f.Underlying, f.Advice = report.DeadManagerField, f.Type, dead.Advice(liveness)
+		f.Underlying = f.Type
+		f.Type = report.DeadManagerField
+		f.Advice = dead.Advice(liveness)
 	}
 
 	f.Revision = a.target.failedRevisionWith(a.comparison, d)
@@ -207,11 +216,13 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 		f.Severity = report.High
 	}
 
-	a.drift, a.edits = append(a.drift, f), append(a.edits, handEdit{d, f})
+	a.drift = append(a.drift, f)
+	a.edits = append(a.edits, handEdit{d, f})
 	a.keepEdit(d, f)
 
 	if liveness.Status == source.Suspected {
-		f.Type, f.Advice = report.ManagerSuspected, dead.Advice(liveness)
+		f.Type = report.ManagerSuspected
+		f.Advice = dead.Advice(liveness)
 		a.notes = append(a.notes, f)
 	}
 }
@@ -243,7 +254,8 @@ func markOwnerConflicts(drift []finding.Draft, r *rules.Set) {
 	for i, f := range drift {
 		isStamp := slices.ContainsFunc(r.Profiles, func(p source.Profile) bool { return p.Release.Is(f.Path) })
 		if f.Type == report.FieldChanged && isStamp {
-			drift[i].Type, drift[i].Severity = report.OwnerConflict, report.Medium
+			drift[i].Type = report.OwnerConflict
+			drift[i].Severity = report.Medium
 			drift[i].Advice = "This release renders it, but it is marked as owned by another release; take it out of one of the charts."
 		}
 	}

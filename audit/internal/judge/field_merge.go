@@ -29,7 +29,8 @@ func join(last *finding.Draft, f finding.Draft) bool {
 	switch {
 	case last.Type == f.Type && last.Path.Equal(f.Path) && last.Name == f.Name:
 	case sameVariable && f.Type.Info().OfField && last.Type.Info().OfField:
-		last.Type, last.Path = report.FieldChanged, variable
+		last.Type = report.FieldChanged
+		last.Path = variable
 		if last.Advice != adviceSourceChanged && last.Advice != adviceContested {
 			last.Advice = adviceChanged
 		}

@@ -129,7 +129,8 @@ func (p *previewAudit) judgeUpgrade(deployed []*comparison) {
 
 func (p *previewAudit) fail(findings ...finding.Draft) {
 	for _, f := range findings {
-		f.Type, f.Severity = report.UpgradeFails, report.High
+		f.Type = report.UpgradeFails
+		f.Severity = report.High
 		p.failed = true
 		p.add(f)
 	}

@@ -62,7 +62,11 @@ func (p *previewAudit) judgeEdits(ref object.Ref, fateOf func(handEdit) fate) {
 
 	for fate, findings := range byFate {
 		for _, f := range onePerThing(findings) {
-			f.Type, f.Underlying, f.OnUpgrade, f.Recreates, f.Advice = fate.sort, "", fate.outcome, false, fate.advice
+			f.Type = fate.sort
+			f.Underlying = ""
+			f.OnUpgrade = fate.outcome
+			f.Recreates = false
+			f.Advice = fate.advice
 
 			// Even an annotation may be someone's hotfix.
 			if f.Severity != report.High {
@@ -175,7 +179,8 @@ func (p *previewAudit) judgeDeletion(live *object.Object) {
 
 	switch {
 	case p.stopped:
-		f.Type, f.Advice = report.UpgradeNotReached, "Once the upgrade no longer fails, it deletes this"+loss+"."
+		f.Type = report.UpgradeNotReached
+		f.Advice = "Once the upgrade no longer fails, it deletes this" + loss + "."
 	case loss != "" || object.Precious(live.GroupKind()):
 		f.Severity = report.High
 		f.Advice += " To keep it, annotate it with " + p.proposal.Keep.Key + "=" + p.proposal.Keep.Value + "."

@@ -90,7 +90,9 @@ func TestPreview(t *testing.T) {
 			w.Write("installer", "ConfigMap/hook", "data: {a: a}")
 
 			hook := propose(w, p, "ConfigMap/hook", "data: {a: a}")
-			hook.Hook, hook.Stage, hook.Method = true, -1, source.Create
+			hook.Hook = true
+			hook.Stage = -1
+			hook.Method = source.Create
 		}, []string{"upgrade-fails ConfigMap/hook high", "upgrade-not-reached ConfigMap/settings data.smtp_host conflicts"}},
 		{"a claim with no class cannot grow", func(w *world, s *Snapshot, p *proposal) {
 			addDeployed(w, s, claim, "spec: {resources: {requests: {storage: 1Gi}}}")
@@ -98,7 +100,8 @@ func TestPreview(t *testing.T) {
 			propose(w, p, claim, "spec: {resources: {requests: {storage: 2Gi}}}")
 		}, []string{"upgrade-fails " + claim + " spec.resources.requests.storage high", "upgrade-changes " + claim}},
 		{"a source that does not render deletes nothing", func(w *world, _ *Snapshot, p *proposal) {
-			p.Objects, p.Obstacles = nil, []finding.Draft{{Object: w.Ref(web).Report()}}
+			p.Objects = nil
+			p.Obstacles = []finding.Draft{{Object: w.Ref(web).Report()}}
 		}, []string{"upgrade-fails Deployment/web high"}},
 		{"an object that cannot be read is a refusal", func(w *world, _ *Snapshot, p *proposal) {
 			propose(w, p, "Secret/s", "type: Opaque")
@@ -110,7 +113,8 @@ func TestPreview(t *testing.T) {
 			s := deployed(w)
 
 			p := proposal{Objects: slices.Clone(s.Desired.Objects), Manager: "installer", Stamps: []object.Path{object.Annotation("release/name")}}
-			p.Keep.Key, p.Keep.Value = "policy", "keep"
+			p.Keep.Key = "policy"
+			p.Keep.Value = "keep"
 			c.stage(w, s, &p)
 
 			var result TargetResult

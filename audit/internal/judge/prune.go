@@ -154,7 +154,9 @@ func (l leaving) leftBehind() finding.Draft {
 		f.Advice = "Pruning is off, and it was left behind when it left the source; declare it again, or find out whether anything still needs it."
 
 		if l.fate.Accepted != "" {
-			f.Type, f.Underlying, f.Reason = report.Exempted, f.Type, "ignored by "+l.fate.Accepted
+			f.Underlying = f.Type
+			f.Type = report.Exempted
+			f.Reason = "ignored by " + l.fate.Accepted
 		}
 
 	case l.fate.Queued:

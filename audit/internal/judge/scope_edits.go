@@ -83,7 +83,8 @@ func (a *scopeAudit) judgeEdits(e Edited) []finding.Draft {
 	}
 
 	if e.template == nil {
-		c.declared.Tree, c.Guessed = diff.Project(live.Tree, c.Own, c.Schema, c.Deployer.Has), true
+		c.declared.Tree = diff.Project(live.Tree, c.Own, c.Schema, c.Deployer.Has)
+		c.Guessed = true
 	}
 
 	c.Input = c.against(c.declared)

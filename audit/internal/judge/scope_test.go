@@ -48,7 +48,9 @@ func (s *scene) bundle(name string, objects ...string) *source.Deliverer {
 
 	inventory.Index.Sort()
 
-	s.Kind, s.Targets, s.Inventories = AroundTargets, append(s.Targets, &t), append(s.Inventories, inventory)
+	s.Kind = AroundTargets
+	s.Targets = append(s.Targets, &t)
+	s.Inventories = append(s.Inventories, inventory)
 
 	return deliverer
 }
@@ -61,7 +63,8 @@ func (s *scene) tied(profile source.Profile, name, fields string, tracking sourc
 
 // judge sweeps the world, and gives each finding after the name of its target.
 func (s *scene) judge() []string {
-	s.Inputs.Cache, s.Metadata = s.Cache(), NewMetadataIndex()
+	s.Inputs.Cache = s.Cache()
+	s.Metadata = NewMetadataIndex()
 
 	for _, r := range s.Catalog.Resources {
 		s.Metadata.Swept[object.NewRef(r.GroupKind(), "", "")] = true
@@ -85,7 +88,8 @@ func (s *scene) judge() []string {
 	})
 	result.Add(edits)
 
-	filed, lines := File(s.Scope, result, testRules()), reasons(result.Gaps)
+	filed := File(s.Scope, result, testRules())
+	lines := reasons(result.Gaps)
 	for id, findings := range filed.Findings {
 		for _, brief := range testworld.Briefs(findings) {
 			lines = append(lines, strings.Split(id, "/")[0]+" "+id[strings.LastIndex(id, "/")+1:]+": "+brief)

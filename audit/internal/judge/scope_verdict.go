@@ -50,7 +50,8 @@ func (c DeployerView) tracking(state source.TrackingState) (Tracking, bool) {
 func (a *scopeAudit) verdictOn(m *object.Meta) verdict {
 	if original, isMirror := a.originalOf(m); isMirror {
 		v := verdictOf(m, report.ControllerWritten, "The same object is also served as "+original.GroupKind().String()+": it has the same UID.")
-		v.crowdOf, v.auditedElsewhere = original.Group, true
+		v.crowdOf = original.Group
+		v.auditedElsewhere = true
 
 		return v
 	}
@@ -170,7 +171,8 @@ func (a *scopeAudit) deliverer(m *object.Meta, view DeployerView, inventories In
 
 func (a *scopeAudit) unmanagedVerdict(m *object.Meta, former Tracking) verdict {
 	v := verdictOf(m, report.ObjectUnmanaged, a.adviceOnUnmanaged(m, former))
-	v.OnUpgrade, v.State = report.Survives, m.State()
+	v.OnUpgrade = report.Survives
+	v.State = m.State()
 	v.Severity = rules.SeverityOf(m.GroupKind(), nil, nil)
 
 	if rules.IsToken(m) {

@@ -215,7 +215,8 @@ func (t *targetAudit) lookUpAll(objects []source.Object) []*comparison {
 			t.result.Coverage.Kinds = append(t.result.Coverage.Kinds, declared.GroupKind())
 		}
 
-		c.Live, c.known = live, true
+		c.Live = live
+		c.known = true
 		c.readable = live == nil || !t.Refuse(t.describeLive(c))
 	}
 
@@ -238,12 +239,15 @@ func (t *targetAudit) describeLive(c *comparison) (err error) {
 
 // remember keeps what the search for unmanaged objects needs to know of a declared object.
 func (t *targetAudit) remember(c *comparison) {
-	ref, tree, listed := c.declared.Ref, c.declared.Tree, c.declared.Report()
+	ref := c.declared.Ref
+	tree := c.declared.Tree
+	listed := c.declared.Report()
 	t.result.Issued.Add(ref, tree)
 	t.result.Issued.AddCommands(ref, tree, c.declared.Hook)
 
 	if c.Live != nil {
-		tree, listed = c.Live.Tree, c.Live.Report()
+		tree = c.Live.Tree
+		listed = c.Live.Report()
 		t.result.Issued.Add(ref, tree)
 		t.result.Coverage.add(c.Live)
 

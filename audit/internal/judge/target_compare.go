@@ -125,7 +125,8 @@ func (t *targetAudit) judgeAbsent(c *comparison) {
 
 	switch {
 	case !t.Catalog.Serves(declared.GroupKind()):
-		f.OnUpgrade, f.Severity = report.Conflicts, report.High
+		f.OnUpgrade = report.Conflicts
+		f.Severity = report.High
 		f.Advice = "The cluster does not serve its kind, so the next deploy will fail; install the definition, or take it out of the source."
 	case t.isNewInSource(declared.Ref):
 		f.Advice = adviceSourceChanged

@@ -31,7 +31,8 @@ func Undelivered(identity source.Identity, delivery source.Delivery) TargetResul
 
 // judgeDelivery reports a delivery that is blocked or under way, and a target that declared nothing.
 func (t *targetAudit) judgeDelivery() {
-	delivery, resource := t.snapshot.Delivery, t.snapshot.Identity.Resource
+	delivery := t.snapshot.Delivery
+	resource := t.snapshot.Identity.Resource
 
 	f := finding.Draft{Object: cmp.Or(delivery.ShownBy, resource), Path: delivery.Path, Name: delivery.Name}
 	if len(f.Path) > 0 {
@@ -45,12 +46,15 @@ func (t *targetAudit) judgeDelivery() {
 			through = " through its dependency " + strings.Join(delivery.Through, ", then ")
 		}
 
-		f.Type, f.Severity, f.Cause = report.DeliveryBlocked, report.High, delivery.Cause
+		f.Type = report.DeliveryBlocked
+		f.Severity = report.High
+		f.Cause = delivery.Cause
 		f.Advice = "Blocked" + through + ": " + delivery.Says + ". " + t.fixFor(delivery.Cause)
 		t.add(f)
 
 	case delivery.Says != "":
-		f.Type, f.Advice = report.DeliveryPending, "Not settled yet: "+delivery.Says+"."
+		f.Type = report.DeliveryPending
+		f.Advice = "Not settled yet: " + delivery.Says + "."
 		t.add(f)
 	}
 

@@ -64,7 +64,8 @@ func (t *targetAudit) spreadFailure() {
 	for i, f := range t.result.Findings {
 		stage := stages[object.RefOf(f.Object)]
 		if neverApplied := stage > first || stage == first && t.applier.DryRunsFirst; neverApplied && f.OnUpgrade == report.Reverted {
-			t.result.Findings[i].OnUpgrade, t.result.Findings[i].Recreates = report.Conflicts, false
+			t.result.Findings[i].OnUpgrade = report.Conflicts
+			t.result.Findings[i].Recreates = false
 		}
 	}
 }

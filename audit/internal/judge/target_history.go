@@ -85,7 +85,8 @@ func (t *targetAudit) settleHook(c *comparison) error {
 		}
 
 		if i := slices.IndexFunc(revision.Objects, func(o source.Object) bool { return o.Ref == c.declared.Ref && o.Run.Ran }); i >= 0 {
-			c.declared.Tree, c.declared.MayBeAbsent = revision.Objects[i].Tree, revision.Objects[i].MayBeAbsent
+			c.declared.Tree = revision.Objects[i].Tree
+			c.declared.MayBeAbsent = revision.Objects[i].MayBeAbsent
 			c.ranIn = candidates[age].Name
 
 			return nil

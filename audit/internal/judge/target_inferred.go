@@ -26,11 +26,13 @@ func (t *targetAudit) inferContent(c *comparison) {
 	switch lastApplied := c.lastApplied(); {
 	case lastApplied != nil:
 		version := kschema.FromAPIVersionAndKind(object.String(lastApplied, "apiVersion"), "").Version
-		c.declared.Tree, c.declared.Version = lastApplied, cmp.Or(version, c.declared.Version)
+		c.declared.Tree = lastApplied
+		c.declared.Version = cmp.Or(version, c.declared.Version)
 		t.result.addEvidence(source.FromLastApplied)
 
 	case slices.ContainsFunc(c.Live.Entries, deploys):
-		c.declared.Tree, c.Guessed = diff.Project(c.Live.Tree, c.Own, c.Schema, deploys), true
+		c.declared.Tree = diff.Project(c.Live.Tree, c.Own, c.Schema, deploys)
+		c.Guessed = true
 		c.declared.Tree = c.withStringData(c.declared.Tree)
 		t.result.addEvidence(source.FromManagedFields)
 

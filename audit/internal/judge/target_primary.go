@@ -49,7 +49,8 @@ func (t *targetAudit) describePrimary(comparisons []*comparison) error {
 }
 
 func (t *targetAudit) describeDeployment(c *comparison, named bool) error {
-	primary, declared := t.snapshot.Primary, c.declared.Tree
+	primary := t.snapshot.Primary
+	declared := c.declared.Tree
 
 	var live object.Tree
 	if c.Live != nil {
@@ -61,8 +62,10 @@ func (t *targetAudit) describeDeployment(c *comparison, named bool) error {
 		container = containers[0].Name
 	}
 
-	t.result.Target.Deployment, t.result.Target.Container = c.declared.Name, container
-	t.result.Details.ManifestImage, t.result.Details.RunningImage = imageOf(declared, container), imageOf(live, container)
+	t.result.Target.Deployment = c.declared.Name
+	t.result.Target.Container = container
+	t.result.Details.ManifestImage = imageOf(declared, container)
+	t.result.Details.RunningImage = imageOf(live, container)
 
 	if !c.Guessed {
 		t.result.Details.Settings = settingsOf(declared, live)

@@ -78,7 +78,9 @@ type steps = []func(*world, *Snapshot)
 func TestTarget(t *testing.T) {
 	hook := func(w *world, seed string) source.Object {
 		o := declare(w, "ConfigMap/hook", "data: {seed: "+seed+"}")
-		o.Hook, o.Method, o.Run = true, source.Untouched, source.HookRun{Unsettled: true}
+		o.Hook = true
+		o.Method = source.Untouched
+		o.Run = source.HookRun{Unsettled: true}
 
 		return o
 	}

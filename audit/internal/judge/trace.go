@@ -133,7 +133,8 @@ func (a *scopeAudit) parentOf(o *object.Object) (*object.Object, error) {
 // DeliveredBy lists the targets that deliver an object, nearest first: those that render it, and
 // those whose inventories hold it or them. That none does can be said only if all could be read.
 func DeliveredBy(top object.Ref, renderers []source.Deliverer, inventories Inventories) ([]string, error) {
-	ids, delivered := []string{}, []object.Ref{top}
+	ids := []string{}
+	delivered := []object.Ref{top}
 
 	add := func(d source.Deliverer) {
 		if !slices.Contains(ids, d.Target.ID()) {

@@ -57,7 +57,8 @@ func (a *fieldAudit) byAdmission(d diff.Difference) string {
 
 // runtimeClassWith names the Pod's runtime class if its scheduling holds what was added, or gives "".
 func (a *fieldAudit) runtimeClassWith(d diff.Difference) string {
-	name, field := object.String(a.Live.Spec("runtimeClassName")), d.Path.FieldAt(1)
+	name := object.String(a.Live.Spec("runtimeClassName"))
+	field := d.Path.FieldAt(1)
 	if a.Live.GroupKind() != object.Pod || name == "" || field != "nodeSelector" && field != "tolerations" {
 		return ""
 	}

@@ -103,7 +103,8 @@ func (a *scopeAudit) madeByItsManager(creator object.Entry, m *object.Meta) stri
 // sameProgram reports whether one name is the other, or that with more words, as with "-operator" at its end.
 func sameProgram(a, b string) bool {
 	words := strings.NewReplacer(".", "-", "_", "-", "/", "-")
-	a, b = words.Replace(strings.ToLower(a))+"-", words.Replace(strings.ToLower(b))+"-"
+	a = words.Replace(strings.ToLower(a)) + "-"
+	b = words.Replace(strings.ToLower(b)) + "-"
 
 	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }

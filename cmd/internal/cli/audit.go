@@ -43,7 +43,10 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	u.publisher = u.newPublisher(cmd)
 
 	req := &u.request
-	req.Command, req.Local.Stdin, req.Cluster.Stdin, req.Cluster.Connect = command, &document.Replay{Reader: a.Stdin}, a.Stdin, u.restConfig
+	req.Command = command
+	req.Local.Stdin = &document.Replay{Reader: a.Stdin}
+	req.Cluster.Stdin = a.Stdin
+	req.Cluster.Connect = u.restConfig
 
 	flags := cmd.Flags()
 	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil, "Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")
@@ -112,7 +115,8 @@ func (u *auditor) checkFlags() (err error) {
 	}
 
 	req.StandardKinds = u.kinds == "standard"
-	req.Now, req.Log = u.Now(), u.log
+	req.Now = u.Now()
+	req.Log = u.log
 	limits.RequestTimeout, err = u.timeoutPerRequest()
 	u.out.knowsNew = u.publisher.record
 
@@ -215,7 +219,8 @@ func (u *auditor) warnOfPrimary(r *result.Result) {
 
 // scope names what was audited, so that the metrics of different audits do not replace each other.
 func (u *auditor) scope() string {
-	namespace, name := u.request.Namespace, u.request.Name
+	namespace := u.request.Namespace
+	name := u.request.Name
 	if u.request.AllNamespaces {
 		namespace = "*"
 	}

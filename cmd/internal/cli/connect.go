@@ -38,7 +38,8 @@ var helmVariables = map[string]string{
 
 func (a *app) newConnection(cmd *cobra.Command) *connection {
 	c := &connection{app: a, kube: genericclioptions.NewConfigFlags(false), flags: pflag.NewFlagSet("connection", pflag.ContinueOnError)}
-	c.kube.CacheDir, c.kube.Timeout = nil, nil
+	c.kube.CacheDir = nil
+	c.kube.Timeout = nil
 	c.kube.AddFlags(c.flags)
 	c.flags.StringVar(&c.requestTimeout, "request-timeout", cluster.DefaultRequestTimeout.String(), "Give up on one request after this long, and try it again once")
 	c.flags.VisitAll(func(f *pflag.Flag) {
@@ -125,7 +126,8 @@ func (c *connection) restConfig() (*rest.Config, error) {
 		err = clientcmd.ErrEmptyConfig
 		// Any override also stops it from trying the pod's own service account.
 		if inCluster, inErr := rest.InClusterConfig(); inErr == nil {
-			inCluster.Impersonate, err = config.Impersonate, nil
+			inCluster.Impersonate = config.Impersonate
+			err = nil
 			config = inCluster
 		}
 	}
@@ -140,7 +142,8 @@ func (c *connection) restConfig() (*rest.Config, error) {
 // contextConfig is the connection of one context as the kubeconfig has it. kubectl's other flags are for the main cluster.
 func (c *connection) contextConfig(name string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = cmp.Or(c.destinationKubeconfig, *c.kube.KubeConfig), nil
+	rules.ExplicitPath = cmp.Or(c.destinationKubeconfig, *c.kube.KubeConfig)
+	rules.MigrationRules = nil
 
 	file, err := rules.Load()
 	if err != nil || file.Contexts[name] == nil {
@@ -156,6 +159,7 @@ func (c *connection) contextConfig(name string) (*rest.Config, error) {
 }
 
 func (c *connection) asOurs(config *rest.Config) *rest.Config {
-	config.UserAgent, config.WarningHandler = "driftaudit/"+c.buildVersion(), rest.NoWarnings{}
+	config.UserAgent = "driftaudit/" + c.buildVersion()
+	config.WarningHandler = rest.NoWarnings{}
 	return config
 }

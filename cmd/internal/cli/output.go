@@ -68,7 +68,8 @@ func (o *output) check() error {
 	if len(o.specs) == 0 && o.OutTerminal {
 		o.specs = []string{"text"}
 	} else if len(o.specs) == 0 {
-		o.specs, o.isDefault = []string{o.byDefault}, true
+		o.specs = []string{o.byDefault}
+		o.isDefault = true
 	}
 
 	for _, spec := range o.specs {
@@ -217,7 +218,8 @@ func (o *output) exit(r *result.Result, failures []error) error {
 
 		if advice := refusal.Of(err).Advice; !said[advice] {
 			o.logError(advice)
-			said[advice], code = true, exitFailed
+			said[advice] = true
+			code = exitFailed
 		}
 	}
 

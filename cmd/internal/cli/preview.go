@@ -37,7 +37,9 @@ upgrade, and changes nothing. CHART is a folder, an archive, REPO/NAME or an oci
 				return err
 			}
 
-			req.Name, req.NamesRelease, req.Upgrade = args[0], true, upgrade.Upgrade
+			req.Name = args[0]
+			req.NamesRelease = true
+			req.Upgrade = upgrade.Upgrade
 
 			return u.checkInputs()
 		}})

@@ -119,7 +119,8 @@ func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
 
 	var warned sync.Map
 
-	p.recorder.History, p.recorder.Now = p.history, p.Now
+	p.recorder.History = p.history
+	p.recorder.Now = p.Now
 	p.recorder.Warn = func(message string) {
 		if _, again := warned.LoadOrStore(message, true); !again {
 			p.log.Warn().Msg(printable.Line(message))

@@ -40,7 +40,8 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	}
 
 	u := a.newAuditor(cmd, request.Release)
-	req, flags := &u.request, cmd.Flags()
+	req := &u.request
+	flags := cmd.Flags()
 
 	flags.StringVar(&req.Name, "release", "", "The Helm release to audit (default: each one in the namespace)")
 	flags.BoolVarP(&req.AllNamespaces, "all-namespaces", "A", false, "Audit every release, and account for the rest of the cluster")

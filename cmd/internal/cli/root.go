@@ -16,7 +16,8 @@ import (
 
 func (a *app) newRoot() *cobra.Command {
 	root := a.newRelease()
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	a.addVersionFlag(root)
 	root.SetUsageFunc(a.writeUsage)
 	root.SetIn(a.Stdin)

@@ -27,10 +27,12 @@ func (f *remedyFlags) addTo(flags *pflag.FlagSet) {
 }
 
 func (f *remedyFlags) prepare(req *request.Request) error {
-	req.Undo, req.Adopt = f.plan != "", f.adopt != ""
+	req.Undo = f.plan != ""
+	req.Adopt = f.adopt != ""
 
 	if req.Adopt {
-		req.AdoptChart, req.Local.Chart = req.Local.Chart, ""
+		req.AdoptChart = req.Local.Chart
+		req.Local.Chart = ""
 	}
 
 	switch {
@@ -70,7 +72,8 @@ func (u *auditor) exempting(r *result.Result) func(report.Finding) bool {
 
 	return func(f report.Finding) bool {
 		known := ofObject[object.RefOf(f.Object)]
-		f.Target, f.Owner = cmp.Or(f.Target, known.Target), known.Owner
+		f.Target = cmp.Or(f.Target, known.Target)
+		f.Owner = known.Owner
 
 		return u.request.Settings.Exempts(f, u.request.Now)
 	}

@@ -34,7 +34,8 @@ func (a *app) newVersion() *cobra.Command {
 
 // addVersionFlag takes the place of cobra's, which would end any command line that holds it with a success.
 func (a *app) addVersionFlag(root *cobra.Command) {
-	asked, audit := root.Flags().BoolP("version", "v", false, "Print the version"), root.RunE
+	asked := root.Flags().BoolP("version", "v", false, "Print the version")
+	audit := root.RunE
 	root.Flags().Lookup("version").Annotations = map[string][]string{cobra.FlagSetByCobraAnnotation: {"true"}}
 
 	misplaced := errors.New("--version prints driftaudit's own version, and goes with nothing else; driftaudit preview takes a chart's")

@@ -95,16 +95,20 @@ func (a *API) get(ctx context.Context, accept string, query url.Values, path ...
 func (a *API) explain(ctx context.Context, what string, err error) *refusal.Error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 
-	reason, why := report.ReasonUnreadable, "the connection failed or the reply was not understood"
+	reason := report.ReasonUnreadable
+	why := "the connection failed or the reply was not understood"
 	switch code := statusOf(err); {
 	case ctx.Err() != nil:
 		return &refusal.Error{Refusal: refusal.Of(ctx.Err())}
 	case errors.Is(err, document.ErrTooLarge):
-		reason, why = report.ReasonLimit, fmt.Sprintf("a reply was larger than %d MiB", maxResponse>>20)
+		reason = report.ReasonLimit
+		why = fmt.Sprintf("a reply was larger than %d MiB", maxResponse>>20)
 	case code == http.StatusUnauthorized:
-		reason, why = report.ReasonForbidden, "the API server did not accept the credentials"
+		reason = report.ReasonForbidden
+		why = "the API server did not accept the credentials"
 	case code == http.StatusForbidden:
-		reason, why = report.ReasonForbidden, "the API server forbids it"
+		reason = report.ReasonForbidden
+		why = "the API server forbids it"
 	case code == http.StatusGone:
 		why = "the list kept expiring between pages"
 	case code != 0:

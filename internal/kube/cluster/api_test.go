@@ -101,7 +101,8 @@ func cutShort(w http.ResponseWriter, _ *http.Request) {
 func TestRetriesAndPaging(t *testing.T) {
 	type replies = []http.HandlerFunc
 
-	gone, broken := status(http.StatusGone), status(http.StatusInternalServerError)
+	gone := status(http.StatusGone)
+	broken := status(http.StatusInternalServerError)
 
 	for name, c := range map[string]struct {
 		replies replies

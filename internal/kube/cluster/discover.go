@@ -88,7 +88,8 @@ func (a *API) Vanished() (kinds []object.Kind) {
 // Discover asks what the cluster serves, afresh: a disk cache would hide new kinds for hours.
 func (a *API) Discover(ctx context.Context) (*discovery.Catalog, error) {
 	config := rest.CopyConfig(a.config)
-	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	config.QPS = -1
+	config.WarningHandler = rest.NoWarnings{}
 
 	through := &finalErrors{ctx: ctx, next: a.transport}
 

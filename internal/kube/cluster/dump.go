@@ -51,7 +51,8 @@ type item struct {
 
 // Discover reads the dumps, and takes their kinds for the cluster's.
 func (d *Dump) Discover(ctx context.Context) (*discovery.Catalog, error) {
-	d.catalog, d.kinds = &discovery.Catalog{Dump: true, Namespaces: map[string]bool{}}, map[object.Kind]*dumpedKind{}
+	d.catalog = &discovery.Catalog{Dump: true, Namespaces: map[string]bool{}}
+	d.kinds = map[object.Kind]*dumpedKind{}
 
 	for _, name := range d.Files {
 		if info, err := os.Stat(name); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
@@ -82,7 +83,8 @@ func noManagedFields(name string) error {
 func (d *Dump) read(ctx context.Context, name string) error {
 	var compact bytes.Buffer
 
-	objects, tracked := 0, 0
+	objects := 0
+	tracked := 0
 
 	err := document.InFile(document.EachOfDump, name, d.Stdin, func(doc document.Document) error {
 		compact.Reset()
@@ -93,7 +95,8 @@ func (d *Dump) read(ctx context.Context, name string) error {
 			return refusal.New(report.ReasonUnreadable, "%s, line %d: %s.", name, doc.Line, flaw)
 		}
 
-		objects, tracked = objects+1, tracked+len(head.ManagedFields)
+		objects = objects + 1
+		tracked = tracked + len(head.ManagedFields)
 
 		return cmp.Or(d.add(head, compact.Bytes()), ctx.Err())
 	})
@@ -128,7 +131,8 @@ func (d *Dump) add(head *metav1.PartialObjectMetadata, data []byte) error {
 	}
 
 	if kind.namespaces[head.Namespace] == nil {
-		kind.namespaces[head.Namespace], d.catalog.Namespaces[head.Namespace] = map[string]item{}, true
+		kind.namespaces[head.Namespace] = map[string]item{}
+		d.catalog.Namespaces[head.Namespace] = true
 	}
 
 	if _, again := kind.namespaces[head.Namespace][head.Name]; again {
@@ -191,7 +195,8 @@ func (d *Dump) matches(requests []ListRequest) (all []match) {
 
 // each visits the objects that answer the queries, with their metadata.
 func (d *Dump) each(ctx context.Context, requests []ListRequest, visit func(match, *object.Meta) error) []error {
-	errs, selectors := make([]error, len(requests)), make([]labels.Selector, len(requests))
+	errs := make([]error, len(requests))
+	selectors := make([]labels.Selector, len(requests))
 	for i, req := range requests {
 		selectors[i], errs[i] = labels.Parse(req.Labels)
 	}

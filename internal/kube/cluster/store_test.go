@@ -9,7 +9,8 @@ import (
 func TestAStoreGivesBackItsPiecesInAnyOrder(t *testing.T) {
 	var s store
 
-	random, pieces := rand.NewChaCha8([32]byte{}), map[span][]byte{}
+	random := rand.NewChaCha8([32]byte{})
+	pieces := map[span][]byte{}
 
 	// Some pieces are larger than a block.
 	for size := 1; size < 3*blockSize; size += 3001 {

@@ -19,7 +19,8 @@ type jsonStream struct {
 // object reads the rest of a top-level object. kubectl writes "items" before "kind", so as in
 // apimachinery it is the items that make a List.
 func (j *jsonStream) object() error {
-	line, isList := j.line(), false
+	line := j.line()
+	isList := false
 
 	fields := map[string]json.RawMessage{}
 	for j.dec.More() {

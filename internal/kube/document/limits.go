@@ -48,7 +48,8 @@ func IsTooDeepToParse(err error) bool {
 
 // tooDeep reports whether valid JSON is nested past MaxDepth.
 func tooDeep(data []byte) bool {
-	depth, quoted := 0, false
+	depth := 0
+	quoted := false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
 		case quoted && c == '\\':

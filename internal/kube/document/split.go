@@ -74,7 +74,8 @@ func (p *splitter) take(line []byte, number int) error {
 
 	case isDash && p.key != "" && (p.dash < 0 || column == p.dash):
 		err := p.endItem()
-		p.dash, p.item = column, piece{list: p.key, text: line, line: number}
+		p.dash = column
+		p.item = piece{list: p.key, text: line, line: number}
 
 		return err
 
@@ -90,7 +91,9 @@ func (p *splitter) take(line []byte, number int) error {
 	}
 
 	err := p.endItem()
-	p.key, p.dash, p.rest.text = "", -1, append(p.rest.text, line...)
+	p.key = ""
+	p.dash = -1
+	p.rest.text = append(p.rest.text, line...)
 
 	if m := keyOfList.FindSubmatch(line); m != nil && p.isCut(string(m[1])) {
 		p.key = string(m[1])
@@ -163,7 +166,8 @@ func (s *stream) yamlDump() error {
 
 // EachAsJSON streams YAML documents whose long lists are at their top, and gives each as JSON.
 func EachAsJSON(name string, text io.Reader, visit func(json.RawMessage) error) error {
-	s, lists := newStream(name, text, MaxDump, nil), map[string][]json.RawMessage{}
+	s := newStream(name, text, MaxDump, nil)
+	lists := map[string][]json.RawMessage{}
 
 	return s.split(func(string) bool { return true }, func(p piece) error {
 		if p.list != "" {

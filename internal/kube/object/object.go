@@ -58,7 +58,10 @@ func NewMeta(kind Kind, m *metav1.ObjectMeta) *Meta {
 	for i, f := range m.ManagedFields {
 		e := &meta.Entries[i]
 
-		e.Name, e.Operation, e.Subresource, e.APIVersion = f.Manager, string(f.Operation), f.Subresource, f.APIVersion
+		e.Name = f.Manager
+		e.Operation = string(f.Operation)
+		e.Subresource = f.Subresource
+		e.APIVersion = f.APIVersion
 		if f.Time != nil {
 			e.Time = f.Time.UTC()
 		}
@@ -104,12 +107,17 @@ func (m *Meta) Marks() []string {
 // of each entry, and long annotations.
 func (m *Meta) Slim() *Meta {
 	slim := *m
-	slim.Namespace, slim.Labels, slim.Annotations = Shared(m.Namespace), slimMarks(m.Labels), slimMarks(m.Annotations)
+	slim.Namespace = Shared(m.Namespace)
+	slim.Labels = slimMarks(m.Labels)
+	slim.Annotations = slimMarks(m.Annotations)
 
 	slim.Entries = slices.Clone(m.Entries)
 	for i := range slim.Entries {
 		e := &slim.Entries[i]
-		e.Name, e.Operation, e.APIVersion, e.Fields = Shared(e.Name), Shared(e.Operation), Shared(e.APIVersion), nil
+		e.Name = Shared(e.Name)
+		e.Operation = Shared(e.Operation)
+		e.APIVersion = Shared(e.APIVersion)
+		e.Fields = nil
 	}
 
 	return &slim

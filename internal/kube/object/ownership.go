@@ -39,7 +39,8 @@ func (m *Meta) Ownership() (Ownership, error) {
 
 // foldStringData reads stringData.KEY, which an applier owns but no Secret has, as data.KEY.
 func foldStringData(set *fieldpath.Set) {
-	written, moved := &fieldpath.Set{}, &fieldpath.Set{}
+	written := &fieldpath.Set{}
+	moved := &fieldpath.Set{}
 	for p := range set.All() {
 		if Path(p).FieldAt(0) != "stringData" {
 			continue

@@ -29,7 +29,8 @@ func covers(steps []step, path Path) bool {
 		return true
 	}
 
-	first, rest := steps[0], steps[1:]
+	first := steps[0]
+	rest := steps[1:]
 
 	switch {
 	case first.isAnyDepth():
@@ -50,7 +51,8 @@ func coversFromWithinName(name string, rest []step, path Path) bool {
 			continue
 		}
 
-		head, tail := step{field: name[:i+1]}, step{field: name[i:]}
+		head := step{field: name[:i+1]}
+		tail := step{field: name[i:]}
 		if !head.isAnyDepth() && !head.matches(path[0]) {
 			continue
 		}

@@ -56,7 +56,8 @@ func GoType(gvk kschema.GroupVersionKind) (reflect.Type, bool) {
 func Builtin(gvk kschema.GroupVersionKind) *Node {
 	t, ok := GoType(gvk)
 	if gvk.Group == "apiregistration.k8s.io" && gvk.Kind == "APIService" {
-		t, ok = reflect.TypeFor[apiService](), true
+		t = reflect.TypeFor[apiService]()
+		ok = true
 	}
 
 	if !ok {
@@ -69,7 +70,8 @@ func Builtin(gvk kschema.GroupVersionKind) *Node {
 var rootMetadata = sync.OnceValue(func() *Node {
 	meta := *describe(reflect.TypeFor[metav1.ObjectMeta]())
 	meta.Fields = maps.Clone(meta.Fields)
-	meta.Fields["name"], meta.Fields["namespace"] = ignored, ignored
+	meta.Fields["name"] = ignored
+	meta.Fields["namespace"] = ignored
 
 	return &meta
 })
@@ -131,12 +133,16 @@ func nodeOf(t reflect.Type) *Node {
 
 	switch t.Kind() {
 	case reflect.Struct:
-		n.Form, n.Fields = Struct, fieldsOf(t)
-		n.Hollow, n.Atomic = hollow[t.Name()], topologies[TypeName(t)].atomic
+		n.Form = Struct
+		n.Fields = fieldsOf(t)
+		n.Hollow = hollow[t.Name()]
+		n.Atomic = topologies[TypeName(t)].atomic
 	case reflect.Map:
-		n.Form, n.Elem = Map, elemOf(t)
+		n.Form = Map
+		n.Elem = elemOf(t)
 	case reflect.Slice:
-		n.Form, n.Elem = List, elemOf(t)
+		n.Form = List
+		n.Elem = elemOf(t)
 	default:
 	}
 
@@ -172,8 +178,11 @@ func addFields(fields map[string]*Node, outer, t reflect.Type) {
 		case name == "status" && f.Type.Kind() == reflect.Struct, t.Name() == "ObjectMeta" && serverMetadata[name]:
 			fields[name] = ignored
 		default:
-			n, merge := nodeOf(f.Type), topologies[TypeName(outer)+"."+name]
-			n.Keys, n.Set, n.Atomic = merge.keys, merge.set, n.Atomic || merge.atomic
+			n := nodeOf(f.Type)
+			merge := topologies[TypeName(outer)+"."+name]
+			n.Keys = merge.keys
+			n.Set = merge.set
+			n.Atomic = n.Atomic || merge.atomic
 
 			key := outer.Name() + "." + name
 			if row, ok := defaults[key]; ok {

@@ -127,7 +127,9 @@ func asObject(n *Node) *Node {
 	for name, f := range n.Fields {
 		root.Fields[name] = f
 	}
-	root.Fields["apiVersion"], root.Fields["kind"], root.Fields["status"] = ignored, ignored, ignored
+	root.Fields["apiVersion"] = ignored
+	root.Fields["kind"] = ignored
+	root.Fields["status"] = ignored
 	root.Fields["metadata"] = rootMetadata()
 
 	return &root

@@ -75,7 +75,8 @@ func (d *OpenAPI) resolve(name string) *Node {
 
 func (d *OpenAPI) convert(s object.Tree) *Node {
 	n := d.form(s)
-	n.Custom, n.KeepsZero = true, true
+	n.Custom = true
+	n.KeepsZero = true
 	n.Atomic = n.Atomic || s["x-kubernetes-map-type"] == "atomic"
 
 	n.Set = s["x-kubernetes-list-type"] == "set"
@@ -125,7 +126,9 @@ func (d *OpenAPI) form(s object.Tree) *Node {
 	}
 
 	if s["x-kubernetes-embedded-resource"] == true {
-		n.Fields["apiVersion"], n.Fields["kind"], n.Fields["metadata"] = free, free, free
+		n.Fields["apiVersion"] = free
+		n.Fields["kind"] = free
+		n.Fields["metadata"] = free
 	}
 
 	return n

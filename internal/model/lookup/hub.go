@@ -22,7 +22,8 @@ func (look *Lookup) Home() *Lookup {
 	}
 
 	cache := look.Cache
-	cache.Catalog, cache.Hub = look.Hub.Catalog, nil
+	cache.Catalog = look.Hub.Catalog
+	cache.Hub = nil
 
 	return &Lookup{Cache: cache, spoke: look}
 }

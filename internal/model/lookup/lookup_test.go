@@ -139,7 +139,8 @@ func TestAKindThatCannotBeSeenIsNeverEmpty(t *testing.T) {
 	)
 
 	widgets := object.Kind{Group: "example.com", Kind: "Widget"}
-	all, one := object.NewRef(widgets, "shop", ""), object.NewRef(widgets, "shop", "w")
+	all := object.NewRef(widgets, "shop", "")
+	one := object.NewRef(widgets, "shop", "w")
 
 	lookups := []func(look *lookup.Lookup) (int, error){
 		func(look *lookup.Lookup) (int, error) { return count(look.List(all)) },

@@ -73,7 +73,8 @@ func Start(o Options) (*Cluster, error) {
 	}
 	c := &Cluster{Dir: dir, env: &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute}}
 	plane := &c.env.ControlPlane
-	plane.Etcd, plane.KubectlPath = &envtest.Etcd{Path: Tool("etcd")}, Tool("kubectl")
+	plane.Etcd = &envtest.Etcd{Path: Tool("etcd")}
+	plane.KubectlPath = Tool("kubectl")
 	plane.GetAPIServer().Path = Tool("kube-apiserver")
 	// With Services on loopback too, a webhook or APIService with no backend dials nothing else.
 	flags := plane.GetAPIServer().Configure().Set("service-cluster-ip-range", "127.64.0.0/16").Set("bind-address", "127.0.0.1").
@@ -98,8 +99,10 @@ func Start(o Options) (*Cluster, error) {
 }
 
 func (c *Cluster) connect(o Options) (err error) {
-	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
-	c.Client, c.dynamic = kubernetes.NewForConfigOrDie(c.Config), dynamic.NewForConfigOrDie(c.Config)
+	c.Config.QPS = -1
+	c.Config.WarningHandler = rest.NoWarnings{}
+	c.Client = kubernetes.NewForConfigOrDie(c.Config)
+	c.dynamic = dynamic.NewForConfigOrDie(c.Config)
 
 	c.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
 	if c.Kubeconfig, err = c.WriteKubeconfig(c.Config); err != nil || !o.Controllers {

@@ -159,7 +159,8 @@ func (c *Cluster) Run(tool string, args ...string) (string, error) {
 func Output(cmd *exec.Cmd) (string, error) {
 	var stdout, stderr bytes.Buffer
 
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil {
 		return stdout.String(), fmt.Errorf("%v: %w\n%s%s", cmd.Args, err, &stdout, &stderr)
 	}

@@ -25,7 +25,8 @@ func (c *Cluster) Spawn(cmd *exec.Cmd) (*Process, error) {
 		return nil, err
 	}
 
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
 		return nil, err
 	}

@@ -131,7 +131,8 @@ func (a *application) Refine(look *lookup.Lookup, declared source.Object, live *
 	}
 
 	declared.Tree = a.withTrackingLabel(declared.Tree, live.Meta, s)
-	declared.Method, declared.Recreates = a.methodFor(marks), a.recreation(marks, live.Ref)
+	declared.Method = a.methodFor(marks)
+	declared.Recreates = a.recreation(marks, live.Ref)
 	declared.Ignores = a.ignoresFor(live, s)
 	declared.OptOuts = []object.Path{object.Annotation(syncOptions), object.Annotation(compareOptions)}
 
@@ -157,7 +158,8 @@ func (a *application) methodFor(m *object.Meta) source.Method {
 }
 
 func (a *application) recreation(m *object.Meta, ref object.Ref) source.Recreation {
-	forced, method := a.syncOption(m, "Force") == "true", a.methodFor(m)
+	forced := a.syncOption(m, "Force") == "true"
+	method := a.methodFor(m)
 
 	// Before it applies a binding it runs kubectl auth reconcile, which replaces one with another role.
 	isBinding := ref.Group == rbacGroup && strings.HasSuffix(ref.Kind, "Binding")

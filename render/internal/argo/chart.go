@@ -114,7 +114,8 @@ func (r rendering) find(name string) (file treeFile, err error) {
 
 	file.tree = r.tree
 	if lent, isRef := r.refs[ref]; isRef {
-		file.tree, name = lent, "/"+rest
+		file.tree = lent
+		name = "/" + rest
 	}
 
 	file.path, err = file.tree.Path(r.dir, r.expand(name))

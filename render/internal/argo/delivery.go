@@ -60,11 +60,13 @@ func (a *application) diagnose(look *lookup.Lookup, objects []object.Ref) source
 
 // fromStatuses judges an Application that reports no error by its sync and health statuses.
 func (a *application) fromStatuses(look *lookup.Lookup, objects []object.Ref, operation source.Delivery) source.Delivery {
-	sync, health := a.Status("sync", "status"), a.Status("health", "status")
+	sync := a.Status("sync", "status")
+	health := a.Status("health", "status")
 	outOfSync := sync == "OutOfSync"
 	knownHealth := slices.Contains([]any{nil, "Healthy", "Progressing", "Suspended", "Missing"}, health)
 
-	idle, longestIdle := look.Present().Sub(a.reconciledAt()), a.settings(look).longestIdle()
+	idle := look.Present().Sub(a.reconciledAt())
+	longestIdle := a.settings(look).longestIdle()
 	overdue := !a.reconciledAt().IsZero() && longestIdle > 0 && idle > longestIdle
 
 	var window string

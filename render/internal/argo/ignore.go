@@ -49,7 +49,8 @@ func (s settings) ignoreRulesFor(kind object.Kind) []string {
 	for _, key := range slices.Sorted(maps.Keys(byKind)) {
 		group, name, hasGroup := strings.Cut(key, "/")
 		if !hasGroup {
-			group, name = "", key
+			group = ""
+			name = key
 		}
 
 		if wildcard.Match(group, kind.Group) && wildcard.Match(name, kind.Kind) {
@@ -61,7 +62,8 @@ func (s settings) ignoreRulesFor(kind object.Kind) []string {
 }
 
 func appliesTo(rule any, live *object.Object) bool {
-	name, namespace := object.String(rule, "name"), object.String(rule, "namespace")
+	name := object.String(rule, "name")
+	namespace := object.String(rule, "namespace")
 
 	return wildcard.Match(object.String(rule, "group"), live.Group) &&
 		wildcard.Match(object.String(rule, "kind"), live.Kind) &&

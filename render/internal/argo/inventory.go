@@ -29,7 +29,8 @@ func inventoryOf(o *object.Object) gitops.Inventory {
 		// A live hook can be marked for pruning too, and is not pruned.
 		status := object.String(r, "status")
 		e.Departed = !e.Hook && status != "Unknown" && object.Bool(r, "requiresPruning")
-		e.Skipped, e.OutOfSync = !e.Hook && status == "", status == "OutOfSync"
+		e.Skipped = !e.Hook && status == ""
+		e.OutOfSync = status == "OutOfSync"
 
 		inventory.Entries = append(inventory.Entries, e)
 	}
@@ -59,7 +60,8 @@ func Digest(o *object.Object) *object.Object {
 		return o
 	}
 
-	a, kept := &application{Object: o}, ofInventory
+	a := &application{Object: o}
+	kept := ofInventory
 
 	// To tell drift from a deploy on its way takes its sources and its last sync.
 	if !a.synced() || a.Status("operationState", "phase") == "Running" || a.Tree["operation"] != nil {

@@ -81,7 +81,8 @@ func (r rendering) edit(k *types.Kustomization, options kustomizeOptions) {
 }
 
 func (r rendering) addMetadata(k *types.Kustomization, options kustomizeOptions) {
-	pairs, annotations := map[string]string{}, maps.Clone(options.CommonAnnotations)
+	pairs := map[string]string{}
+	annotations := maps.Clone(options.CommonAnnotations)
 	for key, value := range options.CommonLabels {
 		pairs[key] = r.expand(value)
 	}
@@ -115,7 +116,8 @@ func withImage(images []types.Image, override string) []types.Image {
 
 	image := types.Image{Name: parts[2], NewTag: parts[3], Digest: parts[4]}
 	if parts[1] != "" {
-		image.Name, image.NewName = parts[1], parts[2]
+		image.Name = parts[1]
+		image.NewName = parts[2]
 	}
 
 	var old types.Image

@@ -59,11 +59,13 @@ func sourcesIn(record any) []any {
 // applied gives the sources and revisions that the live objects come from: those of the last sync that
 // succeeded, unless the cluster matches the newest.
 func (a *application) applied() (sources []any, revisions gitops.Revisions) {
-	sources, revisions = sourcesIn(a.Status("sync", "comparedTo")), a.compared()
+	sources = sourcesIn(a.Status("sync", "comparedTo"))
+	revisions = a.compared()
 
 	if history := object.List(a.Status("history")); len(history) > 0 && !a.synced() {
 		last := history[len(history)-1]
-		sources, revisions = sourcesIn(last), revisionsIn(last)
+		sources = sourcesIn(last)
+		revisions = revisionsIn(last)
 	}
 
 	// Only the spec still has a null among the values.
@@ -136,7 +138,9 @@ func (o origin) overridden(dir, application string) (origin, error) {
 	}
 
 	changed, err := newOrigin(tree, o.commit)
-	changed.RepoURL, changed.Path, changed.TargetRevision = o.RepoURL, o.Path, o.TargetRevision
+	changed.RepoURL = o.RepoURL
+	changed.Path = o.Path
+	changed.TargetRevision = o.TargetRevision
 
 	return changed, err
 }

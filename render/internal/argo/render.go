@@ -111,7 +111,8 @@ func (a *application) renderings(checkouts *checkout.Set) ([]rendering, error) {
 		return nil, source.Unrenderable("its controller has not rendered it yet")
 	}
 
-	all, refs := make([]rendering, len(sources)), map[string]checkout.Tree{}
+	all := make([]rendering, len(sources))
+	refs := map[string]checkout.Tree{}
 
 	for i, s := range sources {
 		o, err := newOrigin(object.Map(s), revisions[i])

@@ -40,7 +40,8 @@ func (a *application) attempted() gitops.Revisions {
 
 // hasUnsyncedSource reports whether the source, or its revision, is another than that of the last sync.
 func (a *application) hasUnsyncedSource() bool {
-	synced, written := sourcesIn(a.Status("operationState", "syncResult")), sourcesIn(a.Tree["spec"])
+	synced := sourcesIn(a.Status("operationState", "syncResult"))
+	written := sourcesIn(a.Tree["spec"])
 	differs := synced[0] != nil && written[0] != nil && !sameSources(synced, written)
 
 	return a.Status("operationState") == nil || !slices.Equal(a.compared(), a.attempted()) || differs

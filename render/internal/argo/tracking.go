@@ -66,7 +66,8 @@ func annotatedBy(m *object.Meta) string {
 		return ""
 	}
 
-	app, kind := parts[0], parts[1]
+	app := parts[0]
+	kind := parts[1]
 	namespace, name, _ := strings.Cut(parts[2], "/")
 
 	// At cluster scope the id carries the Application's destination namespace.

@@ -160,7 +160,8 @@ func bytesIn(t *testing.T, dir string) (size int64) {
 func TestManyRevisionsTakeTheSpaceOfOneTree(t *testing.T) {
 	const files, fileSize, revisions = 20, 10_000, 10
 
-	dir, temporary := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 
 	for i := range files {
@@ -195,7 +196,8 @@ func TestManyRevisionsTakeTheSpaceOfOneTree(t *testing.T) {
 }
 
 func TestClosingDuringACopyLeavesNothingBehind(t *testing.T) {
-	dir, temporary := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 	write(t, dir, "a/first", "a")
 	write(t, dir, "b/second", "b")

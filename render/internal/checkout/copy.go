@@ -67,7 +67,8 @@ type fileVersion struct {
 
 // copyBlob writes each version of a file once. The commits that have the same version share that file.
 func (c *checkout) copyBlob(entry gitobject.TreeEntry, name string, to folder) error {
-	version, isLink := fileVersion{name, entry.Hash}, entry.Mode == filemode.Symlink
+	version := fileVersion{name, entry.Hash}
+	isLink := entry.Mode == filemode.Symlink
 	if existing := c.written[version]; existing != "" && !isLink {
 		return to.addShared(name, existing)
 	}

@@ -134,7 +134,8 @@ func (t target) fromFiles(look *lookup.Lookup) (d source.Desired, err error) {
 
 		if id, stamped := helm.StampedRelease(live.Meta); stamped && !asked[id] {
 			_, deployed, err := t.releases.Deployed(look, id)
-			d.Deployed, asked[id] = append(d.Deployed, deployed...), true
+			d.Deployed = append(d.Deployed, deployed...)
+			asked[id] = true
 
 			look.Refuse(err)
 		}

@@ -31,7 +31,8 @@ func Read(local source.Local, hookAnnotations []string) ([]source.Object, error)
 	// With no record of whether a hook ran, its absence means nothing.
 	for i, o := range objects {
 		if slices.ContainsFunc(hookAnnotations, func(key string) bool { return object.Annotation(key).In(o.Tree) != nil }) {
-			objects[i].Hook, objects[i].MayBeAbsent = true, true
+			objects[i].Hook = true
+			objects[i].MayBeAbsent = true
 		}
 	}
 

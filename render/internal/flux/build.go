@@ -93,7 +93,8 @@ func (k *kustomization) RenderCheckout(look *lookup.Lookup, checkouts *checkout.
 		return nil, err
 	}
 
-	manifests.OfCheckout, manifests.Uncommitted = true, tree.Uncommitted
+	manifests.OfCheckout = true
+	manifests.Uncommitted = tree.Uncommitted
 	manifests.Overwritten = overwritten || variables.changed.After(k.lastReconciled())
 
 	return manifests, nil
@@ -102,7 +103,8 @@ func (k *kustomization) RenderCheckout(look *lookup.Lookup, checkouts *checkout.
 // onCluster is the revision whose objects are live, and whether part of a later one may be too.
 // A revision counts as applied only once its health checks have passed.
 func (k *kustomization) onCluster() (revision string, overwritten bool) {
-	applied, attempted := object.String(k.Status("lastAppliedRevision")), object.String(k.Status("lastAttemptedRevision"))
+	applied := object.String(k.Status("lastAppliedRevision"))
+	attempted := object.String(k.Status("lastAttemptedRevision"))
 
 	switch k.Condition("Ready").Reason {
 	case "HealthCheckFailed", "PruneFailed":
@@ -120,7 +122,8 @@ func commitOf(revision string) string { return revision[strings.LastIndexAny(rev
 
 // artifactOf leaves out of a tree what source-controller leaves out of its artifact.
 func artifactOf(tree checkout.Tree, repository object.Tree) (checkout.Tree, error) {
-	ignore, sparse := object.String(repository, "ignore"), object.Strings(repository, "sparseCheckout")
+	ignore := object.String(repository, "ignore")
+	sparse := object.Strings(repository, "sparseCheckout")
 
 	return tree.Subset(fmt.Sprintf("%q %q", ignore, sparse), func() (checkout.Filter, error) {
 		patterns, err := sourceignore.LoadIgnorePatterns(tree.Root, nil)
@@ -206,7 +209,8 @@ func (k *kustomization) afterBuild(built []source.Object, variables variables) (
 		}
 
 		// A hook's annotation means nothing to the controller.
-		o.Hook, o.MayBeAbsent = false, skipped(object.Declared(o.Tree))
+		o.Hook = false
+		o.MayBeAbsent = skipped(object.Declared(o.Tree))
 	}
 
 	return manifests, nil

@@ -25,7 +25,8 @@ func TestWhatAnArtifactLeavesOut(t *testing.T) {
 		{"a sparse checkout", "{sparseCheckout: [docs]}", "", []string{"docs/b.yaml"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			w, dir := testworld.New(t), t.TempDir()
+			w := testworld.New(t)
+			dir := t.TempDir()
 			files := fstest.MapFS{
 				"app/a.yaml": {}, "docs/b.yaml": {}, ".sops.yaml": {}, ".sourceignore": {Data: []byte(c.sourceignore)},
 				"app/link.yaml": {Data: []byte("a.yaml"), Mode: fs.ModeSymlink},

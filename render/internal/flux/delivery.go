@@ -28,7 +28,8 @@ func diagnose(look *lookup.Lookup, r resource, objects []object.Ref) source.Deli
 }
 
 func (d diagnosis) target(r resource, objects []object.Ref) source.Delivery {
-	ready, stalled := r.Condition("Ready"), r.Condition("Stalled")
+	ready := r.Condition("Ready")
+	stalled := r.Condition("Stalled")
 	reason := reasons.Of(ready.Reason)
 
 	readyFails := ready.Status == "False" && reason.Next != gitops.Underway && reason.Next != gitops.Harmless

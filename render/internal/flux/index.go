@@ -78,7 +78,8 @@ func (x *kustomizationIndex) Tracking(_ *lookup.Lookup, m *object.Meta) source.T
 
 	// An object that is not pruned leaves the inventory, and keeps its labels.
 	if x.named(m) == gitops.Current {
-		tracking.LeftBy, tracking.Fate = owner, x.local[owner].fate(m)
+		tracking.LeftBy = owner
+		tracking.Fate = x.local[owner].fate(m)
 	}
 
 	return tracking

@@ -71,7 +71,8 @@ func (k *kustomization) Refine(_ *lookup.Lookup, declared source.Object, live *o
 	}
 
 	options := optionsOf(declared, live)
-	declared.Method, declared.OptOuts = options.method(), options.liveOnlyOptOuts()
+	declared.Method = options.method()
+	declared.OptOuts = options.liveOnlyOptOuts()
 	declared.Ignores = ignoresOf(k.Spec("ignore"), "spec.ignore of "+k.String(), live, true)
 
 	if options.sourceOptsOut() {

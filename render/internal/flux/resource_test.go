@@ -45,7 +45,8 @@ func TestReleaseOfAHelmRelease(t *testing.T) {
 		"flux/" + long[:40] + "-a3f01b693925 in flux": {"spec": object.Tree{"releaseName": long}},
 	} {
 		h := &helmRelease{resource: newResource(&object.Object{Meta: &object.Meta{Ref: object.NewRef(helmReleaseKind, "flux", "shop")}, Tree: tree})}
-		id, storage := h.releaseID(), h.storageNamespace()
+		id := h.releaseID()
+		storage := h.storageNamespace()
 		if got := id.Namespace + "/" + id.Name + " in " + storage; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

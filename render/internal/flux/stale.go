@@ -24,13 +24,15 @@ func (d diagnosis) behindReady(r resource) source.Delivery {
 		switch o, err := d.look.Related(ref); {
 		case d.look.DoWithout(err), o == nil:
 		case r.isBehind(o):
-			behind, offered = "behind its source "+ref.String(), offeredAt(o)
+			behind = "behind its source " + ref.String()
+			offered = offeredAt(o)
 		case o.Spec("suspend") == true:
 			paused = "its source " + ref.String() + " is suspended"
 		}
 	}
 
-	interval, last := object.Duration(r.Spec("interval")), r.lastReconciled()
+	interval := object.Duration(r.Spec("interval"))
+	last := r.lastReconciled()
 	idle := d.look.Present().Sub(last)
 	overdue := interval > 0 && !last.IsZero() && idle > 3*interval+5*time.Minute
 

@@ -78,7 +78,8 @@ func neverServed(look *lookup.Lookup, kind object.Kind) bool {
 		return look.Catalog.KnownAbsent(kind)
 	}
 
-	seen, ruledOut := false, true
+	seen := false
+	ruledOut := true
 
 	for _, registry := range []object.Kind{object.CRD, object.APIService} {
 		if !look.Catalog.Serves(registry) {
@@ -121,7 +122,8 @@ func runsNowhere(look *lookup.Lookup, controller string) bool {
 
 // Add indexes a target. The inventory of one in another cluster says nothing about this one.
 func (x *TargetIndex) Add(d *source.Deliverer, inv Inventory, remote bool) {
-	d.Target, x.inventory.Deliverers[d.Ref] = source.TargetOf(d.Ref), d
+	d.Target = source.TargetOf(d.Ref)
+	x.inventory.Deliverers[d.Ref] = d
 
 	if d.Ordered {
 		d.Objects = inv.Refs()

@@ -76,7 +76,8 @@ func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.D
 
 	inManifests := map[object.Ref]int{}
 	if rendered != nil {
-		d.ContentFrom, d.Concealed = source.FromManifests, rendered.Concealed
+		d.ContentFrom = source.FromManifests
+		d.Concealed = rendered.Concealed
 		d.Objects = slices.Clone(rendered.Objects)
 
 		for i, o := range rendered.Objects {
@@ -89,7 +90,8 @@ func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.D
 
 	for _, e := range inv.Entries {
 		o := source.Object{Ref: look.Catalog.Place(e.Ref(), d.Namespace), Version: e.Version(), Hook: e.Hook}
-		o.MayBeAbsent, o.OutOfSync = e.Hook || inDoubt, e.OutOfSync && !inDoubt
+		o.MayBeAbsent = e.Hook || inDoubt
+		o.OutOfSync = e.OutOfSync && !inDoubt
 
 		i, isRendered := inManifests[o.Ref]
 		mayBeRendered := slices.Contains(d.Unnamed, o.GroupKind())
@@ -118,7 +120,8 @@ func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.D
 func (inv Inventory) allowForCheckout(target object.Ref, d *source.Desired, rendered *source.Manifests) {
 	for i, o := range d.Objects {
 		if o.Tree != nil && (inv.Changing || rendered.Overwritten) {
-			d.Objects[i].MayBeAbsent, d.Objects[i].Approximate = true, true
+			d.Objects[i].MayBeAbsent = true
+			d.Objects[i].Approximate = true
 		}
 
 		if o.Tree == nil && !o.MayBeAbsent {

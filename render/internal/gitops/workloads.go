@@ -102,7 +102,8 @@ func whyNoPods(owner *object.Object, failure object.Condition) source.Delivery {
 	}
 
 	d.Says = "at " + owner.String() + ", " + d.Says
-	d.ShownBy, d.Path = owner.Report(), nil
+	d.ShownBy = owner.Report()
+	d.Path = nil
 
 	return d
 }

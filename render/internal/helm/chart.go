@@ -67,7 +67,8 @@ func (l *LocalChart) Declare(look *lookup.Lookup, id source.ReleaseID, revision 
 		first.objects = append(first.objects, h.Object)
 	}
 
-	d.Objects, d.Volatile = source.Settled(first.objects, second.all()), true
+	d.Objects = source.Settled(first.objects, second.all())
+	d.Volatile = true
 	if d.Remarks = now.cluster.notes(id, "so only fields that someone other than the deployer wrote count"); len(d.Remarks) > 0 {
 		for i := range d.Objects {
 			d.Objects[i].Approximate = true
@@ -75,7 +76,8 @@ func (l *LocalChart) Declare(look *lookup.Lookup, id source.ReleaseID, revision 
 		}
 	}
 
-	d.Release, d.ChartVersion = id, &l.chart.Metadata.Version
+	d.Release = id
+	d.ChartVersion = &l.chart.Metadata.Version
 	d.Persistence = overlay(object.Map(l.chart.Values["persistence"]), object.Map(l.values.tree["persistence"]))
 
 	return d, nil

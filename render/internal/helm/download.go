@@ -68,7 +68,8 @@ func downloadChart(name string, how source.Download, dir string) (string, error)
 
 		// An index may point anywhere, and the password is for the repository.
 		if !how.PassCredentials && originOf(name) != originOf(how.Repository) {
-			how.Username, how.Password = "", ""
+			how.Username = ""
+			how.Password = ""
 		}
 	}
 

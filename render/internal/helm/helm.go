@@ -55,7 +55,7 @@ func New(settings source.Settings, engine *Engine) Deployer { return Deployer{se
 // Profile says how Helm writes and marks objects.
 func (d Deployer) Profile() source.Profile {
 	return source.Profile{
-		Records:  source.Records{Kind: d.ReleaseStorage, Label: "owner", Value: "helm"},
+		Records:  source.Records{Kind: d.ReleaseStorage, Label: recordLabel, Value: recordOwner},
 		Managers: managers,
 		Release:  stamp,
 		Stamps: object.MustPatterns(

@@ -13,8 +13,12 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// recordSelector matches the objects in which Helm keeps its revisions.
-const recordSelector = "owner=helm"
+// recordLabel marks the objects in which Helm keeps its revisions.
+const (
+	recordLabel    = "owner"
+	recordOwner    = "helm"
+	recordSelector = recordLabel + "=" + recordOwner
+)
 
 // record is the metadata of the object in which Helm keeps one revision.
 type record struct {

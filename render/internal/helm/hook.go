@@ -58,7 +58,8 @@ func newHook(o source.Object, stored *release.Hook, phase release.HookPhase) hoo
 
 	h.Hook = true
 	h.MayBeAbsent = !stays
-	h.Method, h.Stage = h.method(), h.stage()
+	h.Method = h.method()
+	h.Stage = h.stage()
 	h.Run.Ran = phase != ""
 	h.Run.Transient = deletesItself || !h.runsOnUpgrade() && !h.fires(release.HookPreInstall, release.HookPostInstall)
 

@@ -101,7 +101,8 @@ func (x *releaseIndex) Tracking(look *lookup.Lookup, m *object.Meta) source.Trac
 	if !stamped {
 		// Helm stamps neither a chart's crds folder nor the namespace that it creates.
 		if kind := m.GroupKind(); writtenByHelm && tracking.Leftover == "" && (kind == object.CRD || kind == object.Namespace) {
-			tracking.State, tracking.Who = source.Installed, "Helm"
+			tracking.State = source.Installed
+			tracking.Who = "Helm"
 		}
 
 		return tracking

@@ -83,7 +83,8 @@ func (v *clusterView) list(wanted object.Ref, version string) []*object.Object {
 // widened is the narrowest list that holds the wanted objects and has been read. If none has, it is the list to read now.
 func (v *clusterView) widened(wanted object.Ref, version string) object.Ref {
 	kind := wanted.GroupKind()
-	inNamespace, everywhere := object.NewRef(kind, wanted.Namespace, ""), object.NewRef(kind, "", "")
+	inNamespace := object.NewRef(kind, wanted.Namespace, "")
+	everywhere := object.NewRef(kind, "", "")
 
 	for _, list := range []object.Ref{wanted, inNamespace, everywhere} {
 		if v.look.HasListed(list, version) {

@@ -31,8 +31,13 @@ func postRender(name string, args []string, files map[string]string, withHooks b
 		fmt.Fprintf(&passed, "---\n# Source: %s\n%s\n", m.Name, m.Content)
 	}
 
+	hookOutput := &kept
+	if withHooks {
+		hookOutput = &passed
+	}
+
 	for _, h := range hooks {
-		fmt.Fprintf(map[bool]*bytes.Buffer{true: &passed, false: &kept}[withHooks], "---\n# Source: %s\n%s\n", h.Path, h.Manifest)
+		fmt.Fprintf(hookOutput, "---\n# Source: %s\n%s\n", h.Path, h.Manifest)
 	}
 
 	command := slices.Concat(commandOf(name), args)
@@ -90,7 +95,8 @@ func (p postRendererPlugin) command(dir string) (words []string) {
 	for _, c := range p.RuntimeConfig.PlatformCommand {
 		fits := cmp.Or(c.OS, runtime.GOOS) == runtime.GOOS && cmp.Or(c.Arch, runtime.GOARCH) == runtime.GOARCH
 		if closeness := len(c.OS + c.Arch); fits && closeness > best {
-			best, words = closeness, append(strings.Fields(c.Command), c.Args...)
+			best = closeness
+			words = append(strings.Fields(c.Command), c.Args...)
 		}
 	}
 

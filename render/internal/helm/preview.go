@@ -125,7 +125,8 @@ func (p *preview) Propose(look *lookup.Lookup) (source.Proposal, error) {
 		Manager: managers[0], Stamps: stampPaths, AdoptsAny: p.upgrade.TakeOwnership,
 		Migrates: p.baseline == nil || p.baseline.applyMethod != serverSide,
 	}
-	proposal.Keep.Key, proposal.Keep.Value = resourcePolicyAnnotation, "keep"
+	proposal.Keep.Key = resourcePolicyAnnotation
+	proposal.Keep.Value = "keep"
 
 	in, err := p.input()
 	if err != nil {
@@ -173,7 +174,8 @@ func (p *preview) obstacle(advice string) finding.Draft {
 
 // render gives the output, or a sentence that says what keeps Helm from rendering any.
 func (p *preview) render(cluster *clusterView, in input) (out output, obstacle string, err error) {
-	files, name := in.files, "in --manifests"
+	files := in.files
+	name := "in --manifests"
 
 	if in.chart != nil {
 		r, err := p.rendering(cluster, in)
@@ -181,7 +183,8 @@ func (p *preview) render(cluster *clusterView, in input) (out output, obstacle s
 			return out, "", err
 		}
 
-		allowed, version := in.chart.Metadata.KubeVersion, r.job.Capabilities.KubeVersion.Version
+		allowed := in.chart.Metadata.KubeVersion
+		version := r.job.Capabilities.KubeVersion.Version
 		if allowed != "" && !cluster.look.Catalog.Dump && !chartutil.IsCompatibleRange(allowed, version) {
 			return out, "The chart's kubeVersion does not allow this cluster's version.", nil
 		}
@@ -294,14 +297,17 @@ func (p *preview) method() source.Method {
 
 // inOrder lists what is applied: the first hooks, the manifest, and the last hooks.
 func (p *preview) inOrder(look *lookup.Lookup, out output) []source.Object {
-	before, after := release.HookPreUpgrade, release.HookPostUpgrade
+	before := release.HookPreUpgrade
+	after := release.HookPostUpgrade
 	if p.baseline == nil {
-		before, after = release.HookPreInstall, release.HookPostInstall
+		before = release.HookPreInstall
+		after = release.HookPostInstall
 	}
 
 	objects := source.Merge(source.Placed(out.objects, look.Catalog, p.id.Namespace))
 	for i, o := range objects {
-		objects[i].Tree, objects[i].Method = stamped(o.Tree, p.id), p.method()
+		objects[i].Tree = stamped(o.Tree, p.id)
+		objects[i].Method = p.method()
 	}
 
 	objects = slices.Concat(p.hooksAt(out, before, beforeManifest), objects, p.hooksAt(out, after, afterManifest))
@@ -317,7 +323,8 @@ func (p *preview) hooksAt(out output, event release.HookEvent, stage int) []sour
 			continue
 		}
 
-		h.Stage, h.Method = stage, source.Create
+		h.Stage = stage
+		h.Method = source.Create
 		if p.appliesServerSide() {
 			h.Method = source.Apply
 		}

@@ -123,7 +123,8 @@ func TestWhichValuesAnUpgradeRenders(t *testing.T) {
 }
 
 func TestHowAnUpgradeIsApplied(t *testing.T) {
-	d, chart := withEngine(t), newChart(t, "a", nil)
+	d := withEngine(t)
+	chart := newChart(t, "a", nil)
 
 	for name, c := range map[string]struct {
 		// methods has the apply method of each revision. The first revision is deployed, and the rest failed.
@@ -142,7 +143,8 @@ func TestHowAnUpgradeIsApplied(t *testing.T) {
 		"flags that do not go together": {methods: []string{"ssa"}, upgrade: source.Upgrade{ForceReplace: true}, want: source.Apply, fails: true},
 		"an install that adopts":        {upgrade: source.Upgrade{TakeOwnership: true}, want: source.ClientApply, migrates: true},
 	} {
-		w, status := testworld.New(t), "deployed"
+		w := testworld.New(t)
+		status := "deployed"
 		for i, method := range c.methods {
 			w.Record(i+1, status, recordedChart+", apply_method: '"+method+"'")
 			status = "failed"
@@ -190,7 +192,8 @@ func TestWhatATemplateLooksUp(t *testing.T) {
 }
 
 func TestALookupOfAKindThatCannotBeSeenIsSaid(t *testing.T) {
-	d, w := withEngine(t), testworld.New(t)
+	d := withEngine(t)
+	w := testworld.New(t)
 	chart := newChart(t, `{{ lookup "v1" "Service" "shop" "" | len }}`, nil)
 	w.Excluded = []string{"Service"}
 

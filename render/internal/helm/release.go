@@ -64,7 +64,8 @@ func (r *Release) Declare(look *lookup.Lookup, _ *source.Manifests) (source.Desi
 	}
 
 	whole := r.desired(baseline, newest)
-	whole.Release, whole.Remarks = d.Release, d.Remarks
+	whole.Release = d.Release
+	whole.Remarks = d.Remarks
 
 	return whole, r.check(baseline)
 }

@@ -113,8 +113,11 @@ func sortOutput(name string, files map[string]string) (out output, err error) {
 
 // copyOf lets a chart be rendered more than once: Helm renames and removes its dependencies as it goes.
 func copyOf(c *chart.Chart) *chart.Chart {
-	copied, metadata := *c, *c.Metadata
-	copied.Metadata, copied.Values, metadata.Dependencies = &metadata, overlay(nil, c.Values), nil
+	copied := *c
+	metadata := *c.Metadata
+	copied.Metadata = &metadata
+	copied.Values = overlay(nil, c.Values)
+	metadata.Dependencies = nil
 
 	for _, d := range c.Metadata.Dependencies {
 		metadata.Dependencies = append(metadata.Dependencies, new(*d))

@@ -54,7 +54,8 @@ func judgeNewest(h history, rev *revision, now time.Time) ([]finding.Draft, erro
 }
 
 func nextStep(h history) string {
-	newest, baseline := h[0], h.baseline()
+	newest := h[0]
+	baseline := h.baseline()
 	rollback := fmt.Sprintf("helm rollback %s %d -n %s", newest.release, baseline.number, newest.Namespace)
 
 	switch {

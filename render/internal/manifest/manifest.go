@@ -64,7 +64,8 @@ func (c *collector) addTree(doc document.Document, tree object.Tree) error {
 	// What is encrypted stays so, but cannot be an object's name.
 	metadata := object.Get(source.Decrypted(tree), "metadata")
 	gvk := kschema.FromAPIVersionAndKind(object.String(tree, "apiVersion"), object.String(tree, "kind"))
-	name, namespace := object.String(metadata, "name"), object.Get(metadata, "namespace")
+	name := object.String(metadata, "name")
+	namespace := object.Get(metadata, "namespace")
 	namedByServer := name == "" && object.String(metadata, "generateName") != ""
 
 	switch {

@@ -64,7 +64,8 @@ func earliest(rules []compiledRule, text string) (Diagnosis, bool) {
 	for _, r := range rules {
 		match := r.FindStringSubmatchIndex(text)
 		if match != nil && (bestMatch == nil || match[0] < bestMatch[0]) {
-			best, bestMatch = r, match
+			best = r
+			bestMatch = match
 		}
 	}
 

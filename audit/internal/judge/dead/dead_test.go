@@ -73,7 +73,8 @@ func TestWhatADeadManagerHolds(t *testing.T) {
 	w.Apply("new", web, "spec: {replicas: 2}")
 	w.Alter(web, "spec: {minReadySeconds: null}")
 
-	live, r := w.Get(web), rules.New(profiles, rules.InForce(nil), []string{"old", "odl"})
+	live := w.Get(web)
+	r := rules.New(profiles, rules.InForce(nil), []string{"old", "odl"})
 	managers := Case{Meta: live.Meta, Rules: r}.Liveness()
 
 	examined, err := Examine(live, schema.Builtin(live.GVK()), managers, r)

@@ -189,7 +189,8 @@ func (x examination) describe(path object.Path, class finding.Class) (finding.De
 
 	switch class {
 	case finding.Phantom:
-		f.Type, f.OnUpgrade = report.PhantomPath, ""
+		f.Type = report.PhantomPath
+		f.OnUpgrade = ""
 		f.Advice = "A dead manager owns this path, which the object does not have."
 	case finding.TrackingMark:
 		f.Advice = "A dead manager's own tracking mark (" + liveness.Reason + "); remove it."

@@ -63,7 +63,8 @@ func (t Tally) Count(m *object.Meta, managers LivenessByManager) {
 
 // CountFields takes in an examined object.
 func (t Tally) CountFields(o finding.DeadObject) {
-	sole, beyond := map[string]bool{}, map[string]bool{}
+	sole := map[string]bool{}
+	beyond := map[string]bool{}
 	for _, f := range o.Fields {
 		if f.Class == finding.Phantom {
 			continue
@@ -107,7 +108,8 @@ func (t Tally) Notes(named []string) []finding.Draft {
 	for _, name := range names {
 		if r := t[name]; r.suspected > 0 {
 			n := r.example
-			n.Type, n.Name = report.ManagerSuspected, name
+			n.Type = report.ManagerSuspected
+			n.Name = name
 			n.Advice = fmt.Sprintf("%s may be gone from %d object(s) such as this: %s. If you know that it is, name it with --dead.", name, r.suspected, n.Advice)
 			notes = append(notes, n)
 		}

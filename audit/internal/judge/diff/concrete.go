@@ -80,7 +80,8 @@ func (f *filler) fillList(node *schema.Node, path object.Path, want, got []any) 
 			continue
 		}
 
-		at, live := path, object.Location{}.Item(i).In(got)
+		at := path
+		live := object.Location{}.Item(i).In(got)
 		if keys != nil {
 			at = path.Item(keysOf(node.Item(), keys, item))
 			live = at[len(path):].In(got)

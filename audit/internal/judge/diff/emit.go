@@ -18,7 +18,10 @@ func (w *walker) unit(at place) object.Path {
 }
 
 func (w *walker) emit(change Change, at place, d Difference) {
-	d.Change, d.Path, d.Unit, d.Applied = change, at.path, w.unit(at), at.applied
+	d.Change = change
+	d.Path = at.path
+	d.Unit = w.unit(at)
+	d.Applied = at.applied
 	d.Owners = w.Own.Owners(d.Unit)
 
 	// An applier keeps stringData.KEY whoever overwrites data.KEY, and so meets no conflict there either.

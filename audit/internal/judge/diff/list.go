@@ -143,9 +143,11 @@ func (w *walker) whole(at place, want, got []any) {
 
 func (w *walker) referents(at place, nameOf func(any) string, absent, extra []any) {
 	for _, v := range absent {
-		d, change := Difference{Member: nameOf(v), Desired: v}, Missing
+		d := Difference{Member: nameOf(v), Desired: v}
+		change := Missing
 		if i := slices.IndexFunc(extra, func(other any) bool { return nameOf(other) == d.Member }); i >= 0 {
-			d.Live, change = extra[i], Changed
+			d.Live = extra[i]
+			change = Changed
 			extra = slices.Delete(extra, i, i+1)
 		}
 		w.emit(change, at, d)

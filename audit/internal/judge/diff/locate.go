@@ -39,7 +39,8 @@ func Locate(node *schema.Node, path object.Path, v any) (at object.Location, rep
 			return at, i >= 0
 		}
 
-		v, at = list[i], at.Item(i)
+		v = list[i]
+		at = at.Item(i)
 	}
 
 	return at, false

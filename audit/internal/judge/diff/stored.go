@@ -16,7 +16,8 @@ func asStored(kind object.Kind, desired, live object.Tree) (object.Tree, object.
 	}
 
 	if at := object.PodSpecPath(kind); at != nil && kind.Group != "argoproj.io" {
-		desired, live = foldServiceAccount(desired, at), foldServiceAccount(live, at)
+		desired = foldServiceAccount(desired, at)
+		live = foldServiceAccount(live, at)
 	}
 
 	if kind == object.Pod {
@@ -66,7 +67,8 @@ func foldServiceAccount(t object.Tree, at []string) object.Tree {
 
 // withoutAdmittedTolerations drops the two that admission appends to a Pod's own.
 func withoutAdmittedTolerations(desired, live object.Tree) object.Tree {
-	all, declared := object.List(live, "spec", "tolerations"), len(object.List(desired, "spec", "tolerations"))
+	all := object.List(live, "spec", "tolerations")
+	declared := len(object.List(desired, "spec", "tolerations"))
 	if len(all) <= declared {
 		return live
 	}

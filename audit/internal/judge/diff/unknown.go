@@ -67,14 +67,16 @@ func (w *walker) withKeysByOwnership(at place, keys []string, want, got []any) [
 			w.emit(Missing, at, Difference{Desired: item})
 
 		case item == object.Opaque{}:
-			known, spare = append(known, spare[0]), spare[1:]
+			known = append(known, spare[0])
+			spare = spare[1:]
 
 		default:
 			for key, value := range keysOf(at.node.Item(), keys, spare[0]) {
 				item = object.With(object.Map(item), value, key)
 			}
 
-			known, spare = append(known, item), spare[1:]
+			known = append(known, item)
+			spare = spare[1:]
 		}
 	}
 

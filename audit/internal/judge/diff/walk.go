@@ -51,7 +51,8 @@ func (w *walker) walk(at place, want, got any) {
 		at = at.atomic()
 	}
 
-	noWant, noGot := blank(at.node, want), blank(at.node, got)
+	noWant := blank(at.node, want)
+	noGot := blank(at.node, got)
 
 	// An unknown value may be any, and even a zero that the server leaves out.
 	_, opaque := want.(object.Opaque)
@@ -73,7 +74,8 @@ func (w *walker) walk(at place, want, got any) {
 // holdsThings reports whether a value that one side lacks is a container of things, each to be
 // reported, and not a thing itself.
 func (w *walker) holdsThings(at place, want, got any) bool {
-	n, v := at.node, got
+	n := at.node
+	v := got
 	if v == nil {
 		v = want
 	}

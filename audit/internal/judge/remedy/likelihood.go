@@ -21,7 +21,8 @@ var otherWords = map[string][]string{"containers": {"sidecar"}, "data": {"config
 
 // likelihood says how much a key looks as if it fed a block of the object. It is 0 if not at all.
 func (p *proposer) likelihood(key []string, block side) (score int) {
-	name, field := plain(key[len(key)-1]), block.path.Last()
+	name := plain(key[len(key)-1])
+	field := block.path.Last()
 	if field == "value" {
 		field = block.path.Parent().Key()
 	}

@@ -58,7 +58,8 @@ func spell(at object.Location) string {
 }
 
 func TestUndo(t *testing.T) {
-	inApp, inPod := testworld.InApp, testworld.InPod
+	inApp := testworld.InApp
+	inPod := testworld.InPod
 	manifest := inPod(`initContainers: [{name: a}, {name: b}], containers: [{name: app, image: i, env: [{name: A, value: a}, {name: B, value: b}]}]`)
 
 	for name, c := range map[string]struct {

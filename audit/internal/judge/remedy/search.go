@@ -57,14 +57,17 @@ func NewSearch(objects []*Object, valuesKeys source.ValuesKeys) *Search {
 }
 
 func (o *Object) question(e Edit) *Question {
-	q, path := &Question{Edit: e, of: o}, e.Finding.Path
+	q := &Question{Edit: e, of: o}
+	path := e.Finding.Path
 	holdsCredential := func(at object.Path) bool { return at.HasPrefix(path) || path.HasPrefix(at) }
 
 	switch {
 	case o.Live.GroupKind() == object.Secret && (path.Root() != "metadata" || path.Last() == object.LastApplied):
-		q.withheld, q.whyNot = true, "the data of a Secret is never put in a values file"
+		q.withheld = true
+		q.whyNot = "the data of a Secret is never put in a values file"
 	case slices.ContainsFunc(o.Credentials, holdsCredential):
-		q.withheld, q.whyNot = true, "it looks like a credential, which belongs in a Secret"
+		q.withheld = true
+		q.whyNot = "it looks like a credential, which belongs in a Secret"
 	}
 
 	return q
@@ -147,7 +150,8 @@ func (s *Search) Accept(q *Question, t Trial, rendered []source.Object) bool {
 		return false
 	}
 
-	s.values, s.rendered = t.values, byRef(rendered)
+	s.values = t.values
+	s.rendered = byRef(rendered)
 
 	for _, answered := range append([]*Question{q}, declared...) {
 		answered.answered = true
@@ -163,7 +167,8 @@ func (s *Search) Accept(q *Question, t Trial, rendered []source.Object) bool {
 
 // changesMore reports whether an object has changed in any other way than towards the live one.
 func (s *Search) changesMore(next source.Object) bool {
-	before, o := s.rendered[next.Ref], s.objects[next.Ref]
+	before := s.rendered[next.Ref]
+	o := s.objects[next.Ref]
 
 	switch {
 	case reflect.DeepEqual(before.Tree, next.Tree):

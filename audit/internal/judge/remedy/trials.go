@@ -64,7 +64,8 @@ func (p *proposer) sideAt(path object.Path) side {
 	s := side{path: path}
 
 	if at, _ := diff.Locate(p.of.Schema, path, p.of.Live.Tree); len(at) == len(path) {
-		s.at, s.live = at, at.In(p.of.Live.Tree)
+		s.at = at
+		s.live = at.In(p.of.Live.Tree)
 	}
 
 	if at, _ := diff.Locate(p.of.Schema, path, p.stored); len(at) == len(path) {
@@ -76,7 +77,9 @@ func (p *proposer) sideAt(path object.Path) side {
 
 func (p *proposer) propose(anchor object.Path, keys [][]string) {
 	path := p.Finding.Path
-	block, edited, below := p.sideAt(anchor), p.sideAt(path), path[len(anchor):]
+	block := p.sideAt(anchor)
+	edited := p.sideAt(path)
+	below := path[len(anchor):]
 
 	var item side
 	if len(below) > 0 && below[:1].IsListItem() {
@@ -157,18 +160,21 @@ func (p *proposer) asField(key []string, below object.Path, edited side, likelih
 
 // splice drops from a list of the values what the live list has lost, and adds what it has gained.
 func splice(key []string, list []any, edited side) (assignments []finding.Assignment) {
-	live, declared := object.List(edited.live), object.List(edited.declared)
+	live := object.List(edited.live)
+	declared := object.List(edited.declared)
 	length := len(list)
 
 	for i, member := range slices.Backward(list) {
 		if hasMember(declared, member) && !hasMember(live, member) {
-			assignments, length = append(assignments, finding.Assignment{Action: finding.Drop, Key: key, Index: i}), length-1
+			assignments = append(assignments, finding.Assignment{Action: finding.Drop, Key: key, Index: i})
+			length = length - 1
 		}
 	}
 
 	for i, member := range live {
 		if !hasMember(declared, member) {
-			assignments, length = append(assignments, finding.Assignment{Action: finding.Put, Key: key, Index: length, From: edited.at.Item(i)}), length+1
+			assignments = append(assignments, finding.Assignment{Action: finding.Put, Key: key, Index: length, From: edited.at.Item(i)})
+			length = length + 1
 		}
 	}
 
@@ -210,7 +216,8 @@ func (p *proposer) asItem(key []string, item side, isNear bool, likelihood int) 
 
 // asImage takes the key for a part of an image reference, with or without the other parts beside it.
 func (p *proposer) asImage(key []string, image side) {
-	name, parent := plain(key[len(key)-1]), slices.Clip(key[:len(key)-1])
+	name := plain(key[len(key)-1])
+	parent := slices.Clip(key[:len(key)-1])
 	changed := func(part finding.Part) bool { return partOf(image.live, part) != partOf(image.declared, part) }
 
 	likelihood := byName

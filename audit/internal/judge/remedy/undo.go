@@ -19,7 +19,8 @@ func Undo(o *Object) finding.Undo {
 
 		for _, d := range e.Differences {
 			changes, unit := o.changesFor(d)
-			edit.Changes, edit.Units = append(edit.Changes, changes...), append(edit.Units, unit)
+			edit.Changes = append(edit.Changes, changes...)
+			edit.Units = append(edit.Units, unit)
 		}
 
 		u.Edits = append(u.Edits, edit)
@@ -30,7 +31,9 @@ func Undo(o *Object) finding.Undo {
 	}
 
 	if o.Live != nil {
-		u.State, u.Version, u.Foreign = o.Live.State(), o.Live.Version, o.ownedByEditors(u.Keeper)
+		u.State = o.Live.State()
+		u.Version = o.Live.Version
+		u.Foreign = o.ownedByEditors(u.Keeper)
 	}
 
 	return u
@@ -54,7 +57,8 @@ func (o *Object) keeper() report.Manager {
 
 // changesFor gives the changes that take a difference away, and the path that they write.
 func (o *Object) changesFor(d diff.Difference) (changes []finding.Change, unit object.Path) {
-	path, unit := d.Path, d.Unit
+	path := d.Path
+	unit = d.Unit
 	live, repeatedLive := diff.Locate(o.Schema, path, o.Live.Tree)
 	declared, repeatedDeclared := diff.Locate(o.Schema, path, o.Stored())
 
@@ -115,7 +119,8 @@ func (o *Object) followers(path object.Path, live, declared object.Location) (ch
 		return nil
 	}
 
-	parent, declaredParent := live[:len(live)-1], declared[:len(path)-1]
+	parent := live[:len(live)-1]
+	declaredParent := declared[:len(path)-1]
 
 	if path.Last() == "serviceAccountName" && !o.Schema.Custom {
 		const alias = "serviceAccount"

@@ -32,7 +32,8 @@ func (v values) with(assignments []finding.Assignment, live object.Tree) values 
 			value = list
 		}
 
-		v.all, v.assigned = object.With(v.all, value, a.Key...), append(slices.Clip(v.assigned), a.Key)
+		v.all = object.With(v.all, value, a.Key...)
+		v.assigned = append(slices.Clip(v.assigned), a.Key)
 	}
 
 	return v

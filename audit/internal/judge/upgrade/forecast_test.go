@@ -22,11 +22,13 @@ func TestForecast(t *testing.T) {
 
 	absorbing := func(d *Deploy) { d.Applier.Absorbs = object.Managers{"k9s"} }
 	guessed := func(d *Deploy) {
-		d.Desired, d.Guessed = diff.Project(d.Live.Tree, d.Own, d.Schema, d.Deployer.Has), true
+		d.Desired = diff.Project(d.Live.Tree, d.Own, d.Schema, d.Deployer.Has)
+		d.Guessed = true
 		absorbing(d)
 	}
 	encrypted := func(d *Deploy) {
-		d.Desired, d.UnknownByOwnership = object.With(d.Desired, object.Tree{"a": object.Opaque{}, "b": object.Opaque{}}, "data"), true
+		d.Desired = object.With(d.Desired, object.Tree{"a": object.Opaque{}, "b": object.Opaque{}}, "data")
+		d.UnknownByOwnership = true
 	}
 
 	for name, c := range map[string]struct {

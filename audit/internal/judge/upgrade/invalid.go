@@ -25,7 +25,8 @@ func (w Write) invalid(tree object.Tree) []Fault {
 		return nil
 	}
 
-	kind, root := w.GVK.GroupKind(), block{value: tree}
+	kind := w.GVK.GroupKind()
+	root := block{value: tree}
 	v := &validation{schema: w.Schema}
 
 	if at := object.PodSpecPath(kind); at != nil {

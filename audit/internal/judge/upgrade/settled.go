@@ -17,15 +17,21 @@ const longList = 50
 
 // withoutSettled gives copies of the three trees without the settled items of their long lists.
 func withoutSettled(previous, desired, live object.Tree) (_, _, _ object.Tree) {
-	previous, desired, live = maps.Clone(previous), maps.Clone(desired), maps.Clone(live)
+	previous = maps.Clone(previous)
+	desired = maps.Clone(desired)
+	live = maps.Clone(live)
 
 	for field, value := range desired {
-		a, b, c := object.Map(previous[field]), object.Map(value), object.Map(live[field])
+		a := object.Map(previous[field])
+		b := object.Map(value)
+		c := object.Map(live[field])
 		if a != nil && b != nil && c != nil {
 			previous[field], desired[field], live[field] = withoutSettled(a, b, c)
 		}
 
-		x, y, z := object.List(previous[field]), object.List(value), object.List(live[field])
+		x := object.List(previous[field])
+		y := object.List(value)
+		z := object.List(live[field])
 		if x != nil && y != nil && z != nil {
 			previous[field], desired[field], live[field] = withoutSettledItems(x, y, z)
 		}
@@ -35,8 +41,12 @@ func withoutSettled(previous, desired, live object.Tree) (_, _, _ object.Tree) {
 }
 
 func withoutSettledItems(previous, desired, live []any) (_, _, _ []any) {
-	previous, desired, live = slices.Clone(previous), slices.Clone(desired), slices.Clone(live)
-	inPrevious, inDesired, inLive := byName(previous), byName(desired), byName(live)
+	previous = slices.Clone(previous)
+	desired = slices.Clone(desired)
+	live = slices.Clone(live)
+	inPrevious := byName(previous)
+	inDesired := byName(desired)
+	inLive := byName(live)
 	// The settled items are put back in the live order, which is right only if the patch keeps that order.
 	isWorthIt := len(desired) >= longList && inSameOrder(desired, inLive)
 	settled := map[string]bool{}
@@ -70,8 +80,11 @@ func withSettled(patched, shortened, live any) any {
 		return tree
 	}
 
-	patchedItems, shortItems, liveItems := object.List(patched), object.List(shortened), object.List(live)
-	inShort, inLive := byName(shortItems), byName(liveItems)
+	patchedItems := object.List(patched)
+	shortItems := object.List(shortened)
+	liveItems := object.List(live)
+	inShort := byName(shortItems)
+	inLive := byName(liveItems)
 
 	for i, item := range patchedItems {
 		if j, wasThere := inShort[nameOf(item)]; wasThere {

@@ -46,7 +46,8 @@ func TestLeavingOutSettledItemsChangesNoOutcome(t *testing.T) {
 
 	for round := range 40 {
 		w := Write{GVK: object.Pod.WithVersion("v1"), Method: source.ClientApply, Previous: podWith(version())}
-		w.Desired, w.Live = podWith(version()), &object.Object{Tree: podWith(version())}
+		w.Desired = podWith(version())
+		w.Live = &object.Object{Tree: podWith(version())}
 
 		isReordered := round%4 == 0
 		if isReordered {

@@ -87,7 +87,9 @@ func (w Write) merge() (object.Tree, []Fault) {
 // changesTo compares the stored object, in the place of a manifest, with the live object.
 func (w Write) changesTo(stored object.Tree) []diff.Difference {
 	in := w.Input
-	in.Desired, in.Served, in.Approximate = stored, nil, false
+	in.Desired = stored
+	in.Served = nil
+	in.Approximate = false
 	// The comparison takes a field that the deployer owns, and the object lacks, for one that the server never stored.
 	// Here such a field is a change, so the deployer's ownership is left out.
 	in.Own = slices.DeleteFunc(slices.Clone(in.Own), func(h object.OwnedSet) bool { return in.Deployer.Has(h.Entry) && !w.Schema.Custom })

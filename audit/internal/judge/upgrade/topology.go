@@ -109,7 +109,8 @@ func schemaOfOwned(owned *fieldpath.Set) *schema.Node {
 		if e.FieldName != nil {
 			node.Fields[*e.FieldName] = schemaOfOwned(below)
 		} else if e.Key != nil {
-			node.Keys, inItems = object.KeyNames(e), inItems.Union(below)
+			node.Keys = object.KeyNames(e)
+			inItems = inItems.Union(below)
 		}
 	}
 

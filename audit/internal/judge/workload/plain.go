@@ -67,7 +67,8 @@ func PlainSecrets(live *object.Object, own object.Ownership, drift []finding.Dra
 		f.Subject, f.Name = rules.SubjectOf(live.GroupKind(), e.path)
 
 		if i := slices.IndexFunc(drift, e.setBy); i >= 0 {
-			f.Severity, f.OnUpgrade = report.High, drift[i].OnUpgrade
+			f.Severity = report.High
+			f.OnUpgrade = drift[i].OnUpgrade
 		}
 
 		found = append(found, f)

@@ -15,9 +15,11 @@ type envSource struct {
 }
 
 func envSourceOf(namespace string, member any) envSource {
-	kind, name := object.ConfigMap, object.String(member, "configMapRef", "name")
+	kind := object.ConfigMap
+	name := object.String(member, "configMapRef", "name")
 	if name == "" {
-		kind, name = object.Secret, object.String(member, "secretRef", "name")
+		kind = object.Secret
+		name = object.String(member, "secretRef", "name")
 	}
 
 	return envSource{object.NewRef(kind, namespace, name), object.String(member, "prefix")}

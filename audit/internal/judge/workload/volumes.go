@@ -52,10 +52,12 @@ func (v Volume) Undersized(claim *object.Object) (finding.Draft, report.VolumeCa
 
 	capacity, known := diff.ParseQuantity(object.Get(claim.Tree, "status", "capacity", "storage"))
 	if !known {
-		sizes.Live, f.Advice = "unknown", "The claim reports no capacity, so it is not known to have the size that the release's values give it."
+		sizes.Live = "unknown"
+		f.Advice = "The claim reports no capacity, so it is not known to have the size that the release's values give it."
 		return f, sizes, true
 	}
-	sizes.Live, f.Advice = capacity.String(), "The claim is smaller than the release's values say; expand it, or correct the values."
+	sizes.Live = capacity.String()
+	f.Advice = "The claim is smaller than the release's values say; expand it, or correct the values."
 
 	return f, sizes, capacity.Cmp(v.size) < 0
 }

@@ -21,7 +21,8 @@ var inertInChat = strings.NewReplacer("`", "'", "<", "‹", ">", "›", "&", "�
 
 // Chat is a short message on the refusals and on what is new or changed. It is "" if there is none of those.
 func Chat(r *result.Result) string {
-	lines, count := Refusals(r.Report), map[string]int{}
+	lines := Refusals(r.Report)
+	count := map[string]int{}
 
 	for _, b := range worstFirst(r) {
 		for _, f := range b.Findings {

@@ -71,14 +71,17 @@ func (page *htmlPage) addTargets(blocks []result.Block) {
 		}
 
 		if len(b.Findings) > 0 {
-			line.First, page.Drifting = b.Findings[0].ID, append(page.Drifting, line.Name)
+			line.First = b.Findings[0].ID
+			page.Drifting = append(page.Drifting, line.Name)
 		}
 
-		page.Lines, page.Ordered = append(page.Lines, line), append(page.Ordered, b.Findings...)
+		page.Lines = append(page.Lines, line)
+		page.Ordered = append(page.Ordered, b.Findings...)
 	}
 
 	shown := min(len(page.Lines), maxLines)
-	page.Lines, page.MoreLines = page.Lines[:shown], page.Lines[shown:]
+	page.MoreLines = page.Lines[shown:]
+	page.Lines = page.Lines[:shown]
 }
 
 func writeHTML(w io.Writer, r *result.Result, _ Options) error {
@@ -123,7 +126,8 @@ func segments(findings []report.Finding) []htmlSegment {
 	for _, f := range findings {
 		i := slices.IndexFunc(all, func(s htmlSegment) bool { return s.Type == f.Type })
 		if i < 0 {
-			i, all = len(all), append(all, htmlSegment{Type: f.Type, Colour: slices.Index(result.FindingTypes(), f.Type) + 1})
+			i = len(all)
+			all = append(all, htmlSegment{Type: f.Type, Colour: slices.Index(result.FindingTypes(), f.Type) + 1})
 		}
 		all[i].Size++
 	}

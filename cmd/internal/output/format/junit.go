@@ -67,7 +67,10 @@ func writeJUnit(w io.Writer, r *result.Result, _ Options) error {
 			suite.Cases = []junitCase{{Class: suite.Name, Name: "no drift"}}
 		}
 		suite.Tests = len(suite.Cases)
-		all.Suites, all.Tests, all.Failures, all.Errors = append(all.Suites, suite), all.Tests+suite.Tests, all.Failures+suite.Failures, all.Errors+suite.Errors
+		all.Suites = append(all.Suites, suite)
+		all.Tests = all.Tests + suite.Tests
+		all.Failures = all.Failures + suite.Failures
+		all.Errors = all.Errors + suite.Errors
 	}
 
 	data, err := xml.MarshalIndent(all, "", "  ")

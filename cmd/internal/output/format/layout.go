@@ -124,7 +124,9 @@ func (p *pen) write(c cell, column int) {
 			}
 
 			// A long name gets as much of the line as it needs.
-			p.column, p.wrapped, gap = 0, true, max(0, min(p.hang, p.Width-width))
+			p.column = 0
+			p.wrapped = true
+			gap = max(0, min(p.hang, p.Width-width))
 		}
 
 		if run.Len() == 0 {
@@ -134,7 +136,8 @@ func (p *pen) write(c cell, column int) {
 		}
 
 		run.WriteString(word)
-		p.column, gap = p.column+gap+width, 1
+		p.column = p.column + gap + width
+		gap = 1
 	}
 
 	p.styled(c.style, &run)

@@ -54,7 +54,9 @@ func writeOpenReports(w io.Writer, r *result.Result, _ Options) error {
 		out.Metadata.Namespace = r.Targets[0].Namespace
 	}
 	add := func(entry openResult) {
-		entry.Source, entry.Category, entry.Timestamp.Seconds = out.Source, "drift", r.AuditedAt.Unix()
+		entry.Source = out.Source
+		entry.Category = "drift"
+		entry.Timestamp.Seconds = r.AuditedAt.Unix()
 		maps.DeleteFunc(entry.Properties, func(_, value string) bool { return value == "" })
 		out.Results = append(out.Results, entry)
 		out.Summary[entry.Result]++

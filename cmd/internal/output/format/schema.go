@@ -17,7 +17,8 @@ func Schema(w io.Writer, payload bool) error {
 
 	schema.Title = "driftaudit hosting payload"
 	if !payload {
-		schema.Title, schema.Required = "driftaudit report", reflector.Reflect(&report.Report{}).Required
+		schema.Title = "driftaudit report"
+		schema.Required = reflector.Reflect(&report.Report{}).Required
 	}
 	schema.Description = "Names of what lives only on a Kubernetes cluster. The properties from namespace on are in the ::hosting:: payload alone."
 

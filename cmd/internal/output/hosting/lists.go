@@ -63,7 +63,8 @@ func primaryOf(target report.Target) object.Ref {
 
 // place puts a finding in its own list, and reports whether it has one.
 func (l lists) place(f report.Finding) bool {
-	ref, path := object.RefOf(f.Object), object.ParsePath(f.Path)
+	ref := object.RefOf(f.Object)
+	path := object.ParsePath(f.Path)
 	change := cmp.Or(f.Underlying, f.Type)
 	configMap := l.configMaps[ref]
 

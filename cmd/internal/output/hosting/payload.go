@@ -14,7 +14,8 @@ import (
 
 // Payload is the hosting view of one target.
 func Payload(block result.Block) report.Hosting {
-	target, details := block.Targets[0], block.Details
+	target := block.Targets[0]
+	details := block.Details
 	h := report.Hosting{
 		Report:             block.Report,
 		Namespace:          target.Namespace,

@@ -85,9 +85,11 @@ func cutPayload(h *report.Hosting, most int) {
 	h.Report = Cut(h.Report, most)
 	// The consumer's verdict must survive, so ConfigMaps that drift go first.
 	slices.SortStableFunc(h.ConfigMaps, func(a, b report.ConfigMapDiff) int { return drifts(b) - drifts(a) })
-	h.ConfigMaps, h.UnmanagedObjects = first(h.ConfigMaps, most), first(h.UnmanagedObjects, most)
+	h.ConfigMaps = first(h.ConfigMaps, most)
+	h.UnmanagedObjects = first(h.UnmanagedObjects, most)
 
-	h.PodSpecDiffs, h.VolumeCapacityBelowRecord = first(h.PodSpecDiffs, most), first(h.VolumeCapacityBelowRecord, most)
+	h.PodSpecDiffs = first(h.PodSpecDiffs, most)
+	h.VolumeCapacityBelowRecord = first(h.VolumeCapacityBelowRecord, most)
 	for i, d := range h.PodSpecDiffs {
 		h.PodSpecDiffs[i].Field = printable.Clip(d.Field, maxName)
 	}
@@ -112,9 +114,13 @@ func drifts(c report.ConfigMapDiff) int {
 // Cut is a copy of a report with no list longer than most. Its counts and verdict stay whole.
 func Cut(r report.Report, most int) report.Report {
 	r.Truncated = true
-	r.Findings, r.Notes, r.Managers = first(r.Findings, most), first(r.Notes, most), first(r.Managers, most)
+	r.Findings = first(r.Findings, most)
+	r.Notes = first(r.Notes, most)
+	r.Managers = first(r.Managers, most)
 
-	r.Targets, r.Coverage.Skipped, r.Coverage.Audited = slices.Clone(r.Targets), first(r.Coverage.Skipped, most), first(r.Coverage.Audited, most)
+	r.Targets = slices.Clone(r.Targets)
+	r.Coverage.Skipped = first(r.Coverage.Skipped, most)
+	r.Coverage.Audited = first(r.Coverage.Audited, most)
 	r.Coverage.Creators = r.Coverage.Creators[:min(len(r.Coverage.Creators), most)]
 
 	for i, t := range r.Targets {
@@ -123,7 +129,8 @@ func Cut(r report.Report, most int) report.Report {
 
 	for _, list := range [][]report.Finding{r.Findings, r.Notes} {
 		for i, f := range list {
-			list[i].Path, list[i].Name = printable.Clip(f.Path, maxName), printable.Clip(f.Name, maxName)
+			list[i].Path = printable.Clip(f.Path, maxName)
+			list[i].Name = printable.Clip(f.Name, maxName)
 		}
 	}
 

@@ -24,7 +24,9 @@ type adoptStep struct {
 
 // Adopt writes the script that prints values which declare the edits to a result's one release.
 func Adopt(r *result.Result) []byte {
-	s, remedies, target := newReleaseScript(adoptPrelude), r.Remedies[0], r.Targets[0]
+	s := newReleaseScript(adoptPrelude)
+	remedies := r.Remedies[0]
+	target := r.Targets[0]
 	s.release(remedies)
 	s.WriteString(command("read_values", target.Revision))
 

@@ -51,7 +51,9 @@ func decide(o finding.DeadObject, exempt func(report.Finding) bool) steps {
 		case isExempt(f):
 			held = with(held, f.Owners)
 		case f.Class == finding.Configuration:
-			s.decide, s.undecided, held = append(s.decide, f), with(s.undecided, f.Owners), with(held, f.Owners)
+			s.decide = append(s.decide, f)
+			s.undecided = with(s.undecided, f.Owners)
+			held = with(held, f.Owners)
 		case f.Class != finding.TrackingMark:
 			strippable = with(strippable, f.Owners)
 		}

@@ -94,7 +94,8 @@ func (p *undoPlan) undo(target string, u finding.Undo) {
 		f := e.Finding.Written(target)
 		delete(p.open, result.ID(f))
 
-		step.Changes, said = append(step.Changes, e.Changes...), append(said, "undo "+describe(f))
+		step.Changes = append(step.Changes, e.Changes...)
+		said = append(said, "undo "+describe(f))
 	}
 
 	for _, held := range u.Foreign {
@@ -117,7 +118,9 @@ func (p *undoPlan) undo(target string, u finding.Undo) {
 
 	function := "create"
 	if u.State != nil {
-		function, step.File, step.Changes = "undo", savedAs(u.Ref, u.State), inOrder(step.Changes)
+		function = "undo"
+		step.File = savedAs(u.Ref, u.State)
+		step.Changes = inOrder(step.Changes)
 	}
 
 	p.WriteString(commandOn(function, u.Ref, u.Version, string(toJSON(step))))

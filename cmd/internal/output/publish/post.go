@@ -31,9 +31,13 @@ func CheckURL(flag, address string) error {
 func newClient(timeout time.Duration) *http.Client {
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	retrying := retryablehttp.NewClient()
-	retrying.Logger, retrying.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
-	retrying.RetryMax, retrying.RetryWaitMin, retrying.RetryWaitMax = 3, 250*time.Millisecond, 4*time.Second
-	retrying.HTTPClient.Timeout, retrying.HTTPClient.CheckRedirect = timeout, noRedirect
+	retrying.Logger = nil
+	retrying.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	retrying.RetryMax = 3
+	retrying.RetryWaitMin = 250 * time.Millisecond
+	retrying.RetryWaitMax = 4 * time.Second
+	retrying.HTTPClient.Timeout = timeout
+	retrying.HTTPClient.CheckRedirect = noRedirect
 	client := retrying.StandardClient()
 	client.CheckRedirect = noRedirect
 

@@ -43,11 +43,13 @@ func (r *Recorder) ReadAll(ctx context.Context) (*result.Result, error) {
 		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no records; check --record-namespace.", home)
 	}
 
-	byCommand, taken := map[string][]*result.Result{}, map[string]bool{}
+	byCommand := map[string][]*result.Result{}
+	taken := map[string]bool{}
 
 	for i, record := range records {
 		if key, command := record.Labels[labelTarget], record.Labels[labelCommand]; !taken[key] {
-			taken[key], byCommand[command] = true, append(byCommand[command], orRefused(&records[i]))
+			taken[key] = true
+			byCommand[command] = append(byCommand[command], orRefused(&records[i]))
 		}
 	}
 
@@ -66,9 +68,11 @@ func orRefused(record *corev1.ConfigMap) *result.Result {
 		return stored
 	}
 
-	refused, id := result.New("", time.Time{}), ""
+	refused := result.New("", time.Time{})
+	id := ""
 	if target, ok := result.ParseTarget(record.Annotations[annotationTarget]); ok {
-		refused.Targets, id = []report.Target{target}, target.ID()
+		refused.Targets = []report.Target{target}
+		id = target.ID()
 	}
 
 	refused.Refuse(id, err)
@@ -95,7 +99,8 @@ func joinRecords(records []*result.Result) *result.Result {
 
 	// The whole is only as fresh as its oldest part.
 	for _, r := range records {
-		joined.AuditedAt, joined.OutOfDateSince = cmp.Or(r.AuditedAt, joined.AuditedAt), cmp.Or(r.OutOfDateSince, joined.OutOfDateSince)
+		joined.AuditedAt = cmp.Or(r.AuditedAt, joined.AuditedAt)
+		joined.OutOfDateSince = cmp.Or(r.OutOfDateSince, joined.OutOfDateSince)
 	}
 
 	return joined

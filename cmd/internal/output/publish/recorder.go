@@ -49,7 +49,8 @@ const fieldManager = "driftaudit"
 // NewRecorder makes a recorder. It gives up on one request after the timeout, unless that is 0.
 func NewRecorder(config *rest.Config, namespace func(report.Target) string, timeout time.Duration) (*Recorder, error) {
 	config = rest.CopyConfig(config)
-	config.QPS, config.Timeout = -1, timeout
+	config.QPS = -1
+	config.Timeout = timeout
 
 	client, err := typedcorev1.NewForConfig(config)
 	if err != nil {
@@ -118,7 +119,8 @@ func (r *Recorder) each(targets []report.Target, f func(int, report.Target) erro
 func (r *Recorder) Seen(ctx context.Context, res *result.Result) (result.Seen, error) {
 	var mu sync.Mutex
 
-	all, drifting := result.Seen{}, map[string]bool{}
+	all := result.Seen{}
+	drifting := map[string]bool{}
 	for _, f := range res.Findings {
 		drifting[f.Target] = true
 	}
@@ -277,7 +279,8 @@ func (r *Recorder) markAll(ctx context.Context, res *result.Result, started time
 		marked := map[string]bool{}
 		for i, record := range records {
 			if key := record.Labels[labelTarget]; err == nil && !marked[key] {
-				marked[key], err = true, r.mark(ctx, &records[i], started, res.Refusals[0].Reason)
+				marked[key] = true
+				err = r.mark(ctx, &records[i], started, res.Refusals[0].Reason)
 			}
 		}
 

@@ -45,7 +45,8 @@ func unwrap(raw []byte) (stream string, text []byte, whole bool) {
 
 func hostingLines(log []byte) ([]line, error) {
 	var lines []line
-	pieces, number := map[string][]byte{}, 0
+	pieces := map[string][]byte{}
+	number := 0
 
 	take := func(text []byte) {
 		if before, after, ok := bytes.Cut(text, []byte(hosting.Marker)); ok {

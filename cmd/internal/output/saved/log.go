@@ -96,7 +96,8 @@ func (run *logRun) read(l line) (done bool, err error) {
 		if _, again := run.said[l.key]; again || l.key == "audit_target" && len(run.said) > 0 {
 			return false, cutOff(l.number)
 		}
-		run.said[l.key], run.multiTarget = l.value, run.multiTarget || l.key == "audit_target"
+		run.said[l.key] = l.value
+		run.multiTarget = run.multiTarget || l.key == "audit_target"
 
 		return false, nil
 	}
@@ -104,16 +105,19 @@ func (run *logRun) read(l line) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	run.blocks, run.said = append(run.blocks, block), map[string]string{}
+	run.blocks = append(run.blocks, block)
+	run.said = map[string]string{}
 
 	return !run.multiTarget, nil
 }
 
 // refused rebuilds what a refused block says, which is only its reason.
 func (run *logRun) refused(l line) *result.Result {
-	r, id := result.New("", time.Time{}), ""
+	r := result.New("", time.Time{})
+	id := ""
 	if target, ok := result.ParseTarget(run.said["audit_target"]); ok {
-		r.Targets, id = []report.Target{target}, target.ID()
+		r.Targets = []report.Target{target}
+		id = target.ID()
 	}
 
 	r.Refuse(id, refusal.New(report.Reason(l.value), "The audit was refused; the text above line %d of its log says why.", l.number))
