@@ -4,10 +4,29 @@ run:
   timeout: 20m
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, importas, lll, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  exclusions:
+    rules:
+      # Go cannot wrap a struct tag.
+      - linters: [lll]
+        source: 'jsonschema_description:"'
   settings:
+    lll:
+      line-length: 140
+    importas:
+      no-unaliased: true
+      alias:
+        # The plain name belongs to internal/kube/schema.
+        - {pkg: k8s.io/apimachinery/pkg/runtime/schema, alias: kschema}
     depguard:
       rules:
+        # Data flows one way, so the shared packages never import the packages that use them.
+        internal:
+          list-mode: lax
+          files: ["**/internal/**", "!**/audit/internal/**", "!**/render/internal/**", "!**/cmd/internal/**"]
+          deny:
+            - pkg: github.com/driftaudit/driftaudit/audit
+            - pkg: github.com/driftaudit/driftaudit/render
         # A consumer can import it cheaply.
         report:
           list-mode: strict
@@ -26,6 +45,7 @@ linters:
             - errors$
             - fmt$
             - maps$
+            - math$
             - reflect$
             - regexp$
             - slices$
@@ -49,7 +69,7 @@ linters:
             - sigs.k8s.io/structured-merge-diff/
             - github.com/agnivade/levenshtein$
             - github.com/evanphx/json-patch/
-        # Deployers read files. The cluster they see only through an inquiry.
+        # Deployers read files. The cluster they see only through a lookup.
         render:
           list-mode: strict
           files: ["**/render/**", "!$test"]
@@ -100,6 +120,7 @@ linters:
             - github.com/driftaudit/driftaudit/internal/request$
             - github.com/driftaudit/driftaudit/internal/result$
             - github.com/driftaudit/driftaudit/render$
+            - github.com/rs/zerolog$
             - golang.org/x/sync/
             - k8s.io/apimachinery/pkg/
         # What everything else speaks in depends on none of it.

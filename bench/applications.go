@@ -31,12 +31,16 @@ func applications(b *timer) error {
 		for n := range perApplication {
 			resource := fmt.Sprintf("version: v1, kind: ConfigMap, namespace: team-%d, name: app-%[1]d-%d, status: Synced", i, n)
 			fmt.Fprintf(&resources, "{%s, health: {status: Healthy}},", resource)
-			fmt.Fprintf(&results, "{%s, group: '', hookPhase: Running, syncPhase: Sync, message: configmap/app-%d-%d serverside-applied and left as it was}, ", resource, i, n)
+			fmt.Fprintf(&results, `{%s, group: '', hookPhase: Running, syncPhase: Sync,
+				message: configmap/app-%d-%d serverside-applied and left as it was}, `, resource, i, n)
 		}
 
-		return apply(b.cluster, "argocd-application-controller", `{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: app-%d, namespace: argocd},
-			spec: {project: default, source: {repoURL: 'https://example.com/a.git', path: a}, destination: {server: 'https://kubernetes.default.svc', namespace: team-%[1]d}},
-			status: {sync: {status: Synced, revision: a}, resources: [%s], operationState: {phase: Succeeded, syncResult: {revision: a, resources: [%s]}}}}`,
+		return apply(b.cluster, "argocd-application-controller",
+			`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: app-%d, namespace: argocd},
+			spec: {project: default, source: {repoURL: 'https://example.com/a.git', path: a},
+				destination: {server: 'https://kubernetes.default.svc', namespace: team-%[1]d}},
+			status: {sync: {status: Synced, revision: a}, resources: [%s],
+				operationState: {phase: Succeeded, syncResult: {revision: a, resources: [%s]}}}}`,
 			i, &resources, &results)
 	})
 	if err != nil || b.held() {

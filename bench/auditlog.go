@@ -12,7 +12,8 @@ import (
 func auditLog(b *timer) error {
 	const event = `{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"Request","stage":"ResponseComplete","verb":"patch",` +
 		`"requestURI":"/api/v1/namespaces/shop/configmaps/%[1]s?fieldManager=kubectl-patch","user":{"username":"user-%[2]d"},` +
-		`"objectRef":{"resource":"configmaps","namespace":"shop","name":"%[1]s"},"responseStatus":{"code":200},"requestObject":{"data":{"a":"%0700[2]d"}},` +
+		`"objectRef":{"resource":"configmaps","namespace":"shop","name":"%[1]s"},"responseStatus":{"code":200},` +
+		`"requestObject":{"data":{"a":"%0700[2]d"}},` +
 		`"requestReceivedTimestamp":"2020-01-01T00:00:00.000000Z","stageTimestamp":"2020-01-01T00:00:00.000000Z"}` + "\n"
 
 	path := b.generate("audit.log", func(w io.Writer) {

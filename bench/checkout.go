@@ -23,9 +23,11 @@ func checkout(b *timer) error {
 
 	commit := strings.TrimSpace(b.output(`cd ` + repository + `
 		git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm first && git rev-parse HEAD`))
-	b.output("flux install --export --components source-controller,kustomize-controller | kubectl create -f - && kubectl wait --for=condition=Established crd --all")
+	b.output("flux install --export --components source-controller,kustomize-controller | " +
+		"kubectl create -f - && kubectl wait --for=condition=Established crd --all")
 
-	err := apply(b.cluster, "flux", `{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: repository, namespace: flux-system},
+	err := apply(b.cluster, "flux",
+		`{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: repository, namespace: flux-system},
 		spec: {interval: 1h, url: 'https://example.com/repository'}}`)
 
 	overlay := filepath.Join(repository, "overlay")
@@ -46,7 +48,8 @@ func checkout(b *timer) error {
 
 	fmt.Println(comparisonHeader)
 	b.compare(fmt.Sprint(kustomizations, " Kustomizations"), "`flux diff kustomization` in a loop", 1, audit,
-		sh(fmt.Sprintf("for i in $(seq 0 %d); do flux diff kustomization team-$i --path %s --progress-bar=false; done", kustomizations-1, overlay)))
+		sh(fmt.Sprintf("for i in $(seq 0 %d); do flux diff kustomization team-$i --path %s --progress-bar=false; done",
+			kustomizations-1, overlay)))
 
 	return nil
 }
@@ -54,7 +57,8 @@ func checkout(b *timer) error {
 func deliver(c *testcluster.Cluster, name, folder, commit string) error {
 	err := errors.Join(apply(c, "flux", "{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name),
 		apply(c, "flux", `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: flux-system}, spec: {
-			interval: 1h, prune: true, path: overlay, targetNamespace: %[1]s, components: [../component], sourceRef: {kind: GitRepository, name: repository}}}`, name))
+			interval: 1h, prune: true, path: overlay, targetNamespace: %[1]s, components: [../component],
+				sourceRef: {kind: GitRepository, name: repository}}}`, name))
 
 	built, buildErr := c.Run("flux", "build", "kustomization", name, "--path", folder)
 
@@ -73,10 +77,11 @@ func deliver(c *testcluster.Cluster, name, folder, commit string) error {
 		entries = append(entries, fmt.Sprintf("{id: %s_%s_%s_%s, v: v1}", name, o.GetName(), o.GroupVersionKind().Group, o.GetKind()))
 	}
 
-	_, err = c.Patch("kustomize-controller", testcluster.Ref("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system", name), fmt.Sprintf(`status: {
+	_, err = c.Patch("kustomize-controller", testcluster.Ref("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system", name),
+		fmt.Sprintf(`status: {
 		observedGeneration: 1, lastAppliedRevision: 'main@sha1:%s', lastAttemptedRevision: 'main@sha1:%[1]s', inventory: {entries: [%s]},
 		conditions: [{type: Ready, status: 'True', reason: ReconciliationSucceeded, message: '', lastTransitionTime: %q}]}`,
-		commit, strings.Join(entries, ", "), time.Now().UTC().Format(time.RFC3339)), "status")
+			commit, strings.Join(entries, ", "), time.Now().UTC().Format(time.RFC3339)), "status")
 
 	return err
 }

@@ -16,7 +16,8 @@ import (
 func configMap(manager, namespace, name, metadata string, size int) string {
 	return fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","data":{"a":"%0*d"},"metadata":{%s"name":%q,"namespace":%q,"uid":"%036s",`+
 		`"creationTimestamp":"2026-01-01T00:00:00Z","resourceVersion":"1","managedFields":[{"manager":%q,"operation":"Update","apiVersion":"v1",`+
-		`"time":"2026-01-01T00:00:00Z","fieldsType":"FieldsV1","fieldsV1":{"f:data":{".":{},"f:a":{}}}}]}}`, size, 0, metadata, name, namespace, name, manager)
+		`"time":"2026-01-01T00:00:00Z","fieldsType":"FieldsV1","fieldsV1":{"f:data":{".":{},"f:a":{}}}}]}}`,
+		size, 0, metadata, name, namespace, name, manager)
 }
 
 // jsonDump writes a List of so many objects.
@@ -95,7 +96,8 @@ func largeDumps(b *timer) error {
 
 	row := func(command, dump, path string, args ...string) {
 		if info, err := os.Stat(path); err == nil {
-			b.size(fmt.Sprintf("`%s` on %s, %d MiB", command, dump, info.Size()>>20), append([]string{ours, command, "--from", estate, "--from", path}, args...))
+			b.size(fmt.Sprintf("`%s` on %s, %d MiB", command, dump, info.Size()>>20),
+				append([]string{ours, command, "--from", estate, "--from", path}, args...))
 		}
 	}
 

@@ -14,7 +14,8 @@ const shellWay = `audit() {
   helm3 get hooks "$1" -n "$2"
   helm3 get manifest "$1" -n "$2" | kubectl apply -n "$2" --dry-run=client -o json -f -
   for kind in deployments statefulsets daemonsets cronjobs jobs configmaps secrets secretproviderclasses ingresses services \
-    serviceaccounts roles rolebindings poddisruptionbudgets scaledobjects horizontalpodautoscalers persistentvolumeclaims networkpolicies; do
+    serviceaccounts roles rolebindings poddisruptionbudgets scaledobjects \
+		horizontalpodautoscalers persistentvolumeclaims networkpolicies; do
     kubectl get "$kind" -n "$2" -o json
   done
 }
@@ -37,12 +38,14 @@ func estate(b *timer) error {
 	fmt.Printf("\n%d kinds\n", len(strings.Fields(kinds)))
 	fmt.Println(comparisonHeader)
 	b.compare("One release", "the shell way", 9, one, sh(shellWay+"audit app team-0"))
-	b.compare("One release", "`helm get manifest \\| kubectl diff`", 9, one, sh("helm3 get manifest app -n team-0 | kubectl diff -n team-0 -f - || [ $? = 1 ]"))
+	b.compare("One release", "`helm get manifest \\| kubectl diff`", 9, one,
+		sh("helm3 get manifest app -n team-0 | kubectl diff -n team-0 -f - || [ $? = 1 ]"))
 	b.compare("`preview`", "`helm upgrade --dry-run=server`", 9, slices.Concat([]string{ours, "preview"}, upgrade),
 		slices.Concat([]string{testcluster.Tool("helm3"), "upgrade", "--dry-run=server"}, upgrade))
 	b.compare("`managers`", "`kubectl get` of every kind", 3, []string{ours, "managers", "--dead", "kustomize-controller"},
 		[]string{testcluster.Tool("kubectl"), "get", strings.Join(strings.Fields(kinds), ","), "-A", "--show-managed-fields", "-o", "json"})
-	b.compare("`-A`", "the shell way in a loop", 1, []string{ours, "-A"}, sh(fmt.Sprintf("%sfor i in $(seq 0 %d); do audit app team-$i; done", shellWay, releases-1)))
+	b.compare("`-A`", "the shell way in a loop", 1, []string{ours, "-A"},
+		sh(fmt.Sprintf("%sfor i in $(seq 0 %d); do audit app team-$i; done", shellWay, releases-1)))
 
 	fmt.Println(floorHeader)
 	b.overFloor("One release", 31, "team-0", one[1:]...)

@@ -19,7 +19,9 @@ func growth(b *timer) error {
 	fmt.Println(growthHeader)
 
 	for _, format := range []string{"text", "json", "yaml", "hosting", "markdown", "html", "junit", "prometheus", "openreports"} {
-		b.growth(fmt.Sprintf("`-A -o %s`, %d findings", format, findings), findings, func(n int) []string { return append(b.strays("a", n), "-o", format) })
+		b.growth(fmt.Sprintf("`-A -o %s`, %d findings", format, findings), findings, func(n int) []string {
+			return append(b.strays("a", n), "-o", format)
+		})
 	}
 
 	b.growth(fmt.Sprintf("`show` of a YAML report of %d findings", findings), findings, func(n int) []string {
@@ -31,7 +33,9 @@ func growth(b *timer) error {
 	})
 
 	for _, n := range []int{findings, 50_000} {
-		b.growth(fmt.Sprintf("`exemptions` for %d findings", n), n, func(n int) []string { return []string{ours, "exemptions", b.report("json", "a", n)} })
+		b.growth(fmt.Sprintf("`exemptions` for %d findings", n), n, func(n int) []string {
+			return []string{ours, "exemptions", b.report("json", "a", n)}
+		})
 	}
 
 	b.growth(fmt.Sprintf("%d exemptions, and %d findings", findings/4, findings), findings, func(n int) []string {
@@ -86,7 +90,8 @@ func (b *timer) longEnv(n int) []string {
 
 	entry := func(manager string, fields []string) string {
 		return fmt.Sprintf(`{"manager":%q,"operation":"Update","apiVersion":"apps/v1","time":"2026-01-01T00:00:00Z","fieldsType":"FieldsV1",`+
-			`"fieldsV1":{"f:spec":{"f:template":{"f:spec":{"f:containers":{"k:{\"name\":\"app\"}":{"f:env":{%s}}}}}}}}`, manager, strings.Join(fields, ","))
+			`"fieldsV1":{"f:spec":{"f:template":{"f:spec":{"f:containers":{"k:{\"name\":\"app\"}":{"f:env":{%s}}}}}}}}`,
+			manager, strings.Join(fields, ","))
 	}
 
 	deployment := func(metadata string, env []string) string {
@@ -111,7 +116,8 @@ func (b *timer) sharedNamespace(n int) []string {
 
 		for j := range 50 {
 			name := fmt.Sprint(release, "-", j)
-			manifest = append(manifest, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: kube-system}, data: {a: '0'}}", name))
+			manifest = append(manifest,
+				fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s, namespace: kube-system}, data: {a: '0'}}", name))
 			dump.WriteString(configMap("helm", "kube-system", name, stampOf(release, release), 1))
 		}
 
@@ -136,6 +142,7 @@ func releaseRecord(namespace, name, manifest string) string {
 
 	data := base64.StdEncoding.EncodeToString(base64.StdEncoding.AppendEncode(nil, packed.Bytes()))
 
-	return fmt.Sprintf(`{"apiVersion":"v1","kind":"Secret","data":{"release":%q},"metadata":{"name":"sh.helm.release.v1.%s.v1","namespace":%q,`+
-		`"labels":{"owner":"helm","name":%[2]q,"version":"1","status":"deployed"},"managedFields":[{"manager":"Helm"}]}}`, data, name, namespace)
+	return fmt.Sprintf(
+		`{"apiVersion":"v1","kind":"Secret","data":{"release":%q},"metadata":{"name":"sh.helm.release.v1.%s.v1","namespace":%q,`+
+			`"labels":{"owner":"helm","name":%[2]q,"version":"1","status":"deployed"},"managedFields":[{"manager":"Helm"}]}}`, data, name, namespace)
 }

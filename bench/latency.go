@@ -24,7 +24,7 @@ func inSeries(trips []trip) (n int) {
 
 	for _, t := range trips {
 		if t.start.After(last) {
-			n = n + 1
+			n++
 			last = t.end
 		}
 	}

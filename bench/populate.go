@@ -45,8 +45,10 @@ func apply(c *testcluster.Cluster, manager, format string, args ...any) error {
 }
 
 // definition is a CRD that keeps any content, given its plural, group, kind and version.
-const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.%s}, spec: {group: %[2]s, scope: Namespaced,
-	names: {kind: %s, plural: %[1]s}, versions: [{name: %[4]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
+const definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+	metadata: {name: %s.%s}, spec: {group: %[2]s, scope: Namespaced,
+	names: {kind: %s, plural: %[1]s}, versions: [{name: %[4]s, served: true, storage: true,
+		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 
 // kindOf names a custom kind. Two are the standard kinds that are not built in.
 func kindOf(i int) (group, kind, plural string) {
@@ -68,7 +70,8 @@ func install(c *testcluster.Cluster, releases int) error {
 	return parallel(releases, func(i int) error {
 		namespace := fmt.Sprint("team-", i)
 
-		_, err := c.Run("helm3", "install", "app", shopChart, "-n", namespace, "--create-namespace", "--skip-crds", "--disable-openapi-validation")
+		_, err := c.Run("helm3", "install", "app", shopChart, "-n", namespace,
+			"--create-namespace", "--skip-crds", "--disable-openapi-validation")
 		if err != nil {
 			return err
 		}
@@ -91,7 +94,8 @@ func populate(c *testcluster.Cluster) error {
 	}
 	return parallel((definitions-1)*perKind, func(i int) error {
 		group, kind, _ := kindOf(i / perKind)
-		object := fmt.Sprintf("{apiVersion: %s/v1, kind: %s, metadata: {name: o-%d, namespace: team-%d}, spec: {size: 1, text: %s, parts: {a: 1, b: 2}%%s}}", group, kind, i, i%releases, strings.Repeat("x", 400))
+		object := fmt.Sprintf(`{apiVersion: %s/v1, kind: %s, metadata: {name: o-%d, namespace: team-%d},
+			spec: {size: 1, text: %s, parts: {a: 1, b: 2}%%s}}`, group, kind, i, i%releases, strings.Repeat("x", 400))
 		var old error
 		if i%50 == 0 { // One object in fifty still has a field of a deployer that is gone.
 			old = apply(c, "kustomize-controller", object, ", old: true")

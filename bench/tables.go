@@ -41,5 +41,6 @@ const growthHeader = "\n| Job | Time at a tenth | Time | Growth | Memory |\n|---
 // growth prints what an input of size n costs, beside one of a tenth of that.
 func (b *timer) growth(job string, n int, argsFor func(n int) []string) {
 	large, small := b.inTurn(3, argsFor(n), argsFor(n/10))
-	fmt.Printf("| %s | %.2f s | %.2f s | %.1f× | %.0f MiB |\n", job, small.seconds, large.seconds, large.seconds/small.seconds, large.mebibytes)
+	fmt.Printf("| %s | %.2f s | %.2f s | %.1f× | %.0f MiB |\n", job, small.seconds,
+		large.seconds, large.seconds/small.seconds, large.mebibytes)
 }

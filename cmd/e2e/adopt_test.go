@@ -76,7 +76,8 @@ func styledChart(values, env string) map[string]string {
 		"Chart.yaml": "{apiVersion: v2, name: web, version: 0.1.0, appVersion: '1'}",
 		"values.yaml": "server:\n  replicas: 1\n  image: {repository: 'example.com:5000/web', tag: ''}\n  resources: {requests: {cpu: 10m}}\n" +
 			"  podAnnotations: {}\n  nodeSelector: {os: linux}\n  tolerations: [{key: first, operator: Exists}]\n" + values,
-		"templates/secret.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: {{ .Chart.Name }}}, stringData: {salt: {{ randAlpha 8 }}, password: must-not-print}}",
+		"templates/secret.yaml": `{apiVersion: v1, kind: Secret, metadata: {name: {{ .Chart.Name }}},
+			stringData: {salt: {{ randAlpha 8 }}, password: must-not-print}}`,
 		"templates/web.yaml": `apiVersion: apps/v1
 kind: Deployment
 metadata: {name: {{ .Chart.Name }}}
@@ -100,7 +101,8 @@ spec:
 
 const (
 	envAsList = "            {{- range .Values.server.extraEnv }}\n            - {{ toJson . }}\n            {{- end }}\n"
-	envAsMap  = "            {{- range $name, $value := .Values.server.env }}\n            - {name: {{ $name }}, value: {{ quote $value }}}\n            {{- end }}\n"
+	envAsMap  = "            {{- range $name, $value := .Values.server.env }}\n            - {name: {{ $name }}, " +
+		"value: {{ quote $value }}}\n            {{- end }}\n"
 )
 
 func keysUnder(prefix string, keys ...string) []string {
@@ -119,7 +121,8 @@ func TestAdoptingTheUsualEdits(t *testing.T) {
 	}
 
 	umbrella := map[string]string{
-		"Chart.yaml":  "{apiVersion: v2, name: all, version: 0.1.0, dependencies: [{name: web, version: 0.1.0, alias: front}, {name: web, version: 0.1.0, alias: back}]}",
+		"Chart.yaml": `{apiVersion: v2, name: all, version: 0.1.0,
+			dependencies: [{name: web, version: 0.1.0, alias: front}, {name: web, version: 0.1.0, alias: back}]}`,
 		"values.yaml": "back: {server: {extraEnv: [{name: KEPT, value: must-not-print}]}}",
 	}
 	for name, content := range styledChart("", envAsList) {
@@ -131,10 +134,12 @@ func TestAdoptingTheUsualEdits(t *testing.T) {
 		workload string
 		keys     []string
 	}{
-		"helm create":   {nil, "shop-web", slices.Delete(usual("", "", "replicaCount"), 0, 1)},
-		"env as a list": {styledChart("  extraEnv: [{name: KEPT, value: must-not-print}]", envAsList), "web", usual("server.", "extraEnv", "replicas")},
-		"env as a map":  {styledChart("  env: {KEPT: must-not-print}", envAsMap), "web", usual("server.", "env", "replicas")},
-		"an umbrella":   {umbrella, "back", usual("back.server.", "extraEnv", "replicas")},
+		"helm create": {nil, "shop-web", slices.Delete(usual("", "", "replicaCount"), 0, 1)},
+		"env as a list": {
+			styledChart("  extraEnv: [{name: KEPT, value: must-not-print}]", envAsList), "web", usual("server.", "extraEnv", "replicas"),
+		},
+		"env as a map": {styledChart("  env: {KEPT: must-not-print}", envAsMap), "web", usual("server.", "env", "replicas")},
+		"an umbrella":  {umbrella, "back", usual("back.server.", "extraEnv", "replicas")},
 	} {
 		for _, helm := range helms {
 			t.Run(name+"/"+helm, func(t *testing.T) {
@@ -183,7 +188,8 @@ func TestWhatIsNotAdopted(t *testing.T) {
 	s := newSpace(t)
 
 	files := styledChart("  extraEnv: {}\n  password: must-not-print\n", envAsList)
-	files["templates/secret.yaml"] = "{apiVersion: v1, kind: Secret, metadata: {name: web}, stringData: {password: {{ .Values.server.password }}}}"
+	files["templates/secret.yaml"] = `{apiVersion: v1, kind: Secret, metadata: {name: web},
+		stringData: {password: {{ .Values.server.password }}}}`
 	files["templates/also.yaml"] = configMap("also", "data: {replicas: '{{ .Values.server.replicas }}'}")
 	files["values.schema.json"] = `{"properties": {"server": {"properties": {"nodeSelector": {"maxProperties": 1}}}}}`
 
@@ -191,7 +197,8 @@ func TestWhatIsNotAdopted(t *testing.T) {
 	s.do("helm3", "install", "shop", chart)
 	s.patch("k9s", "Secret/web", "stringData: {password: must-not-print-rotated}")
 	s.patch("k9s", "Deployment/web", `spec: {replicas: 2, template: {spec: {nodeSelector: {zone: a}, containers: [{name: app, env: [
-		{name: FIXED, value: other}, {name: API_TOKEN, value: must-not-print-token}, {name: ALLOWED, value: exempt}, {name: FINE, value: "1"}]}]}}}`)
+		{name: FIXED, value: other}, {name: API_TOKEN, value: must-not-print-token},
+			{name: ALLOWED, value: exempt}, {name: FINE, value: "1"}]}]}}}`)
 
 	adopt, o := s.scriptOf("helm3", "--adopt", "--config", writeTemp(t, "config.yaml", "exemptions: [{reason: r, entry: ALLOWED}]"))
 
@@ -313,12 +320,14 @@ func TestAdoptingEditsToPublicCharts(t *testing.T) {
 		t.Run(filepath.Base(chart), func(t *testing.T) {
 			s := p.freshSpace(t)
 			s.do(helm, "install", "shop", chart, "--no-hooks", "--skip-crds", "--disable-openapi-validation")
-			s.makeUsualEdits(s.parse(s.do("kubectl", "get", strings.Fields(s.do("kubectl", "get", "deploy,sts,ds", "-o", "name"))[0], "-o", "json"))[0])
+			s.makeUsualEdits(
+				s.parse(s.do("kubectl", "get", strings.Fields(s.do("kubectl", "get", "deploy,sts,ds", "-o", "name"))[0], "-o", "json"))[0])
 
 			adopt, o := s.scriptOf(helm, "--adopt", "--kinds", "standard")
 			values, _, _ := adopt.run()
 
-			upgrade := []string{"upgrade", "shop", chart, "--reuse-values", "--no-hooks", "--disable-openapi-validation", "-f", writeTemp(t, "adopted.yaml", values)}
+			upgrade := []string{"upgrade", "shop", chart, "--reuse-values", "--no-hooks",
+				"--disable-openapi-validation", "-f", writeTemp(t, "adopted.yaml", values)}
 			if helm == "helm4" {
 				// An edit that has no key may conflict.
 				upgrade = append(upgrade, "--force-conflicts")

@@ -21,12 +21,15 @@ const (
 var (
 	withSecret = yamlList(settings, secret("s"))
 	twoKeys    = configMap("c", "data: {a: must-not-print, b: must-not-print}")
-	readers    = "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: readers}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}, subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: a}]}"
+	readers    = "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: readers}, roleRef: {apiGroup: " +
+		"rbac.authorization.k8s.io, kind: ClusterRole, name: view}, subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: a}]}"
 	editors    = strings.Replace(readers, "name: view", "name: edit", 1)
 	failingJob = `{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {argocd.argoproj.io/hook: PostSync}},
   spec: {activeDeadlineSeconds: 1, template: {spec: {restartPolicy: Never, containers: [{name: app, image: i}]}}}}`
-	childApp = `{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: NAMESPACE-child, namespace: gitops}, spec: {project: default,
-  source: {repoURL: 'REPOSITORY', path: ., targetRevision: main}, destination: {server: 'https://kubernetes.default.svc', namespace: NAMESPACE}}}`
+	childApp = `{apiVersion: argoproj.io/v1alpha1, kind: Application,
+		metadata: {name: NAMESPACE-child, namespace: gitops}, spec: {project: default,
+  source: {repoURL: 'REPOSITORY', path: ., targetRevision: main},
+    destination: {server: 'https://kubernetes.default.svc', namespace: NAMESPACE}}}`
 )
 
 // editAndLook makes a hand edit, and waits until Argo CD has seen it.
@@ -69,7 +72,8 @@ func addedByKubectlApply(name, spec string) scenario {
 	return scenario{
 		name: name, source: webApp, spec: spec, afterwards: thenClean,
 		reach: func(d *delivery) {
-			d.do("kubectl", "apply", "-f", writeTemp(d.t, "m.yaml", strings.Replace(webApp, "env: [", "env: [{name: B, value: must-not-print}, ", 1)))
+			d.do("kubectl", "apply", "-f",
+				writeTemp(d.t, "m.yaml", strings.Replace(webApp, "env: [", "env: [{name: B, value: must-not-print}, ", 1)))
 			d.engine.look(d)
 		},
 		answers: bothWays(webApp, answer{findings: []string{"field-live-only " + env + "[name=B] reverted"}, anyNotes: true}),
@@ -89,13 +93,15 @@ func deletedTarget(kind string) scenario {
 		},
 		answers: []answer{{
 			command:  []string{"-n", "deleted", "--unmanaged", "all"},
-			findings: []string{"prune-hazard ConfigMap/c survives", "prune-hazard Secret/s survives"}, says: []string{"left behind by " + kind + "/deleted"},
+			findings: []string{"prune-hazard ConfigMap/c survives", "prune-hazard Secret/s survives"},
+			says:     []string{"left behind by " + kind + "/deleted"},
 		}},
 	}
 }
 
 func editedUnderArgo(name, spec string) scenario {
-	const rules = `ignoreDifferences: [{kind: ConfigMap, managedFieldsManagers: [trusted]}, {group: apps, kind: Deployment, jsonPointers: [/spec/minReadySeconds],
+	const rules = `ignoreDifferences: [{kind: ConfigMap, managedFieldsManagers: [trusted]},
+		{group: apps, kind: Deployment, jsonPointers: [/spec/minReadySeconds],
 		jqPathExpressions: ['.spec.template.spec.containers[].env[] | select(.name == "IGNORED")']}], `
 
 	added := "field-live-only " + env + "[name=FROM_THE_UI]"
@@ -104,7 +110,8 @@ func editedUnderArgo(name, spec string) scenario {
 	return scenario{
 		name: name, source: yamlList(webApp, withSecret), spec: rules + spec,
 		reach: func(d *delivery) {
-			d.patch("argocd-server", "Deployment/web", inApp("env: [{name: A, value: other}, {name: FROM_THE_UI, value: must-not-print}, {name: IGNORED, value: must-not-print}]"))
+			d.patch("argocd-server", "Deployment/web",
+				inApp("env: [{name: A, value: other}, {name: FROM_THE_UI, value: must-not-print}, {name: IGNORED, value: must-not-print}]"))
 			d.patch("k9s", "Deployment/web", "spec: {minReadySeconds: 3}")
 			d.patch("trusted", "ConfigMap/c", "data: {b: must-not-print}")
 			d.delete("Secret/s")
@@ -112,7 +119,8 @@ func editedUnderArgo(name, spec string) scenario {
 			d.engine.look(d)
 		},
 		answers: []answer{{
-			findings: []string{"field-changed " + env + "[name=A].value reverted", added + " survives", "object-missing Secret/s reverted", copied + " survives"},
+			findings: []string{"field-changed " + env + "[name=A].value reverted", added + " survives",
+				"object-missing Secret/s reverted", copied + " survives"},
 			anyNotes: true, says: []string{"ignored by spec.ignoreDifferences"},
 		}},
 		afterwards: func(d *delivery) { d.deliver().gitops().wantFindings(added, copied) },
@@ -123,7 +131,8 @@ var argoScenarios = []scenario{
 	{name: "healthy", source: yamlList(webApp, withSecret, readers), answers: bothWays(yamlList(webApp, withSecret, readers), answer{})},
 	{
 		name: "healthy-server-side", source: yamlList(webApp, withSecret, readers), spec: serverSide,
-		answers: append(bothWays(yamlList(webApp, withSecret, readers), answer{}), answer{command: []string{"managers", "-n", "healthy-server-side"}}),
+		answers: append(bothWays(yamlList(webApp, withSecret, readers), answer{}),
+			answer{command: []string{"managers", "-n", "healthy-server-side"}}),
 	},
 	unknownInventory("invalid-yaml", "source", func(d *delivery) { d.publish(withSecret + "data: [") }),
 	unknownInventory("unreachable", "access", func(d *delivery) { must(d.t, os.RemoveAll(repository(d))) }),
@@ -137,12 +146,14 @@ var argoScenarios = []scenario{
 		reach: editAndLook("ConfigMap/c", "data: {b: null}"),
 		answers: []answer{
 			{findings: []string{"field-changed ConfigMap/c"}, notes: waitsForAPerson("removed-server-side")},
-			{manifests: yamlList(twoApps, twoKeys), findings: []string{"field-missing ConfigMap/c data.b reverted"}, notes: waitsForAPerson("removed-server-side")},
+			{manifests: yamlList(twoApps, twoKeys), findings: []string{"field-missing ConfigMap/c data.b reverted"},
+				notes: waitsForAPerson("removed-server-side")},
 		},
 	},
 	{
 		name: "string-data", source: secret("s"), spec: serverSide, reach: editAndLook("Secret/s", "stringData: {key: other}"),
-		answers:    bothWays(secret("s"), answer{findings: []string{"field-changed Secret/s data.key reverted"}, notes: waitsForAPerson("string-data")}),
+		answers: bothWays(secret("s"),
+			answer{findings: []string{"field-changed Secret/s data.key reverted"}, notes: waitsForAPerson("string-data")}),
 		afterwards: func(d *delivery) { d.deliver().gitops().wantFindings() },
 	},
 	addedByKubectlApply("kubectl-apply", ""),
@@ -162,15 +173,21 @@ var argoScenarios = []scenario{
 	},
 	{
 		name: "new-role", source: readers, reach: pushing(editors), afterwards: thenRecreated("RoleBinding/readers"),
-		answers: []answer{{manifests: editors, findings: []string{"field-changed RoleBinding/readers roleRef.name high reverted recreates"}, notes: waitsForAPerson("new-role")}},
+		answers: []answer{{manifests: editors, findings: []string{
+			"field-changed RoleBinding/readers roleRef.name high reverted recreates",
+		}, notes: waitsForAPerson("new-role")}},
 	},
 	{
-		name: "new-role-server-side", source: readers, spec: serverSide, reach: pushing(editors), afterwards: thenRecreated("RoleBinding/readers"),
-		answers: []answer{{manifests: editors, findings: []string{"field-changed RoleBinding/readers roleRef.name high reverted recreates"}, notes: waitsForAPerson("new-role-server-side")}},
+		name: "new-role-server-side", source: readers, spec: serverSide, reach: pushing(editors),
+		afterwards: thenRecreated("RoleBinding/readers"),
+		answers: []answer{{manifests: editors, findings: []string{
+			"field-changed RoleBinding/readers roleRef.name high reverted recreates",
+		}, notes: waitsForAPerson("new-role-server-side")}},
 	},
 	{
 		name: "extraneous", spec: autoSync, left: []string{"left", "meant"}, reach: pushing(settings),
-		source:  yamlList(settings, configMap("left", ""), configMap("meant, annotations: {argocd.argoproj.io/compare-options: IgnoreExtraneous}", "")),
+		source: yamlList(settings, configMap("left", ""),
+			configMap("meant, annotations: {argocd.argoproj.io/compare-options: IgnoreExtraneous}", "")),
 		answers: []answer{{findings: []string{"prune-hazard ConfigMap/left survives"}, notes: []string{"exempted ConfigMap/meant survives"}}},
 	},
 	{
@@ -212,19 +229,23 @@ var argoScenarios = []scenario{
 			d.t.Cleanup(func() { d.home.discard("Application/parent-child") })
 			d.recorded = []string{"Application/parent-child"}
 		},
-		alone:   true,
-		answers: []answer{{about: "Application/parent-child", notes: []string{"controller-written Application/parent-child metadata.finalizers survives"}}},
+		alone: true,
+		answers: []answer{
+			{about: "Application/parent-child", notes: []string{"controller-written Application/parent-child metadata.finalizers survives"}},
+		},
 	},
 	{
 		name: "by-hand", source: withSecret, alone: true,
 		reach: func(d *delivery) {
-			d.home.do("kubectl", "apply", "-f", writeTemp(d.t, "m.yaml", strings.NewReplacer("NAMESPACE", d.ns, "REPOSITORY", "file://"+repository(d)).Replace(childApp)))
+			d.home.do("kubectl", "apply", "-f",
+				writeTemp(d.t, "m.yaml", strings.NewReplacer("NAMESPACE", d.ns, "REPOSITORY", "file://"+repository(d)).Replace(childApp)))
 			d.until("the controller has written to it", func() bool { return d.home.get("Application/by-hand-child").Object["status"] != nil })
 
 			d.t.Cleanup(func() { d.home.discard("Application/by-hand-child") })
 			d.recorded = []string{"Application/by-hand-child"}
 		},
-		answers: []answer{{command: []string{"-n", home, "--unmanaged", "all"}, about: "Application/by-hand-child", findings: []string{"object-unmanaged Application/by-hand-child survives"}}},
+		answers: []answer{{command: []string{"-n", home, "--unmanaged", "all"}, about: "Application/by-hand-child",
+			findings: []string{"object-unmanaged Application/by-hand-child survives"}}},
 	},
 	deletedTarget("Application"),
 	editedUnderArgo("edited", ""),
@@ -247,11 +268,13 @@ var argoScenarios = []scenario{
 	{
 		name: "by-label", source: withSecret, spec: autoPrune, alone: true, settings: byLabel,
 		answers: append(bothWays(withSecret, answer{}),
-			answer{command: []string{"prune", "-n", home, "application/by-label"}, manifests: settings, findings: []string{"prune-hazard Secret/s high"}}),
+			answer{command: []string{"prune", "-n", home, "application/by-label"}, manifests: settings,
+				findings: []string{"prune-hazard Secret/s high"}}),
 		afterwards: func(d *delivery) {
 			kubeconfig := d.proxy(forbidding("argocd-cm"))
 			for _, command := range []string{"gitops", "prune"} {
-				reportOf(d.t, command, "-n", home, "application/by-label", "-f", writeTemp(d.t, "m.yaml", settings), "--kubeconfig", kubeconfig).wantRefusal(report.ReasonForbidden)
+				reportOf(d.t, command, "-n", home, "application/by-label", "-f", writeTemp(d.t, "m.yaml", settings),
+					"--kubeconfig", kubeconfig).wantRefusal(report.ReasonForbidden)
 			}
 		},
 	},
@@ -297,10 +320,13 @@ func testArgoPrune(t *testing.T, p *plane, e engine, data string) {
 	configure(&space{p, t, home}, data)
 
 	name := nextName()
-	crd := strings.Replace(definition(name+".example.org", "Gadget", "v1"), "annotations:", "labels: {app.kubernetes.io/instance: NAMESPACE}, annotations:", 1)
+	crd := strings.Replace(definition(name+".example.org", "Gadget", "v1"), "annotations:",
+		"labels: {app.kubernetes.io/instance: NAMESPACE}, annotations:", 1)
 
-	d := p.newDelivery(t, e, name, autoPrune, yamlList(settings, crd, configMap("plain", ""), configMap("no-id", ""), configMap("no-label", ""), configMap("foreign", ""),
-		configMap("pinned, annotations: {argocd.argoproj.io/sync-options: Prune=false}", ""), configMap("charted, labels: {app.kubernetes.io/instance: NAMESPACE}", ""))).deliver()
+	d := p.newDelivery(t, e, name, autoPrune,
+		yamlList(settings, crd, configMap("plain", ""), configMap("no-id", ""), configMap("no-label", ""), configMap("foreign", ""),
+			configMap("pinned, annotations: {argocd.argoproj.io/sync-options: Prune=false}", ""),
+			configMap("charted, labels: {app.kubernetes.io/instance: NAMESPACE}", ""))).deliver()
 
 	for _, object := range []string{"ConfigMap/no-id", "ConfigMap/charted"} {
 		d.patch("kubectl-patch", object, "metadata: {annotations: {argocd.argoproj.io/tracking-id: null}}")

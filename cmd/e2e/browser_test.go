@@ -14,8 +14,10 @@ import (
 // With DRIFTAUDIT_SCREENSHOTS set to a folder, it also saves a picture of each page.
 func TestThePageInABrowser(t *testing.T) {
 	t.Parallel()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(systemProgram(t, "chromium", "chromium-browser", "google-chrome")),
-		chromedp.WindowSize(1300, 1000), chromedp.WSURLReadTimeout(2*time.Minute), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(systemProgram(t, "chromium", "chromium-browser", "google-chrome")),
+		chromedp.WindowSize(1300, 1000), chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)

@@ -24,7 +24,8 @@ func TestManyReleasesAreReadInBulk(t *testing.T) {
 	s.delete("Secret/r4-1")
 
 	want := []string{
-		"field-live-only ConfigMap/r1 data.a", "field-live-only Secret/r2-1 metadata.labels.owner", "object-missing ConfigMap/r3-1", "object-missing Secret/r4-1",
+		"field-live-only ConfigMap/r1 data.a", "field-live-only Secret/r2-1 metadata.labels.owner",
+		"object-missing ConfigMap/r3-1", "object-missing Secret/r4-1",
 	}
 
 	kubeconfig, take := s.watch()

@@ -77,7 +77,8 @@ func blockedAt(what string, says ...string) answer {
 }
 
 var fluxCauses = []scenario{
-	{name: "immutable", source: webApp, reach: failingWith(otherSelector), answers: []answer{blockedAt("Deployment/web spec.selector high rejected")}},
+	{name: "immutable", source: webApp, reach: failingWith(otherSelector),
+		answers: []answer{blockedAt("Deployment/web spec.selector high rejected")}},
 	{
 		name: "tenant", source: settings, spec: "serviceAccountName: tenant", undelivered: true, reach: failing,
 		answers: []answer{blockedAt("Kustomization/tenant high access", "tenant may not patch configmaps")},
@@ -122,7 +123,8 @@ var fluxCauses = []scenario{
 		name: "expected", source: settings,
 		answers: []answer{
 			{command: []string{"gitops", "-n", home, "expected", "--expect-revision", "main"}},
-			{command: []string{"gitops", "-n", home, "expected", "--expect-revision", "fedcba9"}, findings: []string{"delivery-blocked Kustomization/expected high stale"}},
+			{command: []string{"gitops", "-n", home, "expected", "--expect-revision", "fedcba9"},
+				findings: []string{"delivery-blocked Kustomization/expected high stale"}},
 		},
 	},
 }
@@ -133,7 +135,9 @@ var argoCauses = []scenario{
 		answers: []answer{{findings: []string{"delivery-blocked Deployment/web spec.selector high rejected", "field-changed Deployment/web"}}},
 	},
 	deniedBy("policy", denyingPolicy, answer{
-		findings: []string{"delivery-blocked ConfigMap/c high admission", "object-missing ConfigMap/c reverted"}, says: []string{"require-owner denies it"},
+		findings: []string{
+			"delivery-blocked ConfigMap/c high admission", "object-missing ConfigMap/c reverted",
+		}, says: []string{"require-owner denies it"},
 	}),
 	{
 		name: "degraded", source: stuckPod, answers: []answer{blockedAt("Pod/stuck high source", "cannot pull its image")},

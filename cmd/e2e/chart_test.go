@@ -52,7 +52,8 @@ func (s *space) podOf(name string) podRun {
 	container := pod.Containers[0]
 	account := "var/run/secrets/kubernetes.io/serviceaccount/"
 	files := map[string]string{
-		account + "token": s.do("kubectl", "create", "token", pod.ServiceAccountName), account + "ca.crt": string(s.Config.CAData), account + "namespace": s.ns,
+		account + "token":  s.do("kubectl", "create", "token", pod.ServiceAccountName),
+		account + "ca.crt": string(s.Config.CAData), account + "namespace": s.ns,
 		container.TerminationMessagePath: "",
 	}
 	for i, mount := range container.VolumeMounts {
@@ -69,7 +70,8 @@ func (s *space) podOf(name string) podRun {
 	}
 
 	server := got(url.Parse(s.Config.Host))(t)
-	run := podRun{container, writeTree(t, files), []string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}}
+	run := podRun{container, writeTree(t, files),
+		[]string{"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}}
 
 	for _, env := range container.Env {
 		run.env = append(run.env, env.Name+"="+env.Value)
@@ -107,7 +109,9 @@ func (s *space) allowed(requests ...string) []string {
 		resource, group, _ := strings.Cut(resource, ".")
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: "system:serviceaccount:" + s.ns + ":driftaudit", Groups: []string{"system:authenticated", "system:serviceaccounts"},
-			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: words[0], Group: group, Resource: resource, Subresource: subresource, Namespace: words[2]},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: words[0], Group: group, Resource: resource, Subresource: subresource, Namespace: words[2],
+			},
 		}}
 		return !got(s.Client.AuthorizationV1().SubjectAccessReviews().Create(s.t.Context(), review, metav1.CreateOptions{}))(s.t).Status.Allowed
 	})
@@ -118,7 +122,8 @@ func TestChart(t *testing.T) {
 	p := ownPlane(t, testcluster.Options{})
 	shop := p.space(t, "shop")
 	s := p.space(t, "driftaudit")
-	s.patch("bootstrap", "Namespace/driftaudit", "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}}")
+	s.patch("bootstrap", "Namespace/driftaudit",
+		"metadata: {labels: {pod-security.kubernetes.io/enforce: restricted, pod-security.kubernetes.io/warn: restricted}}")
 	shop.deploy("helm4", deployment("", ""))
 	shop.patch("k9s", "Deployment/web", inApp("env: [{name: ADDED, value: must-not-print}]"))
 	shop.installGitOpsKinds()
@@ -131,18 +136,24 @@ func TestChart(t *testing.T) {
 	// One target delivers to another cluster, which is this one under another name.
 	p.space(t, "gitops").kustomization("remote", "kubeConfig: {secretRef: {name: edge}}", readyStatus())
 	s.do("kubectl", "create", "secret", "generic", "edge", "--from-file=kubeconfig="+s.listerKubeconfig)
-	s.patch("bootstrap", "Secret/edge", "metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: driftaudit, uid: '1'}], managedFields: [{}]}")
+	s.patch("bootstrap", "Secret/edge",
+		"metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: driftaudit, uid: '1'}], managedFields: [{}]}")
 
 	urlFile, messages := chat(t)
-	s.create("external-secrets", fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: chat}, stringData: {url: %q}}", readFile(t, urlFile)))
+	s.create("external-secrets",
+		fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: chat}, stringData: {url: %q}}", readFile(t, urlFile)))
 
 	var dangerous []string
-	for _, verb := range []string{"get", "create", "update", "patch", "delete", "deletecollection", "watch", "escalate", "bind", "impersonate"} {
-		for _, what := range []string{"pods/exec shop", "nodes/proxy", "secrets shop", "configmaps shop", "configmaps driftaudit", "deployments.apps shop", "clusterroles.rbac.authorization.k8s.io", "serviceaccounts/token driftaudit"} {
+	for _, verb := range []string{
+		"get", "create", "update", "patch", "delete", "deletecollection", "watch", "escalate", "bind", "impersonate",
+	} {
+		for _, what := range []string{"pods/exec shop", "nodes/proxy", "secrets shop", "configmaps shop", "configmaps driftaudit",
+			"deployments.apps shop", "clusterroles.rbac.authorization.k8s.io", "serviceaccounts/token driftaudit"} {
 			dangerous = append(dangerous, verb+" "+what)
 		}
 	}
-	everything := "record.enabled=true,failOn={medium},labels.cluster=eu,job.enabled=true,post.tokenSecret=receiver,post.url=" + receiver.URL + ",config.exemptions[0].reason=r,config.exemptions[0].kind=Nothing" +
+	everything := "record.enabled=true,failOn={medium},labels.cluster=eu,job.enabled=true,post.tokenSecret=receiver,post.url=" +
+		receiver.URL + ",config.exemptions[0].reason=r,config.exemptions[0].kind=Nothing" +
 		",severity=medium,only={new},selector=name=shop,includeNamespaces={sh*},excludeNamespaces={kube-*},ownerLabel=name,notify.urlSecret=chat"
 	for i, mode := range []struct {
 		values, cronJob string
@@ -178,7 +189,8 @@ func TestChart(t *testing.T) {
 		}
 
 		if mode.writes != nil {
-			contains(t, o.stdout, "owner shop", "--severity=medium --only=new --selector=name=shop --include-namespace=sh* --exclude-namespace=kube-*")
+			contains(t, o.stdout, "owner shop",
+				"--severity=medium --only=new --selector=name=shop --include-namespace=sh* --exclude-namespace=kube-*")
 			equal(t, "messages", 1, len(messages()))
 			equal(t, "token", "Bearer "+marker, <-posted)
 			record := s.command("show", "-n", "shop", "--release", "shop", "--record-namespace", s.ns).report(t)
@@ -190,15 +202,19 @@ func TestChart(t *testing.T) {
 	_, documented, _ := strings.Cut(readFile(t, filepath.Join(testcluster.Root(), "docs", "checkout.md")), "```yaml\ncommand: gitops")
 	documented, _, _ = strings.Cut(documented, "```")
 
-	withClone := s.Command(testcluster.Tool("helm4"), "install", "driftaudit", ownChart, "-n", s.ns, "-f", writeTemp(t, "values.yaml", "command: gitops"+documented))
-	equal(t, "the manual's clone step draws a warning", false, strings.Contains(strings.ToLower(string(got(withClone.CombinedOutput())(t))), "warn"))
+	withClone := s.Command(testcluster.Tool("helm4"), "install", "driftaudit", ownChart, "-n",
+		s.ns, "-f", writeTemp(t, "values.yaml", "command: gitops"+documented))
+	equal(t, "the manual's clone step draws a warning", false,
+		strings.Contains(strings.ToLower(string(got(withClone.CombinedOutput())(t))), "warn"))
 	contains(t, s.do("kubectl", "get", "cronjob/driftaudit", "-o", "json"), `"name": "clone"`, "--checkout=/checkout/apps")
 	s.do("helm4", "uninstall", "driftaudit")
 
-	if said := string(got(s.Command(testcluster.Tool("kubectl"), "create", "deployment", "lax", "--image=a", "-n", s.ns, "--dry-run=server").CombinedOutput())(t)); !strings.Contains(said, "Warning") {
+	if said := string(got(s.Command(testcluster.Tool("kubectl"), "create", "deployment", "lax", "--image=a", "-n",
+		s.ns, "--dry-run=server").CombinedOutput())(t)); !strings.Contains(said, "Warning") {
 		t.Errorf("Pod Security does not warn here, so its silence on the chart means nothing:\n%s", said)
 	}
-	for _, values := range []string{"command=other", "notify.urlSecret=chat", "shedule=x", "rbac.extraRules[0].apiGroups={a},rbac.extraRules[0].resources={a},rbac.extraRules[0].verbs={get}"} {
+	for _, values := range []string{"command=other", "notify.urlSecret=chat", "shedule=x",
+		"rbac.extraRules[0].apiGroups={a},rbac.extraRules[0].resources={a},rbac.extraRules[0].verbs={get}"} {
 		if _, err := s.try("helm3", "template", ownChart, "--set", values); err == nil {
 			t.Errorf("the values schema accepts %s", values)
 		}

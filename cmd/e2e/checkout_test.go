@@ -33,26 +33,34 @@ type repositoryTarget struct {
 	settings string
 }
 
-const addVariable = `{target: {kind: Deployment}, patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": {"name": "B", "value": "must-not-print"}}]'}`
+const addVariable = `{target: {kind: Deployment},
+	patch: '[{"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": {"name": "B", "value": "must-not-print"}}]'}`
 
 var fluxTargets = []repositoryTarget{
 	{"plain", "path: ./plain", "settings"},
 	{"overlay", `path: overlay, components: [../component], namePrefix: eu-, nameSuffix: -v2, patches: [` + addVariable + `],
-		images: [{name: example.com/web, newTag: '3'}], commonMetadata: {labels: {team: a}, annotations: {note: must-not-print}}`, "eu-settings-v2"},
+		images: [{name: example.com/web, newTag: '3'}], commonMetadata: {labels: {team: a}, annotations: {note: must-not-print}}`,
+		"eu-settings-v2"},
 	{"variables", `path: ./variables, postBuild: {substitute: {REGION: eu},
-		substituteFrom: [{kind: ConfigMap, name: variables}, {kind: Secret, name: variables}, {kind: Secret, name: absent, optional: true}]}`, "settings"},
+		substituteFrom: [{kind: ConfigMap, name: variables}, {kind: Secret, name: variables},
+			{kind: Secret, name: absent, optional: true}]}`, "settings"},
 }
 
 var argoTargets = []repositoryTarget{
 	{"flat", "source: {REPOSITORY, path: plain}", "settings"},
 	{"recursive", "source: {REPOSITORY, path: plain, directory: {recurse: true, include: '{*.yaml,*.yml}', exclude: 'draft*'}}", "settings"},
-	{"overlay", `source: {REPOSITORY, path: overlay, kustomize: {namePrefix: eu-, nameSuffix: -v2, namespace: overlay, patches: [` + addVariable + `],
+	{"overlay", `source: {REPOSITORY, path: overlay, kustomize: {namePrefix: eu-, nameSuffix: -v2, namespace: overlay, patches: [` +
+		addVariable + `],
 		images: ['example.com/web=example.com:5000/other:*'], replicas: [{name: web, count: 1}], commonLabels: {team: $ARGOCD_APP_NAME},
-		commonAnnotations: {at: $ARGOCD_APP_REVISION_SHORT}, commonAnnotationsEnvsubst: true, components: [../component, ../absent], ignoreMissingComponents: true}}`, "eu-settings-v2"},
-	{"labelled", "source: {REPOSITORY, path: base, kustomize: {commonLabels: {team: a}, labelWithoutSelector: true, labelIncludeTemplates: true, images: ['web:4']}}", "settings"},
-	{"chart", `source: {REPOSITORY, path: chart, helm: {releaseName: store, valueFiles: ['prod*.yaml', absent.yaml], ignoreMissingValueFiles: true,
+		commonAnnotations: {at: $ARGOCD_APP_REVISION_SHORT}, commonAnnotationsEnvsubst: true,
+			components: [../component, ../absent], ignoreMissingComponents: true}}`, "eu-settings-v2"},
+	{"labelled", `source: {REPOSITORY, path: base, kustomize: {commonLabels: {team: a}, labelWithoutSelector: true,
+		labelIncludeTemplates: true, images: ['web:4']}}`, "settings"},
+	{"chart", `source: {REPOSITORY, path: chart, helm: {releaseName: store,
+		valueFiles: ['prod*.yaml', absent.yaml], ignoreMissingValueFiles: true,
 		values: 'settings: {inline: must-not-print, layer: inline}', fileParameters: [{name: settings.banner, path: banner.txt}],
-		parameters: [{name: settings.count, value: '3'}, {name: settings.text, value: '3', forceString: true}, {name: settings.list, value: 'a,$ARGOCD_APP_NAME'}]}}`, "settings"},
+		parameters: [{name: settings.count, value: '3'}, {name: settings.text, value: '3', forceString: true},
+			{name: settings.list, value: 'a,$ARGOCD_APP_NAME'}]}}`, "settings"},
 	{"valuesobject", "source: {REPOSITORY, path: chart, helm: {valuesObject: {settings: {object: must-not-print, layer: null}}}}", "settings"},
 	{"multi", `sources: [{REPOSITORY, path: chart, helm: {valueFiles: [/chart/production.yaml, $values/environments/eu.yaml]}},
 		{REPOSITORY, ref: values}, {REPOSITORY, path: plain/deep}]`, "settings"},
@@ -136,7 +144,8 @@ func TestEngineArgoCheckout(t *testing.T) {
 	const ignored = "ignoreDifferences: [{kind: ConfigMap, name: volatile, jsonPointers: [/data]}], "
 
 	all := deliverRepository(t, p, e, argoTargets, func(d *delivery, spec string) {
-		d.home.create("bootstrap", application(d.ns, ignored+strings.ReplaceAll(spec, "REPOSITORY", "repoURL: 'file://"+checkout+"', targetRevision: main")))
+		d.home.create("bootstrap",
+			application(d.ns, ignored+strings.ReplaceAll(spec, "REPOSITORY", "repoURL: 'file://"+checkout+"', targetRevision: main")))
 	})
 
 	audit := func() *outcome { return all[0].command("gitops", "-A", "--checkout", checkout).report(t) }
@@ -305,7 +314,8 @@ func TestWhichCheckoutServesATarget(t *testing.T) {
 	audit("git@example.com:must-not-print.git="+checkout, "https://example.com/other="+other).wantFindings(removed)
 	contains(t, audit(checkout, other).wantFindings().find("not-compared Kustomization/plain").Advice, "no checkout was given")
 
-	_, err := got(git.PlainOpen(checkout))(t).CreateRemote(&gitconfig.RemoteConfig{Name: "origin", URLs: []string{"ssh://git@Example.com:22/must-not-print/"}})
+	_, err := got(git.PlainOpen(checkout))(t).
+		CreateRemote(&gitconfig.RemoteConfig{Name: "origin", URLs: []string{"ssh://git@Example.com:22/must-not-print/"}})
 	must(t, err)
 	audit(checkout, other).wantFindings(removed)
 
@@ -354,8 +364,10 @@ func TestNothingLeadsOutOfACheckout(t *testing.T) {
 		"a remote file":         {kustomization: "resources: ['" + server.URL + "/a.yaml']", note: "remote base or file"},
 		"a remote base":         {kustomization: "Bases: ['file://" + outside + "']", note: "remote base or file"},
 		"a transformer's file":  {kustomization: fmt.Sprintf("transformers: [%q]", builtin), note: "remote base or file"},
-		"a plugin":              {kustomization: "generators: ['{apiVersion: example.com/v1, kind: Script, metadata: {name: s}}']", note: "runs a plugin"},
-		"a chart":               {kustomization: "helmCharts: [{name: a}]", note: "runs helm"},
+		"a plugin": {
+			kustomization: "generators: ['{apiVersion: example.com/v1, kind: Script, metadata: {name: s}}']", note: "runs a plugin",
+		},
+		"a chart": {kustomization: "helmCharts: [{name: a}]", note: "runs helm"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			checkout := writeTree(t, map[string]string{"app/kustomization.yaml": c.kustomization})
@@ -393,7 +405,8 @@ func TestVariablesThatCannotBeReadAreJudgedByOwnership(t *testing.T) {
 	// A source that the dump lacks may override any variable.
 	dump := strings.Replace(readFile(t, recording("Kustomization", "repository")), `"absent","optional":true`, `"absent"`, 1)
 
-	o := reportOf(t, "gitops", "-n", home, "variables", "--unmanaged", "used", "--checkout", checkout, "--from", writeTemp(t, "dump.json", dump))
+	o := reportOf(t, "gitops", "-n", home, "variables", "--unmanaged", "used", "--checkout",
+		checkout, "--from", writeTemp(t, "dump.json", dump))
 	o.find("field-changed ConfigMap/settings data.login")
 	o.find("not-compared Deployment/web-eu")
 }

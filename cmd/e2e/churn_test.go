@@ -23,12 +23,14 @@ type churn struct {
 
 // generation is a manifest that changes a value, and swaps one ConfigMap for another, with each round.
 func generation(name string, round int) string {
-	return yamlList(configMap(name, fmt.Sprintf("data: {round: '%d'}", round)), configMap(fmt.Sprint(name, "-", round), ""), secret(fmt.Sprint(name, "-", round)))
+	return yamlList(configMap(name, fmt.Sprintf("data: {round: '%d'}", round)),
+		configMap(fmt.Sprint(name, "-", round), ""), secret(fmt.Sprint(name, "-", round)))
 }
 
 // upgradeShop deploys the release that stays. Its round is a value, so that a preview can keep to it.
 func (c churn) upgradeShop(round int) {
-	c.do("helm3", "upgrade", "--install", "shop", c.shopChart(), fmt.Sprint("--set=round=", round), "--disable-openapi-validation", "--history-max=3")
+	c.do("helm3", "upgrade", "--install", "shop", c.shopChart(), fmt.Sprint("--set=round=", round),
+		"--disable-openapi-validation", "--history-max=3")
 }
 
 func (c churn) shopChart() string {
@@ -151,7 +153,8 @@ func (c churn) auditOften(runs int, edited bool) {
 			}
 
 			equal(c.t, what, sortedCopy(want), found)
-			equal(c.t, what+": refusals", nil, slices.DeleteFunc(o.Refusals, func(r report.Refusal) bool { return r.Reason == report.ReasonInProgress }))
+			equal(c.t, what+": refusals", nil,
+				slices.DeleteFunc(o.Refusals, func(r report.Refusal) bool { return r.Reason == report.ReasonInProgress }))
 
 			return nil
 		})

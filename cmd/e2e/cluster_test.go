@@ -233,12 +233,14 @@ func (s *space) apply(manager, manifest string) {
 }
 
 var apiVersions = map[string]string{
-	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "ReplicaSet": "apps/v1", "CronJob": "batch/v1", "Job": "batch/v1", "Widget": "example.com/v1",
+	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "ReplicaSet": "apps/v1",
+	"CronJob": "batch/v1", "Job": "batch/v1", "Widget": "example.com/v1",
 	"Role": "rbac.authorization.k8s.io/v1", "RoleBinding": "rbac.authorization.k8s.io/v1", "ClusterRole": "rbac.authorization.k8s.io/v1",
 	"HorizontalPodAutoscaler": "autoscaling/v2", "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
 	"NetworkPolicy": "networking.k8s.io/v1", "CustomResourceDefinition": "apiextensions.k8s.io/v1", "APIService": "apiregistration.k8s.io/v1",
-	"Kustomization": "kustomize.toolkit.fluxcd.io/v1", "HelmRelease": "helm.toolkit.fluxcd.io/v2", "GitRepository": "source.toolkit.fluxcd.io/v1",
-	"Application": "argoproj.io/v1alpha1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1", "Ingress": "networking.k8s.io/v1",
+	"Kustomization": "kustomize.toolkit.fluxcd.io/v1", "HelmRelease": "helm.toolkit.fluxcd.io/v2",
+	"GitRepository": "source.toolkit.fluxcd.io/v1",
+	"Application":   "argoproj.io/v1alpha1", "ClusterRoleBinding": "rbac.authorization.k8s.io/v1", "Ingress": "networking.k8s.io/v1",
 	"NodePool": "karpenter.sh/v1", "Canary": "flagger.app/v1", "Postgresql": "acid.zalan.do/v1", "PrometheusRule": "monitoring.coreos.com/v1",
 	"Policy": "kyverno.io/v1", "VerticalPodAutoscaler": "autoscaling.k8s.io/v1", "AppProject": "argoproj.io/v1alpha1",
 	"OCIRepo": "source.toolkit.fluxcd.io/v1", "SopsSecret": "isindir.github.com/v1", "HelmChart": "source.toolkit.fluxcd.io/v1",
@@ -399,6 +401,7 @@ spec:
   group: %[1]s
   scope: Namespaced
   names: {kind: %[2]s, plural: %[4]ss}
-  versions: [{name: %[3]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`,
+  versions: [{name: %[3]s, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`,
 		group, kind, version, strings.ToLower(kind))
 }

@@ -55,14 +55,16 @@ func TestVersion1StillOpens(t *testing.T) {
 
 	// A finding keeps its id, or every baseline and record would call it new.
 	equal(t, "against the stored baseline", exitMeasured,
-		cli(t, append(demoArgs(), "--config", fixture("v1", "config.yaml"), "--baseline", fixture("v1", "report.json"), "--fail-on", "new")...).code)
+		cli(t, append(demoArgs(), "--config", fixture("v1", "config.yaml"), "--baseline",
+			fixture("v1", "report.json"), "--fail-on", "new")...).code)
 }
 
 func TestAVersion1RecordIsFoundInACluster(t *testing.T) {
 	s := newSpace(t)
 	record := s.parse(readFile(t, fixture("v1", "record.json")))[0]
 	got(s.Create("driftaudit", record))(t)
-	equal(t, "findings", 6, s.command("show", "-n", "shop", "--release", "shop", "--revision", "1", "--record-namespace", s.ns).report(t).FindingCount)
+	equal(t, "findings", 6,
+		s.command("show", "-n", "shop", "--release", "shop", "--revision", "1", "--record-namespace", s.ns).report(t).FindingCount)
 }
 
 // shapeOnly leaves of a schema the names and types.

@@ -21,7 +21,8 @@ func TestDefaultsOfBuiltInKinds(t *testing.T) {
 			s.do("kubectl", "wait", "secret/token", "--for=jsonpath={.data.token}")
 			s.audit().wantFindings().wantNotes()
 
-			s.patch("cainjector", "CustomResourceDefinition/things.shop.example.com", "spec: {conversion: {webhook: {clientConfig: {caBundle: "+caBundle(s)+"}}}}")
+			s.patch("cainjector", "CustomResourceDefinition/things.shop.example.com",
+				"spec: {conversion: {webhook: {clientConfig: {caBundle: "+caBundle(s)+"}}}}")
 			s.patch("cainjector", "APIService/v1.shop.metrics.k8s.io", "spec: {caBundle: "+caBundle(s)+"}")
 			s.audit().wantFindings().wantNotes("controller-written APIService/v1.shop.metrics.k8s.io spec.caBundle",
 				"controller-written CustomResourceDefinition/things.shop.example.com spec.conversion.webhook.clientConfig.caBundle")

@@ -32,7 +32,9 @@ func TestReceiversGetTheRefusalWhenTheServerHangs(t *testing.T) {
 		},
 	} {
 		received := make(chan string, 10)
-		receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { received <- strings.Split(r.URL.Path, "/")[1] }))
+		receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			received <- strings.Split(r.URL.Path, "/")[1]
+		}))
 
 		o := s.auditAs(s.admin(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 			if hangs(r) {
@@ -40,7 +42,8 @@ func TestReceiversGetTheRefusalWhenTheServerHangs(t *testing.T) {
 			} else {
 				server.ServeHTTP(w, r)
 			}
-		}), "--kinds", "standard", "--timeout", "3s", "--delivery-timeout", "4s", "--record", "--post-url", receiver.URL+"/post", "--pushgateway", receiver.URL)
+		}), "--kinds", "standard", "--timeout", "3s", "--delivery-timeout", "4s", "--record",
+			"--post-url", receiver.URL+"/post", "--pushgateway", receiver.URL)
 
 		receiver.Close()
 		o.wantRefusal(report.ReasonInterrupted)
@@ -95,7 +98,8 @@ func TestARecordHeals(t *testing.T) {
 	equal(t, "new", false, record("of the next revision").wantFindings(added).find(added).New)
 	equal(t, "stored", "of the next revision", stored())
 
-	damage(`{metadata: {annotations: {driftaudit/audited-at: '` + time.Now().Add(time.Minute).Format(time.RFC3339) + `'}}, data: {report.json: '{"schemaVersion": 2}'}}`)
+	damage(`{metadata: {annotations: {driftaudit/audited-at: '` + time.Now().Add(time.Minute).
+		Format(time.RFC3339) + `'}}, data: {report.json: '{"schemaVersion": 2}'}}`)
 	contains(t, record("beside a later release's").stderr, "upgrade it")
 }
 
@@ -108,7 +112,8 @@ kind: Config
 current-context: a
 contexts: [{name: a, context: {cluster: a, user: a}}]
 clusters: [{name: a, cluster: {server: "https://127.0.0.1:1"}}]
-users: [{name: a, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: "false", args: [must-not-print], interactiveMode: Never}}}]`)
+users: [{name: a, user: {exec: {apiVersion: client.authentication.k8s.io/v1, command: "false",
+  args: [must-not-print], interactiveMode: Never}}}]`)
 
 	const said = "the credential plugin false failed"
 

@@ -54,7 +54,8 @@ func cutShort(honest bool) func(http.ResponseWriter, *http.Request, http.Handler
 
 var faults = map[string]fault{
 	"401": {status(401), false}, "403": {status(403), false}, "404": {status(404), false}, "410": {status(410), false},
-	"429": {status(429, "Retry-After", "1"), true}, "500": {status(500), true}, "503": {status(503), true}, "200 that is no list": {status(200), false},
+	"429": {status(429, "Retry-After", "1"), true}, "500": {status(500), true},
+	"503": {status(503), true}, "200 that is no list": {status(200), false},
 	"cut short": {cutShort(true), true}, "cut short unseen": {cutShort(false), false},
 	"reset": {func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
@@ -107,7 +108,8 @@ func TestAnExpiredContinueToken(t *testing.T) {
 			server.ServeHTTP(w, r)
 		}
 	}), "--kinds", "standard")
-	equal(t, "expired, findings and objects", []any{true, 520, sound.Coverage.Objects}, []any{expired.Load(), o.FindingCount, o.Coverage.Objects})
+	equal(t, "expired, findings and objects", []any{true, 520, sound.Coverage.Objects},
+		[]any{expired.Load(), o.FindingCount, o.Coverage.Objects})
 }
 
 func TestConcurrencyIsBounded(t *testing.T) {
@@ -137,7 +139,8 @@ func withEmptyGroup(w http.ResponseWriter, r *http.Request, server http.Handler)
 	server.ServeHTTP(reply, r)
 	body := reply.Body.String()
 	if r.URL.Path == "/apis" {
-		body = strings.Replace(body, `"items":[`, `"items":[{"metadata":{"name":"empty.example.com"},"versions":[{"version":"v1","freshness":"Current"}]},`, 1)
+		body = strings.Replace(body, `"items":[`,
+			`"items":[{"metadata":{"name":"empty.example.com"},"versions":[{"version":"v1","freshness":"Current"}]},`, 1)
 	}
 	w.Header().Set("Content-Type", reply.Header().Get("Content-Type"))
 	w.WriteHeader(reply.Code)
@@ -154,15 +157,18 @@ func TestABrokenCluster(t *testing.T) {
 		t.Helper()
 		must(t, testcluster.Eventually(func() error {
 			o := s.auditAs(kubeconfig, "--request-timeout", "1s", "--timeout", "4s")
-			if o.Verdict != report.Refused || !slices.Equal(briefs(o.Findings), []string{edit}) || !slices.ContainsFunc(o.Refusals, func(r report.Refusal) bool { return r.Kind == kind }) {
+			if o.Verdict != report.Refused || !slices.Equal(briefs(o.Findings), []string{edit}) ||
+				!slices.ContainsFunc(o.Refusals, func(r report.Refusal) bool { return r.Kind == kind }) {
 				return fmt.Errorf("want a refusal for %s and the rest measured, got %v and %v", kind, o.Refusals, briefs(o.Findings))
 			}
 			return nil
 		}))
 	}
 
-	apiService := "{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%s}, spec: {group: %[1]s, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {name: a, namespace: a}}}"
-	s.create("bootstrap", yamlList(fmt.Sprintf(apiService, "metrics.k8s.io"), fmt.Sprintf(apiService, "custom.metrics.k8s.io"), fmt.Sprintf(apiService, "broken.example.com")))
+	apiService := `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.%s}, spec: {group: %[1]s,
+		version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {name: a, namespace: a}}}`
+	s.create("bootstrap", yamlList(fmt.Sprintf(apiService, "metrics.k8s.io"),
+		fmt.Sprintf(apiService, "custom.metrics.k8s.io"), fmt.Sprintf(apiService, "broken.example.com")))
 	refusedFor("*.broken.example.com", s.listerKubeconfig)
 	s.audit("--exclude-kind", "*.broken.example.com").wantFindings(edit)
 	s.audit("--kinds", "standard").wantFindings(edit)
@@ -179,7 +185,8 @@ func TestABrokenCluster(t *testing.T) {
 	s.create("bootstrap", "{apiVersion: example.net/v1, kind: Relic, metadata: {name: r}}")
 	s.patch("bootstrap", "CustomResourceDefinition/relics.example.net", `[
 		{op: add, path: /spec/versions/-, value: {name: v2, served: true, storage: false, schema: {openAPIV3Schema: {type: object}}}},
-		{op: replace, path: /spec/conversion, value: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: a}}}}}]`)
+		{op: replace, path: /spec/conversion, value: {strategy: Webhook,
+			webhook: {conversionReviewVersions: [v1], clientConfig: {service: {name: a, namespace: a}}}}}]`)
 	refusedFor("Relic.example.net", s.listerKubeconfig)
 }
 
@@ -209,8 +216,11 @@ func TestLimitsHoldUnderAMemoryCap(t *testing.T) {
 		"endless nesting": {"--from", writeTemp(t, "dump.json", `{"a": `+strings.Repeat("[", 1<<20))},
 		"an endless file": {"--from", fixture("dumps", "shop.json"), "-f", "/dev/zero"},
 	} {
-		cmd := exec.CommandContext(t.Context(), "sh", append([]string{"-c", `ulimit -d 524288 2>/dev/null; exec "$@"`, "sh", got(binary())(t), "-n", "shop", "--release", "shop"}, args...)...)
+		cmd := exec.CommandContext(t.Context(), "sh", append([]string{
+			"-c", `ulimit -d 524288 2>/dev/null; exec "$@"`, "sh", got(binary())(t), "-n", "shop", "--release", "shop",
+		}, args...)...)
 		o := runProgram(t, cmd)
-		equal(t, fmt.Sprintf("%s: %.300s", name, o.stderr), []any{exitFailed, []string{"limit"}}, []any{o.code, hostingValues(o.stdout, "audit_refused")})
+		equal(t, fmt.Sprintf("%s: %.300s", name, o.stderr), []any{exitFailed, []string{"limit"}},
+			[]any{o.code, hostingValues(o.stdout, "audit_refused")})
 	}
 }

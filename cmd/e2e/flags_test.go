@@ -38,7 +38,8 @@ var flagSamples = map[string]string{
 	"output": "yaml", "label": "a=b -o=json", "owner-label": "purpose", "audit-log": "CONFIG", "plan": "OUT", "adopt": "OUT",
 
 	"record": "true", "record-history": "0 --record", "record-namespace": "other --record", "show record-namespace": "other -A",
-	"post-url": "RECEIVER", "post-token-file": "URLFILE --post-url=RECEIVER", "pushgateway": "RECEIVER", "notify-url-file": "CONFIG --baseline=REPORT",
+	"post-url": "RECEIVER", "post-token-file": "URLFILE --post-url=RECEIVER",
+	"pushgateway": "RECEIVER", "notify-url-file": "CONFIG --baseline=REPORT",
 	"post-timeout": "1ns --post-url=RECEIVER", "delivery-timeout": "1ns --post-url=RECEIVER", "termination-log": "OUT",
 
 	"from": "absent", "kinds": "all", "exclude-kind": "ConfigMap", "destination": "a=b --from=absent", "destination-kubeconfig": "a",
@@ -47,20 +48,25 @@ var flagSamples = map[string]string{
 
 	"as": "a", "as-group": "a --as=a", "as-uid": "a --as=a", "as-user-extra": "a=b --as=a", "token": "a", "user": "other", "cluster": "other",
 	"context": "other", "kubeconfig": "absent", "server": "https://127.0.0.1:1", "proxy-url": "http://127.0.0.1:1", "tls-server-name": "other",
-	"certificate-authority": "absent", "client-certificate": "absent", "client-key": "PRIVATE --client-certificate=CERT", "disable-compression": "true",
+	"certificate-authority": "absent", "client-certificate": "absent",
+	"client-key": "PRIVATE --client-certificate=CERT", "disable-compression": "true",
 	"insecure-skip-tls-verify": "true --tls-server-name=other", "kube-insecure-skip-tls-verify": "true --tls-server-name=other",
 
 	"prune filename": "absent", "trace exclude-kind": "Kustomization",
 	"preview baseline": "REPORT --set=stray=1", "preview config": "CONFIG --set=stray=1", "preview fail-on": "any --set=stray=1",
 	"preview values": "VALUES", "set": "a=2", "set-string": "a=2", "set-json": "a=2", "set-literal": "a=2", "set-file": "a=VALUES",
-	"reuse-values": "true --set=b=1", "reset-then-reuse-values": "true --set=b=1", "reset-values": "true", "skip-schema-validation": "true --set=refused=1",
-	"install": "true -n=other", "skip-crds": "true --install -n=other --set=gadget=1", "no-hooks": "true --set=hook=1", "take-ownership": "true --set=stray=1",
+	"reuse-values": "true --set=b=1", "reset-then-reuse-values": "true --set=b=1",
+	"reset-values": "true", "skip-schema-validation": "true --set=refused=1",
+	"install": "true -n=other", "skip-crds": "true --install -n=other --set=gadget=1",
+	"no-hooks": "true --set=hook=1", "take-ownership": "true --set=stray=1",
 	"server-side": "false --set=a=2", "force-conflicts": "true --set=a=2", "force-replace": "true",
 	"post-renderer": "absent", "post-renderer-args": "-c1 --post-renderer=cat",
 
-	"preview version": "9 REMOTE", "devel": "true REMOTE", "repo": "TLS REMOTE", "username": "a REMOTE --password=a", "password": "a REMOTE --username=a",
+	"preview version": "9 REMOTE", "devel": "true REMOTE", "repo": "TLS REMOTE",
+	"username": "a REMOTE --password=a", "password": "a REMOTE --username=a",
 	"ca-file": "absent REMOTE", "cert-file": "absent REMOTE --key-file=absent", "key-file": "absent REMOTE --cert-file=absent",
-	"preview insecure-skip-tls-verify": "true REMOTE --repo=TLS", "plain-http": "true OCI", "pass-credentials": "true REMOTE --username=a --password=a",
+	"preview insecure-skip-tls-verify": "true REMOTE --repo=TLS", "plain-http": "true OCI",
+	"pass-credentials": "true REMOTE --username=a --password=a",
 }
 
 // warnedOf are the flags that a released command takes and has no use for. It says so.
@@ -114,7 +120,8 @@ func flagChart(t *testing.T) string {
 	return writeTree(t, map[string]string{
 		"Chart.yaml": "{apiVersion: v2, name: flags, version: 0.1.0}", "values.schema.json": `{"properties": {"refused": false}}`,
 		"crds/gadget.yaml": definition("example.org", "Gadget", "v1"),
-		"templates/all.yaml": yamlList(deployment("", ""), configMap("c", "data: {a: {{ .Values.a | default 0 | quote }}, held: {{ .Values.a | default 0 | quote }}}"),
+		"templates/all.yaml": yamlList(deployment("", ""),
+			configMap("c", "data: {a: {{ .Values.a | default 0 | quote }}, held: {{ .Values.a | default 0 | quote }}}"),
 			"{{ if .Values.gadget }}\n{apiVersion: example.org/v1, kind: Gadget, metadata: {name: g}}\n{{ end }}",
 			"{{ if .Values.stray }}\n"+configMap("stray", "")+"\n{{ end }}",
 			"{{ if .Values.hook }}\n"+configMap("hook, annotations: {helm.sh/hook: pre-upgrade}", "data: {a: 1}")+"\n{{ end }}"),
@@ -133,7 +140,8 @@ func newObserver(s *space) *observer {
 	s.patch("k9s", "ConfigMap/c", "data: {held: other}")
 	s.patch("k9s", "ConfigMap/c", "data: {held: '1'}")
 	s.create("kubectl-create", configMap("stray", "data: {a: b}"))
-	s.apply(flux, configMap("flux, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: shop}", "data: {a: must-not-print}"))
+	s.apply(flux, configMap("flux, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: shop}",
+		"data: {a: must-not-print}"))
 	s.patch("k9s", "ConfigMap/flux", "data: {b: must-not-print}")
 	s.withStatus("Kustomization", "apps", "prune: true", readyStatus("shop_flux__ConfigMap"))
 
@@ -149,7 +157,8 @@ func newObserver(s *space) *observer {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { o.note(r) }))
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		o.note(r)
-		_, _ = fmt.Fprintf(w, "{apiVersion: v1, entries: {flags: [{name: flags, version: 1.0.0, urls: [%q]}, {name: flags, version: 2.0.0-rc, urls: [rc.tgz]}]}}", elsewhere.URL+"/a.tgz")
+		_, _ = fmt.Fprintf(w, `{apiVersion: v1, entries: {flags: [{name: flags, version: 1.0.0, urls: [%q]},
+			{name: flags, version: 2.0.0-rc, urls: [rc.tgz]}]}}`, elsewhere.URL+"/a.tgz")
 	}))
 
 	for _, server := range []*httptest.Server{proxy.Server, secure, elsewhere, receiver} {
@@ -157,7 +166,9 @@ func newObserver(s *space) *observer {
 	}
 
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: got(x509.MarshalPKCS8PrivateKey(secure.TLS.Certificates[0].PrivateKey))(t)})
+	key := pem.EncodeToMemory(&pem.Block{
+		Type: "PRIVATE KEY", Bytes: got(x509.MarshalPKCS8PrivateKey(secure.TLS.Certificates[0].PrivateKey))(t),
+	})
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 
 	must(t, clientcmd.WriteToFile(api.Config{
@@ -167,8 +178,10 @@ func newObserver(s *space) *observer {
 	}, kubeconfig))
 
 	o.fill = strings.NewReplacer(
-		"KUBECONFIG", kubeconfig, "CHART", chart, "OUT", o.output, "RECEIVER", receiver.URL, "TLS", secure.URL, "CERT", writeTemp(t, "cert", string(authority)),
-		"REGISTRY", receiver.Listener.Addr().String(), "URLFILE", writeTemp(t, "url", receiver.URL), "VALUES", writeTemp(t, "values.yaml", "a: 2"),
+		"KUBECONFIG", kubeconfig, "CHART", chart, "OUT", o.output, "RECEIVER", receiver.URL,
+		"TLS", secure.URL, "CERT", writeTemp(t, "cert", string(authority)),
+		"REGISTRY", receiver.Listener.Addr().String(), "URLFILE", writeTemp(t, "url",
+			receiver.URL), "VALUES", writeTemp(t, "values.yaml", "a: 2"),
 		"MANIFEST", writeTemp(t, "manifest.yaml", configMap("flux", "")), "OTHER", writeTemp(t, "other.yaml", configMap("other", "")),
 		"CONFIG", writeTemp(t, "config.yaml", "{exemptions: [{reason: all}], writers: [{manager: a, role: person, reason: r}]}"),
 		"DEPLOYED", writeTemp(t, "values.yaml", "a: 1"), "PRIVATE", writeTemp(t, "key", string(key)),
@@ -197,7 +210,9 @@ func TestLongEveryFlagHasAnEffectOrIsAnError(t *testing.T) {
 
 	equal(t, "commands", sortedCopy(append(listed, "driftaudit")), sortedCopy(append(slices.Collect(maps.Keys(lines)), "completion")))
 
-	for _, command := range []string{"driftaudit", "compare", "exemptions", "rules", "schema", "version", "show", "preview", "gitops", "managers", "prune", "trace"}[:sample(7, len(lines))] {
+	for _, command := range []string{
+		"driftaudit", "compare", "exemptions", "rules", "schema", "version", "show", "preview", "gitops", "managers", "prune", "trace",
+	}[:sample(7, len(lines))] {
 		o.tryFlagsOf(command, lines[command])
 	}
 }

@@ -39,7 +39,8 @@ func startFlux(t *testing.T) (*plane, *realFlux) {
 
 	s := enginePlane(t).space(t, home)
 	s.installGitOpsKinds()
-	s.create("bootstrap", yamlList(definition("source.toolkit.fluxcd.io", "Bucket", "v1"), definition("source.toolkit.fluxcd.io", "ExternalArtifact", "v1")))
+	s.create("bootstrap",
+		yamlList(definition("source.toolkit.fluxcd.io", "Bucket", "v1"), definition("source.toolkit.fluxcd.io", "ExternalArtifact", "v1")))
 	s.do("kubectl", "wait", "--for=condition=Established", "crd", "--all")
 
 	e := &realFlux{artifacts: t.TempDir()}
@@ -90,10 +91,13 @@ func (e *realFlux) offer(home *space, name string, content fs.FS, commit string)
 	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(archive.String())))
 	must(home.t, os.WriteFile(filepath.Join(e.artifacts, name+digest), []byte(archive.String()), 0o600))
 
-	home.apply("bootstrap", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: "+name+"}, spec: {interval: 1h, url: 'https://example.com/must-not-print'}}")
+	home.apply("bootstrap", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: "+name+
+		"}, spec: {interval: 1h, url: 'https://example.com/must-not-print'}}")
 	home.setStatus("GitRepository/"+name, fmt.Sprintf(
-		"observedGeneration: 1, conditions: [%s], artifact: {revision: 'main@sha1:%.40s', digest: 'sha256:%s', path: a, url: %q, lastUpdateTime: %q}",
-		readyCondition("True", "Succeeded", marker), cmp.Or(commit, digest), digest, e.url+"/"+name+digest, time.Now().UTC().Format(time.RFC3339)))
+		`observedGeneration: 1, conditions: [%s], artifact: {revision: 'main@sha1:%.40s',
+			digest: 'sha256:%s', path: a, url: %q, lastUpdateTime: %q}`,
+		readyCondition("True", "Succeeded", marker), cmp.Or(commit, digest), digest,
+		e.url+"/"+name+digest, time.Now().UTC().Format(time.RFC3339)))
 }
 
 // look does nothing: the controller cannot look without applying.

@@ -17,7 +17,8 @@ var (
 	stuckPod = "{apiVersion: v1, kind: Pod, metadata: {name: stuck}, spec: {containers: [{name: app, image: absent}]}}"
 	webApp   = withReplicas("0", deployment("", "env: [{name: A, value: must-not-print}]"))
 	twoApps  = withReplicas("2", deployment("", ""))
-	claim    = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: a, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"
+	claim    = `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+		spec: {storageClassName: a, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`
 
 	withVariables = `apiVersion: apps/v1
 kind: Deployment
@@ -84,15 +85,21 @@ var fluxScenarios = []scenario{
 	},
 	{
 		name: "disabled-by-hand", source: webApp, reach: optOut("reconcile=disabled"), afterwards: thenStands,
-		answers: bothWays(webApp, answer{findings: []string{"field-live-only " + fluxOptions + `reconcile"] high survives`, "field-live-only " + env + "[name=B] survives"}}),
+		answers: bothWays(webApp, answer{findings: []string{
+			"field-live-only " + fluxOptions + `reconcile"] high survives`, "field-live-only " + env + "[name=B] survives",
+		}}),
 	},
 	{
 		name: "ignored-by-hand", source: webApp, reach: optOut("ssa=Ignore"), afterwards: thenStands,
-		answers: bothWays(webApp, answer{findings: []string{"field-live-only " + fluxOptions + `ssa"] high survives`, "field-live-only " + env + "[name=B] survives"}}),
+		answers: bothWays(webApp, answer{
+			findings: []string{"field-live-only " + fluxOptions + `ssa"] high survives`, "field-live-only " + env + "[name=B] survives"},
+		}),
 	},
 	{
 		name: "if-not-present-by-hand", source: webApp, reach: optOut("ssa=IfNotPresent"), afterwards: thenClean,
-		answers: bothWays(webApp, answer{findings: []string{"field-live-only " + fluxOptions + `ssa"] reverted`, "field-live-only " + env + "[name=B] reverted"}}),
+		answers: bothWays(webApp, answer{
+			findings: []string{"field-live-only " + fluxOptions + `ssa"] reverted`, "field-live-only " + env + "[name=B] reverted"},
+		}),
 	},
 	{
 		name: "if-not-present-in-git", source: createdOnce, afterwards: thenStands,
@@ -105,7 +112,9 @@ var fluxScenarios = []scenario{
 			d.home.create("bootstrap", configMap("variables", "data: {APP: app, 'N': '2'}"))
 			d.deliver().gitops(d.withManifests()...).wantFindings()
 
-			d.patch("k9s", "Deployment/web", inPod("containers: [{name: debug, image: i, securityContext: {privileged: true}}, {name: app, env: [{name: LOG, value: must-not-print}]}]"))
+			d.patch("k9s", "Deployment/web",
+				inPod(`containers: [{name: debug, image: i, securityContext: {privileged: true}},
+					{name: app, env: [{name: LOG, value: must-not-print}]}]`))
 			d.do("kubectl", "scale", "deployment/web", "--replicas=0")
 		},
 		answers: []answer{{
@@ -155,7 +164,8 @@ var fluxScenarios = []scenario{
 		name: "value-to-reference", source: yamlList(webApp, settings), reach: toReference,
 		answers: []answer{
 			{findings: []string{"field-live-only " + env + "[name=A].valueFrom high conflicts", "field-live-only ConfigMap/c data.a conflicts"}},
-			{manifests: yamlList(webApp, settings), findings: []string{"field-changed " + env + "[name=A] high conflicts", "field-changed ConfigMap/c data.a conflicts"}},
+			{manifests: yamlList(webApp, settings),
+				findings: []string{"field-changed " + env + "[name=A] high conflicts", "field-changed ConfigMap/c data.a conflicts"}},
 		},
 	},
 	{
@@ -263,7 +273,8 @@ func TestEngineFlux(t *testing.T) {
 		const option = ", annotations: {kustomize.toolkit.fluxcd.io/"
 
 		d := p.newDelivery(t, e, nextName(), "", yamlList(settings, configMap("plain", ""), configMap("pinned"+option+"prune: disabled}", ""),
-			configMap("relabelled", ""), configMap("unlabelled", ""), configMap("disabled", ""), configMap("once"+option+"ssa: IfNotPresent}", ""))).deliver()
+			configMap("relabelled", ""), configMap("unlabelled", ""), configMap("disabled", ""),
+			configMap("once"+option+"ssa: IfNotPresent}", ""))).deliver()
 
 		d.do("kubectl", "label", "configmap/relabelled", "kustomize.toolkit.fluxcd.io/name=other", "--overwrite")
 		d.do("kubectl", "label", "configmap/unlabelled", "kustomize.toolkit.fluxcd.io/namespace-")

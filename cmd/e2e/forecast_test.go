@@ -10,7 +10,9 @@ import (
 )
 
 // unseenUnderFlux are the edits that leave no trace unless the manifests are given. docs/gitops.md states these limits.
-var unseenUnderFlux = []string{"remove a variable", "remove the arguments", "remove a key and a label", "remove from a custom resource", "reorder init containers"}
+var unseenUnderFlux = []string{
+	"remove a variable", "remove the arguments", "remove a key and a label", "remove from a custom resource", "reorder init containers",
+}
 
 // testForecasts makes each edit of the Helm test, and holds each forecast against the next real reconcile.
 func testForecasts(t *testing.T, p *plane, e engine, spec string, unseen []string) {

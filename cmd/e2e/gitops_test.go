@@ -20,9 +20,11 @@ import (
 
 // installGitOpsKinds installs the real definitions if they are at hand, and otherwise ones that keep any content.
 func (s *space) installGitOpsKinds() {
-	ofFlux := yamlList(definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"), definition("helm.toolkit.fluxcd.io", "HelmRelease", "v2"),
+	ofFlux := yamlList(definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"),
+		definition("helm.toolkit.fluxcd.io", "HelmRelease", "v2"),
 		definition("source.toolkit.fluxcd.io", "GitRepository", "v1"))
-	ofFlux = strings.NewReplacer("gitrepositorys", "gitrepositories", "served: true", "served: true, subresources: {status: {}}").Replace(ofFlux)
+	ofFlux = strings.NewReplacer("gitrepositorys", "gitrepositories", "served: true", "served: true, subresources: {status: {}}").
+		Replace(ofFlux)
 
 	kinds := ofFlux + yamlList(definition("argoproj.io", "Application", "v1alpha1"))
 	if dir := os.Getenv("DRIFTAUDIT_TEST_DATA"); dir != "" {
@@ -39,7 +41,8 @@ func (s *space) installGitOpsKinds() {
 const commit = "main@sha1:0123456789abcdef0123456789abcdef01234567"
 
 func readyCondition(status, reason, message string) string {
-	return fmt.Sprintf("{type: Ready, status: %q, reason: %s, message: %q, lastTransitionTime: %q}", status, reason, message, time.Now().UTC().Format(time.RFC3339))
+	return fmt.Sprintf("{type: Ready, status: %q, reason: %s, message: %q, lastTransitionTime: %q}",
+		status, reason, message, time.Now().UTC().Format(time.RFC3339))
 }
 
 func inventory(ids ...string) string {
@@ -51,7 +54,8 @@ func inventory(ids ...string) string {
 }
 
 func readyStatus(ids ...string) string {
-	return inventory(ids...) + ", lastAppliedRevision: '" + commit + "', conditions: [" + readyCondition("True", "ReconciliationSucceeded", marker) + "]"
+	return inventory(ids...) + ", lastAppliedRevision: '" + commit + "', conditions: [" +
+		readyCondition("True", "ReconciliationSucceeded", marker) + "]"
 }
 
 // withStatus creates an object, and writes its status whether or not that is a subresource.
@@ -69,7 +73,8 @@ func (s *space) setStatus(object, status string) {
 		manager = "helm-controller"
 	}
 
-	if _, err := s.Patch(manager, s.ref(object), strings.ReplaceAll("status: {"+status+"}", "NAMESPACE", s.ns), "status"); apierrors.IsNotFound(err) {
+	if _, err := s.Patch(manager, s.ref(object), strings.ReplaceAll("status: {"+status+"}", "NAMESPACE", s.ns),
+		"status"); apierrors.IsNotFound(err) {
 		s.patch(manager, object, "status: {"+status+"}")
 	} else {
 		must(s.t, err)
@@ -87,7 +92,8 @@ func (s *space) kustomization(name, spec, status string) {
 
 func (s *space) gitRepository(name, ready, reason string) {
 	s.withStatus("GitRepository", name, "interval: 1m, url: 'https://bot:must-not-print@example.com/a.git'", fmt.Sprintf(
-		"artifact: {revision: %q, digest: 'sha256:0', path: a, url: a, lastUpdateTime: '2026-01-01T00:00:00Z'}, conditions: [%s]", commit, readyCondition(ready, reason, "https://bot:must-not-print@example.com")))
+		"artifact: {revision: %q, digest: 'sha256:0', path: a, url: a, lastUpdateTime: '2026-01-01T00:00:00Z'}, conditions: [%s]",
+		commit, readyCondition(ready, reason, "https://bot:must-not-print@example.com")))
 }
 
 const synced = "sync: {status: Synced, revision: 0123456789abcdef0123456789abcdef01234567}, health: {status: Healthy}, "
@@ -104,7 +110,8 @@ func resources(namespace string, objects ...string) string {
 		ref, more, _ := strings.Cut(o, " ")
 		kind, name, _ := strings.Cut(ref, "/")
 		group, _, _ := strings.Cut(apiVersions[kind], "/")
-		objects[i] = fmt.Sprintf("{group: %q, version: v1, kind: %s, namespace: %s, name: %s, status: Synced, %s}", group, kind, namespace, name, more)
+		objects[i] = fmt.Sprintf("{group: %q, version: v1, kind: %s, namespace: %s, name: %s, status: Synced, %s}",
+			group, kind, namespace, name, more)
 	}
 	return "resources: [" + strings.Join(objects, ", ") + "]"
 }
@@ -112,7 +119,8 @@ func resources(namespace string, objects ...string) string {
 // asFlux applies a manifest as kustomize-controller does.
 func (s *space) asFlux(kustomization, manifest string) error {
 	for _, o := range s.parse(manifest) {
-		o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{"kustomize.toolkit.fluxcd.io/name": kustomization, "kustomize.toolkit.fluxcd.io/namespace": "gitops"}))
+		o.SetLabels(labels.Merge(o.GetLabels(),
+			labels.Set{"kustomize.toolkit.fluxcd.io/name": kustomization, "kustomize.toolkit.fluxcd.io/namespace": "gitops"}))
 		if _, err := s.Apply(flux, o); err != nil {
 			return err
 		}
@@ -158,7 +166,8 @@ func upgradeOutcomes(findings []report.Finding) map[string]report.OnUpgrade {
 func testHandover(t *testing.T, home, s *space) {
 	stays := configMap("stays", "")
 	moves := secret("moves")
-	must(t, s.asFlux("old", yamlList(stays, moves, configMap("a-removed", ""), configMap("pinned, annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}", ""), configMap("recreated", ""))))
+	must(t, s.asFlux("old", yamlList(stays, moves, configMap("a-removed", ""),
+		configMap("pinned, annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}", ""), configMap("recreated", ""))))
 	must(t, s.asFlux("new", configMap("relabelled", "")))
 	ids := func(names ...string) []string {
 		for i, name := range names {
@@ -166,16 +175,21 @@ func testHandover(t *testing.T, home, s *space) {
 		}
 		return names
 	}
-	home.kustomization("old", "targetNamespace: handover", readyStatus(ids("stays/ConfigMap", "moves/Secret", "a-removed/ConfigMap", "pinned/ConfigMap", "relabelled/ConfigMap", "recreated/ConfigMap")...))
+	home.kustomization("old", "targetNamespace: handover", readyStatus(ids("stays/ConfigMap", "moves/Secret",
+		"a-removed/ConfigMap", "pinned/ConfigMap", "relabelled/ConfigMap", "recreated/ConfigMap")...))
 	home.kustomization("new", "targetNamespace: handover", readyStatus())
 	prune := func(args ...string) *outcome {
-		return home.command(append([]string{"prune", "ks/old", "-n", "gitops", "-f", writeTemp(t, "old.yaml", yamlList(stays, configMap("recreated", "")))}, args...)...).report(t)
+		return home.command(append([]string{
+			"prune", "ks/old", "-n", "gitops", "-f", writeTemp(t, "old.yaml", yamlList(stays, configMap("recreated", ""))),
+		}, args...)...).report(t)
 	}
-	o := prune().wantFindings("prune-hazard Secret/moves", "prune-hazard ConfigMap/a-removed").wantNotes("prune-skipped ConfigMap/pinned", "prune-skipped ConfigMap/relabelled")
+	o := prune().wantFindings("prune-hazard Secret/moves", "prune-hazard ConfigMap/a-removed").
+		wantNotes("prune-skipped ConfigMap/pinned", "prune-skipped ConfigMap/relabelled")
 	equal(t, "what comes first", []any{"Secret", report.High, 0}, []any{o.Findings[0].Object.Kind, o.Findings[0].Severity, len(o.Steps)})
 	o = prune("--to", "kustomization/new="+writeTemp(t, "new.yaml", moves))
 	contains(t, o.Findings[0].Advice, "moves to Kustomization/new")
-	contains(t, strings.Join(o.Steps, "\n"), "Pause pruning", "is live", "Apply through the new owner", "UIDs are unchanged", "Restore pruning")
+	contains(t, strings.Join(o.Steps, "\n"), "Pause pruning", "is live",
+		"Apply through the new owner", "UIDs are unchanged", "Restore pruning")
 
 	save := func(args ...string) string {
 		file := filepath.Join(t.TempDir(), "r.json")
@@ -188,13 +202,15 @@ func testHandover(t *testing.T, home, s *space) {
 	s.delete("ConfigMap/recreated")
 	must(t, s.asFlux("old", configMap("recreated", "")))
 	s.patch("k9s", "ConfigMap/stays", "data: {fixed: null, fresh: a}")
-	home.setStatus("Kustomization/old", readyStatus(ids("stays/ConfigMap", "a-removed/ConfigMap", "pinned/ConfigMap", "relabelled/ConfigMap", "recreated/ConfigMap")...))
+	home.setStatus("Kustomization/old",
+		readyStatus(ids("stays/ConfigMap", "a-removed/ConfigMap", "pinned/ConfigMap", "relabelled/ConfigMap", "recreated/ConfigMap")...))
 	home.setStatus("Kustomization/new", readyStatus(ids("moves/Secret")...))
 	o = reportOf(t, "compare", before, save())
 	equal(t, "new owner", "kustomization/gitops/new", o.find("handed-over Secret/moves").Target)
 	o.find("recreated ConfigMap/recreated")
 	o.find("resolved ConfigMap/stays data.fixed")
-	equal(t, "new and standing", []bool{true, false}, []bool{o.find("field-live-only ConfigMap/stays data.fresh").New, o.find("field-live-only ConfigMap/stays data.standing").New})
+	equal(t, "new and standing", []bool{true, false},
+		[]bool{o.find("field-live-only ConfigMap/stays data.fresh").New, o.find("field-live-only ConfigMap/stays data.standing").New})
 	reportOf(t, "compare", before, save("--exclude-kind", "configmap")).find("not-rechecked ConfigMap/stays data.standing")
 	reportOf(t, "compare", before, save("new")).find("not-rechecked ConfigMap/stays data.standing")
 
@@ -210,7 +226,8 @@ func testRemote(t *testing.T, _, s *space) {
 
 	// Here the other cluster is this one, under another name.
 	o = s.command("gitops", "-n", s.ns, "--destination", "remote/k=test", "--destination", "production=absent").report(t)
-	equal(t, "findings", []string{"there: object-missing ConfigMap/absent", "there: object-unmanaged GitRepository/repo"}, byTarget(o.Findings))
+	equal(t, "findings", []string{"there: object-missing ConfigMap/absent", "there: object-unmanaged GitRepository/repo"},
+		byTarget(o.Findings))
 	equal(t, "what is refused", []any{1, "application/remote/there"}, []any{len(o.Refusals), o.Refusals[0].Target})
 
 	// A user who may read one namespace alone can audit what is delivered there.
@@ -227,7 +244,8 @@ func TestRecordedFluxCluster(t *testing.T) {
 	for _, target := range o.Targets {
 		answers[target.Name] = nil
 		for _, f := range o.of(target.ID()) {
-			answers[target.Name] = append(answers[target.Name], strings.Join(strings.Fields(fmt.Sprint(brief(f), " ", f.Cause, " ", f.OnUpgrade)), " "))
+			answers[target.Name] = append(answers[target.Name],
+				strings.Join(strings.Fields(fmt.Sprint(brief(f), " ", f.Cause, " ", f.OnUpgrade)), " "))
 		}
 	}
 	equal(t, "answers", map[string][]string{
@@ -245,6 +263,7 @@ func TestRecordedFluxCluster(t *testing.T) {
 		"leftovers": {"prune-hazard ConfigMap/dropped survives"}, "configs": {"dependency-undeclared Namespace/monitoring"},
 		"twice-a": {"owner-conflict ConfigMap/shared"}, "twice-b": {"owner-conflict ConfigMap/shared"},
 	}, answers)
-	contains(t, o.stdout, "quota no-pods", "dependency no-source", "tenant may not patch configmaps", "ValidatingAdmissionPolicy require-owner",
+	contains(t, o.stdout, "quota no-pods", "dependency no-source", "tenant may not patch configmaps",
+		"ValidatingAdmissionPolicy require-owner",
 		"check.example.com has no backend: its Service absent does not exist", "suspended, and behind", "from Kustomization/controllers")
 }

@@ -150,7 +150,9 @@ func checkNoLeak(t *testing.T, text string) {
 
 func TestTheLeakCheckSeesThroughBase64(t *testing.T) {
 	encode := func(s string) string { return base64.StdEncoding.EncodeToString([]byte(s)) }
-	for _, text := range []string{marker, encode(marker), "x" + encode("a"+marker), encode("ab" + marker + "c"), "audit=" + encode(`{"k":"`+encode(marker)+`"}`)} {
+	for _, text := range []string{
+		marker, encode(marker), "x" + encode("a"+marker), encode("ab" + marker + "c"), "audit=" + encode(`{"k":"`+encode(marker)+`"}`),
+	} {
 		if !leaks(text) {
 			t.Errorf("%q passes the check", text)
 		}

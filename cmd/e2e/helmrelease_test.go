@@ -10,15 +10,20 @@ import (
 // helm-controller and the Flux operator are imitated here: their writes are made under their names, as their source makes them.
 
 func testHelmRelease(t *testing.T, home, s *space) {
-	labelled := strings.Replace(deployment("", "env: [{name: A, value: a}]"), "name: web", "name: web, labels: {helm.toolkit.fluxcd.io/name: shop, helm.toolkit.fluxcd.io/namespace: gitops}", 1)
+	labelled := strings.Replace(deployment("", "env: [{name: A, value: a}]"), "name: web",
+		"name: web, labels: {helm.toolkit.fluxcd.io/name: shop, helm.toolkit.fluxcd.io/namespace: gitops}", 1)
 	s.do("helm4", "install", "helm-release-shop", s.chart(labelled))
-	spec := "interval: 10m, chartRef: {kind: HelmChart, name: c}, targetNamespace: helm-release, storageNamespace: helm-release, driftDetection: {ignore: [{paths: [/spec/replicas]}]}"
+	spec := `interval: 10m, chartRef: {kind: HelmChart,
+		name: c}, targetNamespace: helm-release, storageNamespace: helm-release, driftDetection: {ignore: [{paths: [/spec/replicas]}]}`
 	home.withStatus("HelmRelease", "shop", spec, "conditions: ["+readyCondition("True", "InstallSucceeded", marker)+"]")
 	home.kustomization("releases", "", readyStatus("gitops_shop_helm.toolkit.fluxcd.io_HelmRelease"))
-	s.patch("k9s", "Deployment/web", "spec: {replicas: 2, template: {spec: {containers: [{name: app, env: [{name: A, value: must-not-print}]}]}}}")
+	s.patch("k9s", "Deployment/web",
+		"spec: {replicas: 2, template: {spec: {containers: [{name: app, env: [{name: A, value: must-not-print}]}]}}}")
 	o := home.gitops("helmrelease/shop").wantNotes("exempted Deployment/web spec.replicas")
 	// helm-controller wins the conflict on which the helm command would fail.
-	equal(t, "outcomes", map[string]report.OnUpgrade{"field-changed Deployment/web containers[name=app].env[name=A].value": report.Reverted}, upgradeOutcomes(o.Findings))
+	equal(t, "outcomes", map[string]report.OnUpgrade{
+		"field-changed Deployment/web containers[name=app].env[name=A].value": report.Reverted,
+	}, upgradeOutcomes(o.Findings))
 	equal(t, "release", []any{"helm-release-shop", 1}, []any{o.payloads()[0].Release, o.payloads()[0].HelmRevision})
 
 	// A Kustomization that still runs, and has let go of the object, keeps a field alive in it.
@@ -27,11 +32,14 @@ func testHelmRelease(t *testing.T, home, s *space) {
 
 	trace := s.command("trace", "po/"+s.somePod(), "-n", s.ns).report(t).Trace
 	equal(t, "chain", []string{"Pod", "ReplicaSet", "Deployment"}, []string{trace.Chain[0].Kind, trace.Chain[1].Kind, trace.Chain[2].Kind})
-	equal(t, "deliverers", []string{"helm/helm-release/helm-release-shop", "helmrelease/gitops/shop", "kustomization/gitops/releases"}, trace.DeliveredBy)
-	contains(t, s.command("trace", "deployment/web", "-n", s.ns).run(t).stdout, "Update by k9s", "  spec.template.spec.containers[name=app].env[name=A].value\n")
+	equal(t, "deliverers",
+		[]string{"helm/helm-release/helm-release-shop", "helmrelease/gitops/shop", "kustomization/gitops/releases"}, trace.DeliveredBy)
+	contains(t, s.command("trace", "deployment/web", "-n", s.ns).run(t).stdout, "Update by k9s",
+		"  spec.template.spec.containers[name=app].env[name=A].value\n")
 	s.command("trace", "deployment/nope", "-n", s.ns).report(t).wantRefusal(report.ReasonNoTarget)
 
-	home.withStatus("HelmRelease", "never-installed", spec, "conditions: ["+readyCondition("False", "InstallFailed", "values don't meet the schema: "+marker)+"]")
+	home.withStatus("HelmRelease", "never-installed", spec,
+		"conditions: ["+readyCondition("False", "InstallFailed", "values don't meet the schema: "+marker)+"]")
 	home.gitops("never-installed").wantFindings("delivery-blocked HelmRelease/never-installed")
 	home.withStatus("HelmRelease", "lost", spec, "conditions: ["+readyCondition("True", "InstallSucceeded", marker)+"]")
 	home.gitops("lost").wantRefusal(report.ReasonNoRelease)
@@ -72,7 +80,8 @@ func testHelmReleaseFromGit(t *testing.T, home, s *space) {
 
 func testHelmReleaseSettings(t *testing.T, _, s *space) {
 	s.deploy("helm3", widget("{colour: must-not-print}"))
-	s.withStatus("HelmRelease", "shop", "interval: 10m, chart: {spec: {chart: ./shop, sourceRef: {kind: GitRepository, name: repo, namespace: gitops}}}", installed)
+	s.withStatus("HelmRelease", "shop",
+		"interval: 10m, chart: {spec: {chart: ./shop, sourceRef: {kind: GitRepository, name: repo, namespace: gitops}}}", installed)
 	s.patch("k9s", "Widget/w", "spec: {colour: other, shiny: true}")
 
 	const changed, added = "field-changed Widget/w spec.colour ", "field-live-only Widget/w spec.shiny "
@@ -92,7 +101,8 @@ func testHelmReleaseSettings(t *testing.T, _, s *space) {
 }
 
 func testFluxOperator(t *testing.T, home, s *space) {
-	s.create("bootstrap", yamlList(definition("fluxcd.controlplane.io", "ResourceSet", "v1"), definition("fluxcd.controlplane.io", "FluxInstance", "v1")))
+	s.create("bootstrap",
+		yamlList(definition("fluxcd.controlplane.io", "ResourceSet", "v1"), definition("fluxcd.controlplane.io", "FluxInstance", "v1")))
 	s.deploy("helm4", settings)
 
 	for _, kind := range []string{"ResourceSet", "FluxInstance"} {

@@ -15,7 +15,8 @@ func TestAListKeyThatIsAValueIsHidden(t *testing.T) {
 
 	s := extendedPlane(t).freshSpace(t)
 	keyedBy := func(key string) string {
-		return fmt.Sprintf(`{type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name, %s], items: {type: object, required: [name, %[1]s],
+		return fmt.Sprintf(`{type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name, %s],
+			items: {type: object, required: [name, %[1]s],
 			properties: {name: {type: string}, %[1]s: {type: string}, note: {type: string}}}}`, key)
 	}
 
@@ -46,7 +47,8 @@ func TestAListKeyThatIsAValueIsHidden(t *testing.T) {
 
 func TestAPlanEscapesNamesInItsMessages(t *testing.T) {
 	s := newSpace(t)
-	s.apply(flux, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: "a\n::error::b", labels: {kustomize.toolkit.fluxcd.io/name: apps}}}`)
+	s.apply(flux, `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role,
+		metadata: {name: "a\n::error::b", labels: {kustomize.toolkit.fluxcd.io/name: apps}}}`)
 
 	plan := script{s, filepath.Join(t.TempDir(), "plan.sh"), "helm3"}
 	s.command("managers", "-n", s.ns, "--dead", flux, "--plan", plan.path).report(t)
@@ -65,9 +67,11 @@ func TestAnExpressionThatWouldRunAwayIsOnlyNoted(t *testing.T) {
 	honoured := audit(recorded)
 
 	for _, expression := range []string{`.data[("x"*1000000000)]`, `repeat(.)`} {
-		o := audit(strings.ReplaceAll(recorded, strconv.Quote(`.spec.template.spec.containers[].env[] | select(.name == "IGNORED")`), strconv.Quote(expression)))
+		o := audit(strings.ReplaceAll(recorded, strconv.Quote(`.spec.template.spec.containers[].env[] | select(.name == "IGNORED")`),
+			strconv.Quote(expression)))
 
-		equal(t, "refusals, and findings more than under a plain path", []int{0, 1}, []int{len(o.Refusals), o.FindingCount - honoured.FindingCount})
+		equal(t, "refusals, and findings more than under a plain path", []int{0, 1},
+			[]int{len(o.Refusals), o.FindingCount - honoured.FindingCount})
 		contains(t, o.stdout, "is more than a path with select")
 	}
 }

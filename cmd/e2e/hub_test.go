@@ -89,7 +89,8 @@ func TestEngineArgoHub(t *testing.T) {
 		"tlsClientConfig": {"caData": edge.Config.CAData, "certData": edge.Config.CertData, "keyData": edge.Config.KeyData},
 	}))(t)
 
-	(&space{hub, t, home}).create("bootstrap", fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: there, labels: {argocd.argoproj.io/secret-type: cluster}},
+	(&space{hub, t, home}).create("bootstrap",
+		fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: there, labels: {argocd.argoproj.io/secret-type: cluster}},
 		stringData: {name: there, server: %q, config: %q}}`, strings.TrimSuffix(edge.Config.Host, "/"), credentials))
 
 	testHub(t, hub, e, edge, "destination: {name: there, namespace: far}, "+autoPrune)

@@ -16,7 +16,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
-// goImageStandIn makes what the Dockerfile needs of the Go image from this machine: a shell, certificates, and the toolchain with its caches.
+// goImageStandIn makes what the Dockerfile needs of the Go image from this machine:
+// a shell, certificates, and the toolchain with its caches.
 // It gives the flags with which to build on that, so that nothing is pulled.
 func goImageStandIn(t *testing.T, run func(...string) string) string {
 	container := run("buildah", "from", "scratch")
@@ -26,14 +27,16 @@ func goImageStandIn(t *testing.T, run func(...string) string) string {
 		run("buildah", "copy", container, got(filepath.EvalSymlinks(file))(t), file)
 	}
 
-	run("buildah", "config", "--env", "PATH=/usr/local/go/bin:/bin", "--env", "GOPROXY=off", "--env", "GOFLAGS=-buildvcs=false", "--env", "GOTOOLCHAIN=local",
+	run("buildah", "config", "--env", "PATH=/usr/local/go/bin:/bin", "--env", "GOPROXY=off",
+		"--env", "GOFLAGS=-buildvcs=false", "--env", "GOTOOLCHAIN=local",
 		"--env", "GOMODCACHE=/go/mod", "--env", "GOCACHE=/go/cache", container)
 	run("buildah", "commit", container, "localhost/go-stand-in")
 	run("go", "mod", "download")
 
 	folders := strings.Fields(run("go", "env", "GOROOT", "GOMODCACHE", "GOCACHE"))
 
-	return fmt.Sprintf("--pull-never --build-arg GO_IMAGE=localhost/go-stand-in -v %s:/usr/local/go:ro -v %s:/go/mod -v %s:/go/cache -v %s:/tmp",
+	return fmt.Sprintf(
+		"--pull-never --build-arg GO_IMAGE=localhost/go-stand-in -v %s:/usr/local/go:ro -v %s:/go/mod -v %s:/go/cache -v %s:/tmp",
 		folders[0], folders[1], folders[2], t.TempDir())
 }
 
@@ -45,7 +48,8 @@ func TestImageRunsTheCronJob(t *testing.T) {
 	systemProgram(t, "buildah")
 
 	storage := t.TempDir()
-	settings := writeTemp(t, "storage.conf", fmt.Sprintf("[storage]\ndriver = 'vfs'\ngraphroot = '%s/graph'\nrunroot = '%[1]s/run'\n", storage))
+	settings := writeTemp(t, "storage.conf",
+		fmt.Sprintf("[storage]\ndriver = 'vfs'\ngraphroot = '%s/graph'\nrunroot = '%[1]s/run'\n", storage))
 
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(context.WithoutCancel(t.Context()), args[0], args[1:]...)
@@ -62,7 +66,8 @@ func TestImageRunsTheCronJob(t *testing.T) {
 	run("make", "image", "BUILDER=buildah", "IMAGE=localhost/driftaudit:test", "VERSION=1.2.3", "IMAGE_FLAGS="+goImageStandIn(t, run))
 
 	container := run("buildah", "from", "--pull-never", "localhost/driftaudit:test")
-	equal(t, "user and entry point", "65532:65532 [/driftaudit]", run("buildah", "inspect", "--format", "{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}", container))
+	equal(t, "user and entry point", "65532:65532 [/driftaudit]",
+		run("buildah", "inspect", "--format", "{{.OCIv1.Config.User}} {{.OCIv1.Config.Entrypoint}}", container))
 	equal(t, "version", "driftaudit 1.2.3", run("buildah", "run", container, "/driftaudit", "version"))
 
 	p := ownPlane(t, testcluster.Options{})

@@ -34,31 +34,37 @@ var immutableCases = []struct {
 		"spec.selector": `spec: {selector: {matchLabels: {c: d}}}`,
 	}},
 	{"apps/v1", "StatefulSet", "x", `spec: {selector: {matchLabels: {a: b}}, ` + podTemplate + `}`, map[string]string{
-		"spec.selector":             `spec: {selector: {matchLabels: {c: d}}}`,
-		"spec.serviceName":          `spec: {serviceName: other}`,
-		"spec.podManagementPolicy":  `spec: {podManagementPolicy: Parallel}`,
-		"spec.volumeClaimTemplates": `spec: {volumeClaimTemplates: [{metadata: {name: v}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}`,
-		"":                          `spec: {revisionHistoryLimit: 3, minReadySeconds: 1}`,
+		"spec.selector":            `spec: {selector: {matchLabels: {c: d}}}`,
+		"spec.serviceName":         `spec: {serviceName: other}`,
+		"spec.podManagementPolicy": `spec: {podManagementPolicy: Parallel}`,
+		"spec.volumeClaimTemplates": `spec: {volumeClaimTemplates: [{metadata: {name: v},
+			spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}`,
+		"": `spec: {revisionHistoryLimit: 3, minReadySeconds: 1}`,
 	}},
-	{"batch/v1", "Job", "x", `spec: {completions: 2, manualSelector: true, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b, c: d}}, spec: {restartPolicy: Never, containers: [{name: app, image: i}]}}}`, map[string]string{
-		"spec.selector":         `spec: {selector: {matchLabels: {c: d}}}`,
-		"spec.template":         `spec: {template: {spec: {hostname: other}}}`,
-		"spec.completions":      `spec: {completions: 3}`,
-		"spec.completionMode":   `spec: {completionMode: Indexed}`,
-		"spec.podFailurePolicy": `spec: {podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [1]}}]}}`,
-		"spec.managedBy":        `spec: {managedBy: example.com/other}`,
-		"":                      `spec: {backoffLimit: 1}`,
-	}},
-	{"batch/v1", "Job", "indexed", `spec: {suspend: true, completions: 2, parallelism: 2, completionMode: Indexed, backoffLimitPerIndex: 1, template: {metadata: {labels: {a: b, c: d}}, spec: {restartPolicy: Never, containers: [{name: app, image: i}]}}}`, map[string]string{
-		"spec.successPolicy":        `spec: {successPolicy: {rules: [{succeededCount: 1}]}}`,
-		"spec.backoffLimitPerIndex": `spec: {backoffLimitPerIndex: 2}`,
-		"":                          `spec: {completions: 3, parallelism: 3, template: {spec: {nodeSelector: {a: b}}}}`,
-	}},
+	{"batch/v1", "Job", "x",
+		`spec: {completions: 2, manualSelector: true, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b, c: d}},
+			spec: {restartPolicy: Never, containers: [{name: app, image: i}]}}}`, map[string]string{
+			"spec.selector":         `spec: {selector: {matchLabels: {c: d}}}`,
+			"spec.template":         `spec: {template: {spec: {hostname: other}}}`,
+			"spec.completions":      `spec: {completions: 3}`,
+			"spec.completionMode":   `spec: {completionMode: Indexed}`,
+			"spec.podFailurePolicy": `spec: {podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: In, values: [1]}}]}}`,
+			"spec.managedBy":        `spec: {managedBy: example.com/other}`,
+			"":                      `spec: {backoffLimit: 1}`,
+		}},
+	{"batch/v1", "Job", "indexed",
+		`spec: {suspend: true, completions: 2, parallelism: 2, completionMode: Indexed, backoffLimitPerIndex: 1, template: {metadata: ` +
+			`{labels: {a: b, c: d}}, spec: {restartPolicy: Never, containers: [{name: app, image: i}]}}}`, map[string]string{
+			"spec.successPolicy":        `spec: {successPolicy: {rules: [{succeededCount: 1}]}}`,
+			"spec.backoffLimitPerIndex": `spec: {backoffLimitPerIndex: 2}`,
+			"":                          `spec: {completions: 3, parallelism: 3, template: {spec: {nodeSelector: {a: b}}}}`,
+		}},
 	{"v1", "Pod", "x", `spec: {containers: [{name: app, image: i}]}`, map[string]string{
 		"spec": `spec: {hostname: other}`,
 		"":     `spec: {containers: [{name: app, image: other}]}`,
 	}},
-	{"v1", "Service", "x", `spec: {type: LoadBalancer, loadBalancerClass: example.com/a, externalTrafficPolicy: Local, ports: [{port: 80}]}`, map[string]string{
+	{"v1", "Service", "x", `spec: {type: LoadBalancer, loadBalancerClass: example.com/a,
+		externalTrafficPolicy: Local, ports: [{port: 80}]}`, map[string]string{
 		"spec.clusterIP":           `spec: {clusterIP: 127.64.0.9}`,
 		"spec.loadBalancerClass":   `spec: {loadBalancerClass: example.com/b}`,
 		"spec.healthCheckNodePort": `spec: {healthCheckNodePort: 30009}`,
@@ -73,31 +79,37 @@ var immutableCases = []struct {
 	{"v1", "Secret", "x", `stringData: {a: must-not-print}`, map[string]string{
 		"type": `type: example.com/other`,
 	}},
-	{"rbac.authorization.k8s.io/v1", "RoleBinding", "x", `roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: a}`, map[string]string{
-		"roleRef": `roleRef: {name: b}`,
-	}},
-	{"rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "x", `roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: a}`, map[string]string{
-		"roleRef": `roleRef: {name: b}`,
-	}},
+	{"rbac.authorization.k8s.io/v1", "RoleBinding", "x",
+		`roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: a}`, map[string]string{
+			"roleRef": `roleRef: {name: b}`,
+		}},
+	{"rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "x",
+		`roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: a}`, map[string]string{
+			"roleRef": `roleRef: {name: b}`,
+		}},
 	{"v1", "PersistentVolumeClaim", "x", `spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`, map[string]string{
 		"spec": `spec: {resources: {requests: {storage: 2Gi}}}`,
 		"":     `spec: {storageClassName: first}`,
 	}},
-	{"v1", "PersistentVolume", "local", `spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, local: {path: /a}, nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}]}}}`, map[string]string{
+	{"v1", "PersistentVolume", "local", `spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, local: {path: /a},
+		nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}]}}}`, map[string]string{
 		"spec.volumeMode":   `spec: {volumeMode: Block}`,
 		"spec.local":        `spec: {local: {path: /b}}`,
 		"spec.nodeAffinity": `spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: b, operator: Exists}]}]}}}`,
 	}},
-	{"v1", "PersistentVolume", "host", `spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /a}}`, map[string]string{
-		"spec.hostPath": `spec: {hostPath: {path: /b}}`,
-		"":              `spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}]}}}`,
-	}},
-	{"v1", "PersistentVolume", "nfs", `spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, nfs: {server: a, path: /a}}`, map[string]string{
-		"spec.nfs": `spec: {nfs: {path: /b}}`,
-	}},
-	{"v1", "PersistentVolume", "csi", `spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: a, volumeHandle: a}}`, map[string]string{
-		"spec.csi": `spec: {csi: {volumeHandle: b}}`,
-	}},
+	{"v1", "PersistentVolume", "host", `spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, hostPath: {path: /a}}`,
+		map[string]string{
+			"spec.hostPath": `spec: {hostPath: {path: /b}}`,
+			"":              `spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}]}}}`,
+		}},
+	{"v1", "PersistentVolume", "nfs", `spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, nfs: {server: a, path: /a}}`,
+		map[string]string{
+			"spec.nfs": `spec: {nfs: {path: /b}}`,
+		}},
+	{"v1", "PersistentVolume", "csi",
+		`spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: a, volumeHandle: a}}`, map[string]string{
+			"spec.csi": `spec: {csi: {volumeHandle: b}}`,
+		}},
 	{"storage.k8s.io/v1", "StorageClass", "x", `provisioner: a`, map[string]string{
 		"provisioner":       `provisioner: b`,
 		"parameters":        `parameters: {a: b}`,
@@ -124,11 +136,12 @@ var immutableCases = []struct {
 	{"node.k8s.io/v1", "RuntimeClass", "x", `handler: a`, map[string]string{
 		"handler": `handler: b`,
 	}},
-	{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "xs.example.org", `spec: {group: example.org, scope: Namespaced, names: {kind: A, plural: xs, singular: x, listKind: L},
+	{"apiextensions.k8s.io/v1", "CustomResourceDefinition", "xs.example.org",
+		`spec: {group: example.org, scope: Namespaced, names: {kind: A, plural: xs, singular: x, listKind: L},
 		versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}`, map[string]string{
-		"spec.scope":      `spec: {scope: Cluster}`,
-		"spec.names.kind": `spec: {names: {kind: B}}`,
-	}},
+			"spec.scope":      `spec: {scope: Cluster}`,
+			"spec.names.kind": `spec: {names: {kind: B}}`,
+		}},
 	{"example.org/v1", "Vault", "x", `spec: {region: a, disk: {size: 1}, zone: a, note: a}`, map[string]string{
 		"spec.region": `spec: {region: b}`,
 		"spec.disk":   `spec: {disk: {size: 2}}`,
@@ -139,8 +152,10 @@ var immutableCases = []struct {
 
 const vaultDefinition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: vaults.example.org},
   spec: {group: example.org, scope: Namespaced, names: {kind: Vault, plural: vaults}, versions: [{name: v1, served: true, storage: true,
-    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, x-kubernetes-validations: [{rule: self.zone == oldSelf.zone}], properties: {
-      region: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]}, late: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]},
+    schema: {openAPIV3Schema: {type: object,
+      properties: {spec: {type: object, x-kubernetes-validations: [{rule: self.zone == oldSelf.zone}], properties: {
+      region: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]},
+        late: {type: string, x-kubernetes-validations: [{rule: self == oldSelf}]},
       disk: {type: object, properties: {size: {type: integer}}, x-kubernetes-validations: [{rule: oldSelf==self}]},
       zone: {type: string}, note: {type: string}}}}}}}]}}`
 
@@ -167,7 +182,8 @@ func TestEachImmutableFieldIsProvedOnTheServer(t *testing.T) {
 
 		for field, change := range c.changes {
 			patch := got(yaml.YAMLToJSON([]byte(change)))(t)
-			_, err := got(s.Resource(o))(t).Patch(t.Context(), c.name, types.MergePatchType, patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+			_, err := got(s.Resource(o))(t).Patch(t.Context(), c.name, types.MergePatchType,
+				patch, metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
 
 			next := slices.Clone(manifests)
 			next[i] = string(got(jsonpatch.MergePatch(got(o.MarshalJSON())(t), patch))(t))
@@ -195,7 +211,8 @@ func TestEachImmutableFieldIsProvedOnTheServer(t *testing.T) {
 
 func TestABoundClaimMayGrowIfItsClassAllows(t *testing.T) {
 	eachHelm(t, func(_ *testing.T, s *space, helm string) {
-		class := "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NAMESPACE}, provisioner: example.com/none, allowVolumeExpansion: %t}"
+		class := `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: NAMESPACE},
+			provisioner: example.com/none, allowVolumeExpansion: %t}`
 		sized := func(size string) string {
 			return s.chart(strings.NewReplacer("storageClassName: a", "storageClassName: NAMESPACE", "1Gi", size).Replace(claim))
 		}

@@ -52,9 +52,11 @@ func (f scriptedFlux) deliver(name, manifest string) {
 	target := "Kustomization/" + name
 	revision := fmt.Sprintf("'main@sha1:%.20x'", sha256.Sum256([]byte(manifest)))
 
-	f.home.apply("flux", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: "+name+"}, spec: {interval: 1h, url: 'https://example.com/a'}}")
-	f.home.setStatus("GitRepository/"+name, fmt.Sprintf("conditions: [%s], artifact: {revision: %s, digest: 'sha256:0', path: a, url: a, lastUpdateTime: %q}",
-		readyCondition("True", "Succeeded", ""), revision, time.Now().UTC().Format(time.RFC3339)))
+	f.home.apply("flux", "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: "+name+
+		"}, spec: {interval: 1h, url: 'https://example.com/a'}}")
+	f.home.setStatus("GitRepository/"+name,
+		fmt.Sprintf("conditions: [%s], artifact: {revision: %s, digest: 'sha256:0', path: a, url: a, lastUpdateTime: %q}",
+			readyCondition("True", "Succeeded", ""), revision, time.Now().UTC().Format(time.RFC3339)))
 
 	f.home.apply("flux", kustomizationFor(name, f.to.ns))
 	f.home.patch("flux", target, "metadata: {finalizers: [finalizers.fluxcd.io]}")

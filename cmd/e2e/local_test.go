@@ -19,8 +19,12 @@ func TestManifestsKustomizationsAndCharts(t *testing.T) {
 		values := writeTemp(t, "values.yaml", "\ufeffgreeting: must-not-print-values\r\n")
 		s.installShop(helm, "-f", base, "-f", values)
 		rendered := s.do(helm, "template", "shop", shopChart, "-f", base, "-f", values)
-		dir := writeTree(t, map[string]string{"deep/er/all.yml": rendered, "kustomization.yaml": "resources: [deep/er/all.yml]", "README.md": "a: [", ".git/x.yaml": "a: ["})
-		sources := [][]string{{"-f", dir}, {"-f", "-"}, {"-k", dir}, {"--chart", shopChart, "--release", "shop", "--values", base, "--values", values}}
+		dir := writeTree(t, map[string]string{
+			"deep/er/all.yml": rendered, "kustomization.yaml": "resources: [deep/er/all.yml]", "README.md": "a: [", ".git/x.yaml": "a: [",
+		})
+		sources := [][]string{
+			{"-f", dir}, {"-f", "-"}, {"-k", dir}, {"--chart", shopChart, "--release", "shop", "--values", base, "--values", values},
+		}
 		check := func(want ...string) {
 			for _, source := range sources {
 				c := s.command(append([]string{"-n", s.ns}, source...)...)
@@ -58,7 +62,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	crlf := func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") }
 	saved := map[string]func(string) string{
 		"CRLF": crlf, "a byte-order mark": func(s string) string { return "\ufeff" + s }, "UTF-16 BE": utf16(unicode.BigEndian),
-		"PowerShell": func(s string) string { return utf16(unicode.LittleEndian)(crlf(s)) }, "blank lines": func(s string) string { return "\n\n" + s + "\n\n" },
+		"PowerShell": func(s string) string {
+			return utf16(unicode.LittleEndian)(crlf(s))
+		}, "blank lines": func(s string) string { return "\n\n" + s + "\n\n" },
 	}
 	dump := readFile(t, fixture("dumps", "shop.json"))
 	var list struct{ Items []json.RawMessage }
@@ -76,10 +82,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"documents": {documents, "# only a comment\n---\n---\n" + manifest + "---\n"},
 	}
 	audit := func(dump, manifest, config string) []string {
-		return briefs(reportOf(t, "-n", "shop", "--from", writeTemp(t, "dump", dump), "-f", writeTemp(t, "m", manifest), "--config", writeTemp(t, "c", config)).Findings)
+		return briefs(reportOf(t, "-n", "shop", "--from", writeTemp(t, "dump", dump), "-f",
+			writeTemp(t, "m", manifest), "--config", writeTemp(t, "c", config)).Findings)
 	}
 	const config = "exemptions:\n  - reason: known\n    type: object-unmanaged\n"
-	want := []string{"field-changed ConfigMap/web data.GREETING", "field-live-only ConfigMap/web data.FEATURE_CHECKOUT", "field-live-only ConfigMap/web data.LOG_LEVEL", "field-live-only ConfigMap/web data.smtp_host"}
+	want := []string{"field-changed ConfigMap/web data.GREETING", "field-live-only ConfigMap/web data.FEATURE_CHECKOUT",
+		"field-live-only ConfigMap/web data.LOG_LEVEL", "field-live-only ConfigMap/web data.smtp_host"}
 	for form, files := range forms {
 		equal(t, form, want, audit(files[0], files[1], config))
 		for how, save := range saved {
@@ -106,28 +114,35 @@ func TestBrokenFilesGiveANameAndALine(t *testing.T) {
 	dump := readFile(t, fixture("dumps", "shop.json"))
 	reportOf(t, "-n", "shop", "--from", writeTemp(t, "cut", dump[:len(dump)/2])).wantRefusal(report.ReasonUnreadable, "cut short")
 	reportOf(t, append(demoArgs(), "--from", writeTemp(t, "failed", ""))...).wantRefusal(report.ReasonUnreadable, "failed is empty")
-	reportOf(t, "--from", writeTemp(t, "d", strings.Replace(dump, `"generation": 1`, `"generation": "must-not-print"`, 1))).wantRefusal(report.ReasonUnreadable, "a time or a type")
+	reportOf(t, "--from", writeTemp(t, "d", strings.Replace(dump, `"generation": 1`, `"generation": "must-not-print"`, 1))).
+		wantRefusal(report.ReasonUnreadable, "a time or a type")
 	offline := []string{"-n", "shop", "--release", "shop", "--from", fixture("dumps", "shop.json")}
 	reportOf(t, append(offline, "-f", writeTemp(t, "empty", "# nothing"))...).wantRefusal(report.ReasonEmptyManifest)
 	invalid := "apiVersion: v1\nkind: Secret\nmetadata: {name: web}\ndata: {password: 5, salt: 'must-not-print!'}"
 	reportOf(t, append(offline, "-f", writeTemp(t, "m", invalid))...).find("field-changed Secret/web data.salt")
 	reportOf(t, append(offline, "-f", "absent.yaml")...).wantRefusal(report.ReasonUnreadable, "absent.yaml: no such file")
-	reportOf(t, append(offline, "-k", writeTree(t, map[string]string{"kustomization.yaml": "resources: must-not-print"}))...).wantRefusal(report.ReasonUnreadable, "does not build")
-	chart := writeTree(t, map[string]string{"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/a.yaml": "\n{{ fail \"must-not-print\" }}"})
+	reportOf(t, append(offline, "-k", writeTree(t, map[string]string{"kustomization.yaml": "resources: must-not-print"}))...).
+		wantRefusal(report.ReasonUnreadable, "does not build")
+	chart := writeTree(t, map[string]string{
+		"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/a.yaml": "\n{{ fail \"must-not-print\" }}",
+	})
 	reportOf(t, append(offline, "--chart", chart)...).wantRefusal(report.ReasonUnreadable, "c/templates/a.yaml, line 2")
-	reportOf(t, append(offline, "--chart", shopChart, "--values", writeTemp(t, "v", "a: 1\nb: must-not-print: x"))...).wantRefusal(report.ReasonUnreadable, "v, line 2")
+	reportOf(t, append(offline, "--chart", shopChart, "--values", writeTemp(t, "v", "a: 1\nb: must-not-print: x"))...).
+		wantRefusal(report.ReasonUnreadable, "v, line 2")
 }
 
 func TestTheFirstNight(t *testing.T) {
 	t.Parallel()
 	baseline := filepath.Join(t.TempDir(), "baseline.json")
-	known := writeTemp(t, "known.yaml", "exemptions: [{reason: rotated on purpose, kind: secret, name: w*, path: data, manager: kubectl-*, required: true}]")
+	known := writeTemp(t, "known.yaml",
+		"exemptions: [{reason: rotated on purpose, kind: secret, name: w*, path: data, manager: kubectl-*, required: true}]")
 	o := reportOf(t, append(demoArgs(), "--config", known, "-o", "json="+baseline)...)
 	equal(t, "exempted", []any{6, "rotated on purpose"}, []any{o.FindingCount, o.find("exempted Secret/web data.password").Reason})
 
 	equal(t, "nothing new", exitMeasured, cli(t, append(demoArgs(), "--config", known, "--baseline", baseline, "--fail-on", "new")...).code)
 	o = reportOf(t, append(demoArgs(), "--baseline", baseline, "--fail-on", "new")...)
-	equal(t, "something new", []any{exitMatched, true, false}, []any{o.code, o.find("field-changed Secret/web data.password").New, o.Findings[0].New})
+	equal(t, "something new", []any{exitMatched, true, false},
+		[]any{o.code, o.find("field-changed Secret/web data.password").New, o.Findings[0].New})
 	contains(t, cli(t, append(demoArgs(), "--fail-on", "new")...).stderr, "needs --baseline")
 
 	starter := writeTemp(t, "starter.yaml", cli(t, "exemptions", baseline).stdout)
@@ -136,6 +151,7 @@ func TestTheFirstNight(t *testing.T) {
 	equal(t, "after they expire", 7, o.FindingCount)
 	o.find("exemption-expired Secret/stripe-hotfix")
 
-	unmatched := writeTemp(t, "c.yaml", "exemptions:\n- {reason: all, kind: '*'}\n- {reason: protected, kind: Certificate, name: wildcard-*, required: true}")
+	unmatched := writeTemp(t, "c.yaml",
+		"exemptions:\n- {reason: all, kind: '*'}\n- {reason: protected, kind: Certificate, name: wildcard-*, required: true}")
 	reportOf(t, append(demoArgs(), "--config", unmatched)...).wantFindings("exemption-unmatched Certificate/wildcard-*")
 }

@@ -41,24 +41,29 @@ func stageMigration(s *space) (stuck []string) {
 	}
 	plain := configMap("labels-only", "data: {a: must-not-print}")
 	move("ConfigMap/labels-only", labelled(plain), plain, fluxName, fluxSpace)
-	move("ConfigMap/no-labels", configMap("no-labels", "data: {a: must-not-print, forgotten: must-not-print}"), configMap("no-labels", "data: {a: must-not-print}"), "data.forgotten")
+	move("ConfigMap/no-labels", configMap("no-labels", "data: {a: must-not-print, forgotten: must-not-print}"),
+		configMap("no-labels", "data: {a: must-not-print}"), "data.forgotten")
 	move("ConfigMap/co-owned", configMap("co-owned", "data: {a: b}"), configMap("co-owned", "data: {a: b}"))
 	s.apply(argo, labelled(configMap("labels-and-no-entry", "")))
 
 	namespace := "apiVersion: v1\nkind: Namespace\nmetadata: {name: moved}\n"
 	move("Namespace/moved", labelled(namespace)+"spec: {}", namespace, fluxName, fluxSpace, "spec")
 	web := deployment("", "")
-	move("Deployment/web", strings.NewReplacer("spec:\n", "spec:\n  strategy: {}\n", "metadata: {labels", "metadata: {creationTimestamp: null, labels").Replace(labelled(web)), web, fluxName, fluxSpace, "spec.strategy")
+	move("Deployment/web", strings.NewReplacer("spec:\n", "spec:\n  strategy: {}\n", "metadata: {labels",
+		"metadata: {creationTimestamp: null, labels").Replace(labelled(web)), web, fluxName, fluxSpace, "spec.strategy")
 	api := func(env string) string {
 		return strings.Replace(deployment("", "env: ["+env+"]"), "name: web", "name: api", 1)
 	}
-	move("Deployment/api", api("{name: A, value: a}, {name: OLD, value: must-not-print}"), api("{name: A, value: a}"), "containers[name=app].env[name=OLD]")
-	move("Widget/w", labelled(widget("{colour: c, backends: [{name: must-not-print}]}")), widget("{colour: c}"), fluxName, fluxSpace, "spec.backends")
+	move("Deployment/api", api("{name: A, value: a}, {name: OLD, value: must-not-print}"),
+		api("{name: A, value: a}"), "containers[name=app].env[name=OLD]")
+	move("Widget/w", labelled(widget("{colour: c, backends: [{name: must-not-print}]}")),
+		widget("{colour: c}"), fluxName, fluxSpace, "spec.backends")
 	source := "origin, annotations: {reflector.v1.k8s.emberstack.com/reflection-allowed: 'true'}"
 	move("Secret/origin", secret(source), "apiVersion: v1\nkind: Secret\nmetadata: {name: "+source+"}", "data.key")
 	move("ConfigMap/protected", labelled(configMap("protected", "")), configMap("protected", ""), fluxName, fluxSpace)
 	role := fmt.Sprintf("apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: %q%%s}\n", oddName)
-	move("ClusterRole/"+oddName, fmt.Sprintf(role, ", "+fluxLabels)+"rules: [{apiGroups: [a], resources: [b], verbs: [get]}]", fmt.Sprintf(role, ""), fluxName, fluxSpace, "rules")
+	move("ClusterRole/"+oddName, fmt.Sprintf(role, ", "+fluxLabels)+"rules: [{apiGroups: [a], resources: [b], verbs: [get]}]",
+		fmt.Sprintf(role, ""), fluxName, fluxSpace, "rules")
 	// Two dead managers do not keep each other alive.
 	both := configMap("two-dead", "data: {a: b, shared: must-not-print}")
 	s.apply("old-tool", both)
@@ -133,13 +138,16 @@ func TestManagersAfterAMigration(t *testing.T) {
 	dump := func() string { return s.dump("-A", "namespaces,configmaps,secrets,deployments,widgets,clusterroles") }
 	before := dump()
 
-	live := s.command(dead...).report(t).wantFindings(stuck...).wantNotes("phantom-path Deployment/web spec.template.metadata.creationTimestamp", "manager-suspected ConfigMap/co-owned")
+	live := s.command(dead...).report(t).wantFindings(stuck...).
+		wantNotes("phantom-path Deployment/web spec.template.metadata.creationTimestamp", "manager-suspected ConfigMap/co-owned")
 	equal(t, "the simple set difference", sortedCopy(stuck), setDifference(t, before, flux, "old-tool"))
-	fromDumps := reportOf(t, append(dead, "--from", s.dump("configmaps,secrets,deployments,widgets"), "--from", s.dump("namespaces,clusterroles,crds"))...)
+	fromDumps := reportOf(t,
+		append(dead, "--from", s.dump("configmaps,secrets,deployments,widgets"), "--from", s.dump("namespaces,clusterroles,crds"))...)
 	equal(t, "findings from dumps", live.Findings, fromDumps.Findings)
 	row := live.Managers[slices.IndexFunc(live.Managers, func(m report.ManagerSummary) bool { return m.Name == flux })]
 	equal(t, "the three counts", []int{12, 11, 9}, []int{row.Objects, row.SoleOwnerObjects, row.SoleOwnerBeyondTracking})
-	if c := live.Coverage; c.Kinds < 40 || c.Objects < c.ObjectsWithManagedFields || c.ObjectsWithManagedFields < 100 || row.LastWrite.IsZero() {
+	if c := live.Coverage; c.Kinds < 40 || c.Objects < c.ObjectsWithManagedFields ||
+		c.ObjectsWithManagedFields < 100 || row.LastWrite.IsZero() {
 		t.Errorf("the controls are off: %+v %+v", c, row)
 	}
 	s.command(append(dead, "-n", "shop")...).report(t).wantFindings(slices.DeleteFunc(slices.Clone(stuck), func(f string) bool {
@@ -157,7 +165,8 @@ func TestManagersAfterAMigration(t *testing.T) {
 	text := readFile(t, script)
 	prelude, _, _ := strings.Cut(text, "\n\n# ClusterRole")
 	checkNoLeak(t, text)
-	contains(t, text, `#patch_object 'shop Widget/w' 'Widget.v1.example.com' 'shop' 'w'`, `#strip_entry 'shop Widget/w'`, "no removal is offered")
+	contains(t, text, `#patch_object 'shop Widget/w' 'Widget.v1.example.com' 'shop' 'w'`,
+		`#strip_entry 'shop Widget/w'`, "no removal is offered")
 	if strings.Contains(text, "/data/key") || strings.Contains(text, "co-owned") {
 		t.Errorf("the plan touches a replication source's data or a co-owned entry:\n%s", text)
 	}
@@ -185,13 +194,15 @@ func TestManagersAfterAMigration(t *testing.T) {
 	}
 	equal(t, "values", contents(t, before), contents(t, dump()))
 	equal(t, "files that a name made", 1, len(got(os.ReadDir(dir))(t)))
-	after := s.command(dead...).report(t).wantFindings("dead-manager-field ConfigMap/no-labels data.forgotten", "dead-manager-field ConfigMap/two-dead data.shared",
+	after := s.command(dead...).report(t).wantFindings("dead-manager-field ConfigMap/no-labels data.forgotten",
+		"dead-manager-field ConfigMap/two-dead data.shared",
 		"dead-manager-field Deployment/api containers[name=app].env[name=OLD]", "dead-manager-field Secret/origin data.key",
 		"dead-manager-field Widget/w spec.backends", "dead-manager-field ClusterRole/"+oddName+" rules")
 	var left []string
 	for _, f := range slices.Concat(after.Findings, after.Notes) {
 		if why, ok := map[report.Type]string{report.DeadManagerField: "decide", report.Exempted: "exempt"}[f.Type]; ok {
-			left = append(left, strings.ReplaceAll(why+"  "+strings.TrimSpace(f.Object.Namespace+" "+f.Object.Kind)+"/"+f.Object.Name+" "+f.Path, "\n", `\n`))
+			left = append(left,
+				strings.ReplaceAll(why+"  "+strings.TrimSpace(f.Object.Namespace+" "+f.Object.Kind)+"/"+f.Object.Name+" "+f.Path, "\n", `\n`))
 		}
 	}
 	_, predicted, _ := strings.Cut(text, "Predicted residue")
@@ -209,7 +220,8 @@ func TestManagersAfterAMigration(t *testing.T) {
 	}
 	sh("", writeTemp(t, "decided.sh", decided), "--apply")
 	s.patch("someone", "ConfigMap/protected", "metadata: {labels: null}")
-	s.command(dead...).report(t).wantFindings("dead-manager-field Secret/origin data.key", "dead-manager-field ClusterRole/"+oddName+" rules", "exemption-unmatched */protected")
+	s.command(dead...).report(t).wantFindings("dead-manager-field Secret/origin data.key",
+		"dead-manager-field ClusterRole/"+oddName+" rules", "exemption-unmatched */protected")
 }
 
 func TestManagersWorksOutWhoIsDead(t *testing.T) {
@@ -227,7 +239,8 @@ func TestManagersWorksOutWhoIsDead(t *testing.T) {
 	s.deploy("helm3", configMap("living-release", "data: {a: b}"))
 	s.do("helm3", "install", "gone", s.chart(configMap("no-record", "data: {a: must-not-print}")))
 	s.delete("Secret/sh.helm.release.v1.gone.v1")
-	s.do("kubectl", "apply", "-f", writeTemp(t, "a.yaml", yamlList(deployment("", "env: [{name: DROPPED, value: must-not-print}]"), configMap("only-kubectl", "data: {a: b}"))))
+	s.do("kubectl", "apply", "-f", writeTemp(t, "a.yaml",
+		yamlList(deployment("", "env: [{name: DROPPED, value: must-not-print}]"), configMap("only-kubectl", "data: {a: b}"))))
 	s.apply(argo, deployment("", ""))
 	s.create("x", configMap("untracked", "data: {a: b, old: must-not-print}"))
 	s.patch("x", "ConfigMap/untracked", "[{op: replace, path: /metadata/managedFields, value: [{}]}]")
@@ -239,9 +252,12 @@ func TestManagersWorksOutWhoIsDead(t *testing.T) {
 	s.do("kubectl", "apply", "-f", writeTemp(t, "b.yaml", configMap("hotfixed", "data: {a: b, fix: must-not-print}")))
 
 	certain := []string{
-		"dead-manager-field ConfigMap/no-record data.a", `dead-manager-field ConfigMap/no-record metadata.annotations["meta.helm.sh/release-name"]`,
-		`dead-manager-field ConfigMap/no-record metadata.annotations["meta.helm.sh/release-namespace"]`, `dead-manager-field ConfigMap/no-record metadata.labels["app.kubernetes.io/managed-by"]`,
-		"dead-manager-field Deployment/web containers[name=app].env[name=DROPPED]", `dead-manager-field Deployment/web metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]`,
+		"dead-manager-field ConfigMap/no-record data.a",
+		`dead-manager-field ConfigMap/no-record metadata.annotations["meta.helm.sh/release-name"]`,
+		`dead-manager-field ConfigMap/no-record metadata.annotations["meta.helm.sh/release-namespace"]`,
+		`dead-manager-field ConfigMap/no-record metadata.labels["app.kubernetes.io/managed-by"]`,
+		"dead-manager-field Deployment/web containers[name=app].env[name=DROPPED]",
+		`dead-manager-field Deployment/web metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]`,
 		"dead-manager-field ConfigMap/untracked data.old", "dead-manager-field ConfigMap/taken-over data.old",
 	}
 	script := filepath.Join(t.TempDir(), "plan.sh")
@@ -250,7 +266,8 @@ func TestManagersWorksOutWhoIsDead(t *testing.T) {
 		"helm": "dead: Helm has no record of the release", "before-first-apply": "dead: the server's placeholder for an unknown author",
 		"kubectl-client-side-apply": "dead: client-side apply, since replaced by an applier",
 		argo:                        "suspected: its API is not served, but it may run in another cluster",
-		flux:                        "dead: its API is not served, and another deployer has taken over; its API is not served, but it may run in another cluster",
+		flux: "dead: its API is not served, and another deployer has taken over; " +
+			"its API is not served, but it may run in another cluster",
 	}, evidence(o))
 	o.find("manager-suspected ConfigMap/maybe-remote")
 	contains(t, readFile(t, script), `waits   shop ConfigMap/no-record metadata.annotations["meta.helm.sh/release-name"]`)
@@ -260,8 +277,10 @@ func TestManagersWorksOutWhoIsDead(t *testing.T) {
 	s.create("flux", strings.Replace(deployment("", ""), "name: web", "name: kustomize-controller", 1))
 	s.kustomization("apps", "", readyStatus("shop_maybe-remote__ConfigMap"))
 	s.apply(flux, configMap("left, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: shop}", ""))
-	o = s.command("managers").report(t).wantFindings(append(certain, "dead-manager-field ConfigMap/left "+fluxName, "dead-manager-field ConfigMap/left "+fluxSpace)...)
-	equal(t, "evidence", "dead: no inventory lists the object, and another deployer has taken over; the object has left its inventory", evidence(o)[flux])
+	o = s.command("managers").report(t).
+		wantFindings(append(certain, "dead-manager-field ConfigMap/left "+fluxName, "dead-manager-field ConfigMap/left "+fluxSpace)...)
+	equal(t, "evidence",
+		"dead: no inventory lists the object, and another deployer has taken over; the object has left its inventory", evidence(o)[flux])
 }
 
 func TestManagersRefusals(t *testing.T) {

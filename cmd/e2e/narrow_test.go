@@ -110,7 +110,8 @@ func TestOwners(t *testing.T) {
 		`driftaudit_findings{owner="growth",severity="medium",target="helm/team-web/search",type="field-changed"} 1`)
 
 	for _, args := range [][]string{estateArgs("-l", "team", "-o", "json"), estateArgs("--owner-label", "owner", "-o", "json")} {
-		equal(t, "an owner that nobody asked for, or Helm as one", false, regexp.MustCompile(`growth|"owner"`).MatchString(cli(t, args...).stdout))
+		equal(t, "an owner that nobody asked for, or Helm as one", false,
+			regexp.MustCompile(`growth|"owner"`).MatchString(cli(t, args...).stdout))
 	}
 
 	config := writeTemp(t, "config.yaml", "exemptions: [{reason: r, owner: '*'}, {reason: r, target: cluster/*}]")

@@ -61,7 +61,8 @@ func TestNightlyAudits(t *testing.T) {
 	night := func(args ...string) *outcome {
 		hours += 24
 
-		line := []string{"-A", "--kinds", "standard", "--kubeconfig", p.Kubeconfig, "--record", "--record-namespace", records.ns, "--notify-url-file", urlFile}
+		line := []string{"-A", "--kinds", "standard", "--kubeconfig", p.Kubeconfig, "--record",
+			"--record-namespace", records.ns, "--notify-url-file", urlFile}
 
 		return call{args: append(line, args...), later: time.Duration(hours) * time.Hour}.run(t)
 	}

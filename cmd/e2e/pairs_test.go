@@ -25,7 +25,8 @@ var pairObjects = []string{
 	upgradeObjects["Service/web"], upgradeObjects["Role/r"], upgradeObjects["Widget/w"], readers, claim,
 	`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {serviceName: db, replicas: 0, selector: {matchLabels: {app: db}},
 	  template: {metadata: {labels: {app: db}}, spec: {containers: [{name: app, image: i, env: [{name: A, value: must-not-print}]}]}}}}`,
-	"{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {backoffLimit: 1, template: {spec: {restartPolicy: OnFailure, containers: [{name: app, image: i}]}}}}",
+	`{apiVersion: batch/v1, kind: Job, metadata: {name: once}, spec: {backoffLimit: 1,
+		template: {spec: {restartPolicy: OnFailure, containers: [{name: app, image: i}]}}}}`,
 }
 
 // pair is one random change to a chart, and random hand edits to its release.
@@ -59,7 +60,8 @@ func (p *pair) varied(o *testcluster.Object) *testcluster.Object {
 		changed.SetName(o.GetName())
 		changed.SetNamespace("default")
 
-		_, err := got(p.Resource(changed))(p.t).Create(p.t.Context(), changed, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: validation})
+		_, err := got(p.Resource(changed))(p.t).Create(p.t.Context(), changed,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: validation})
 		if changed.SetNamespace(p.ns); err == nil {
 			return changed
 		}
@@ -261,7 +263,8 @@ func (p *pair) hold(helm string, args []string) []report.Finding {
 	}
 
 	equal(p.t, "it fails", err != nil, len(o.objectsWith(report.UpgradeFails)) > 0)
-	equal(p.t, "it deletes", sortedCopy(slices.DeleteFunc(existed, func(name string) bool { return p.state(name) != nil })), o.objectsWith(report.UpgradeDeletes))
+	equal(p.t, "it deletes", sortedCopy(slices.DeleteFunc(existed, func(name string) bool { return p.state(name) != nil })),
+		o.objectsWith(report.UpgradeDeletes))
 	equal(p.t, "it loses edits to", sortedCopy(lost), o.objectsWith(report.UpgradeReverts))
 
 	if p.t.Failed() {
@@ -269,7 +272,8 @@ func (p *pair) hold(helm string, args []string) []report.Finding {
 
 		for _, next := range p.after {
 			if i := slices.IndexFunc(p.before, func(o *testcluster.Object) bool { return nameOf(o) == nameOf(next) }); i >= 0 {
-				changes = append(changes, nameOf(next)+cmp.Diff(places("", p.before[i].Object, map[string]any{}), places("", next.Object, map[string]any{})))
+				changes = append(changes,
+					nameOf(next)+cmp.Diff(places("", p.before[i].Object, map[string]any{}), places("", next.Object, map[string]any{})))
 			}
 		}
 

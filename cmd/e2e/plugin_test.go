@@ -24,7 +24,8 @@ func TestPlugins(t *testing.T) {
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, clientcmd.WriteToFile(*config, kubeconfig))
 
-	plugin := writeTree(t, map[string]string{"plugin.yaml": readFile(t, filepath.Join(testcluster.Root(), "deploy", "helm-plugin", "plugin.yaml"))})
+	plugin := writeTree(t,
+		map[string]string{"plugin.yaml": readFile(t, filepath.Join(testcluster.Root(), "deploy", "helm-plugin", "plugin.yaml"))})
 	for _, name := range []string{"driftaudit", "kubectl-driftaudit"} {
 		must(t, os.Symlink(got(binary())(t), filepath.Join(plugin, name)))
 	}
@@ -40,7 +41,8 @@ func TestPlugins(t *testing.T) {
 		}
 		o := run("driftaudit", "-n", s.ns, contextFlag, "test", "--release", "shop")
 		equal(t, tool+": "+o.stderr, []string{"1"}, hostingValues(o.stdout, "audit_findings"))
-		equal(t, tool+" in the wrong context", []string{"forbidden"}, hostingValues(run("driftaudit", "-n", s.ns, "--release", "shop").stdout, "audit_refused"))
+		equal(t, tool+" in the wrong context", []string{"forbidden"},
+			hostingValues(run("driftaudit", "-n", s.ns, "--release", "shop").stdout, "audit_refused"))
 		if o := run("driftaudit", "-n", s.ns, contextFlag, "test", "--fail-on", "any"); o.code == 0 {
 			t.Errorf("%s hides that --fail-on matched", tool)
 		}

@@ -58,14 +58,16 @@ const (
 func TestPreviewOfADriftingRelease(t *testing.T) {
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		version := func(image, env string, more ...string) string {
-			return s.chart(yamlList(append(more, withReplicas("0", strings.Replace(deployment("", "env: [{name: A, value: a}"+env+"]"), "web:1", image, 1)))...))
+			return s.chart(yamlList(append(more,
+				withReplicas("0", strings.Replace(deployment("", "env: [{name: A, value: a}"+env+"]"), "web:1", image, 1)))...))
 		}
 
 		kept := configMap("kept, annotations: {helm.sh/resource-policy: keep}", "")
 		s.do(helm, "install", "shop", version("web:1", "", settings, secret("s"), kept))
 		s.do("kubectl", "set", "env", "deployment/web", "B=must-not-print", "C=must-not-print")
 
-		bump := s.preview("shop", version("web:2", ", {name: C, value: must-not-print}", settings, secret("s"), kept), "--fail-on", "medium", "--wait")
+		bump := s.preview("shop", version("web:2", ", {name: C, value: must-not-print}", settings, secret("s"), kept),
+			"--fail-on", "medium", "--wait")
 		bump.wantFindings().wantNotes("edit-survives "+env+"[name=B]", "edit-declared "+env+"[name=C]",
 			"upgrade-changes Deployment/web", "upgrade-restarts Deployment/web", limitNote)
 		contains(t, bump.stdout+bump.stderr, "changes 2 fields", "--wait has no bearing")
@@ -76,7 +78,9 @@ func TestPreviewOfADriftingRelease(t *testing.T) {
 		contains(t, comment, "The upgrade should succeed. It deletes 2 objects and wipes out 1 hand edit.")
 
 		o := s.upgradeAfter(helm, "shop", version("web:2", ""))
-		equal(t, "findings", []string{"upgrade-deletes ConfigMap/c", "upgrade-deletes Secret/s high", "upgrade-reverts " + env + "[name=A] reverted"}, outlines(o.Findings))
+		equal(t, "findings", []string{
+			"upgrade-deletes ConfigMap/c", "upgrade-deletes Secret/s high", "upgrade-reverts " + env + "[name=A] reverted",
+		}, outlines(o.Findings))
 		equal(t, "the ConfigMap's severity", report.Low, o.find("upgrade-deletes ConfigMap/c").Severity)
 		o.find("kept ConfigMap/kept")
 	})
@@ -112,17 +116,23 @@ func TestWhatMakesAnUpgradeFail(t *testing.T) {
 		"forcing on the client":      {flags: []string{"--force-conflicts", "--server-side=false"}, want: [2]string{"-", "Release/shop"}},
 		"an object that is there":    {next: withSecret, then: stray, want: [2]string{"Secret/s", "Secret/s"}},
 		"unless it is taken over":    {next: withSecret, then: stray, flags: []string{"--take-ownership"}},
-		"a kind that is not served":  {next: "{apiVersion: example.org/v1, kind: Gone, metadata: {name: g}}", want: [2]string{"Gone/g apiVersion", "Gone/g apiVersion"}},
-		"a version that is not":      {next: "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: p}}", want: [2]string{"PodDisruptionBudget/p apiVersion", "PodDisruptionBudget/p apiVersion"}},
-		"a number for text":          {next: configMap("c", "data: {a: 1}"), want: [2]string{"ConfigMap/c data", "ConfigMap/c data"}},
-		"a misspelt field":           {next: configMap("c", "date: {a: b}"), want: [2]string{"", "ConfigMap/c date"}},
-		"a frozen ConfigMap":         {next: changed, then: editing("immutable: true"), want: [2]string{"ConfigMap/c data.a", "ConfigMap/c data.a"}},
+		"a kind that is not served": {
+			next: "{apiVersion: example.org/v1, kind: Gone, metadata: {name: g}}", want: [2]string{"Gone/g apiVersion", "Gone/g apiVersion"},
+		},
+		"a version that is not": {next: "{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: p}}",
+			want: [2]string{"PodDisruptionBudget/p apiVersion", "PodDisruptionBudget/p apiVersion"}},
+		"a number for text": {next: configMap("c", "data: {a: 1}"), want: [2]string{"ConfigMap/c data", "ConfigMap/c data"}},
+		"a misspelt field":  {next: configMap("c", "date: {a: b}"), want: [2]string{"", "ConfigMap/c date"}},
+		"a frozen ConfigMap": {
+			next: changed, then: editing("immutable: true"), want: [2]string{"ConfigMap/c data.a", "ConfigMap/c data.a"},
+		},
 		"a hook that is still there": {first: yamlList(settings, hook), want: [2]string{"ConfigMap/hook", ""}},
 		"unless no hooks run":        {first: yamlList(settings, hook), flags: []string{"--no-hooks"}},
 		"a mount that loses a volume": {
 			first: withReplicas("0", deployment("volumes: [{name: v, emptyDir: {}}]", "")), next: withReplicas("0", deployment("", "")),
 			then: func(s *space) { s.patch("k9s", "Deployment/web", inApp("volumeMounts: [{name: v, mountPath: /v}]")) },
-			want: [2]string{"Deployment/web containers[name=app].volumeMounts[mountPath=/v]", "Deployment/web containers[name=app].volumeMounts[mountPath=/v]"},
+			want: [2]string{"Deployment/web containers[name=app].volumeMounts[mountPath=/v]",
+				"Deployment/web containers[name=app].volumeMounts[mountPath=/v]"},
 		},
 		"a pending release": {then: leavePending, want: [2]string{"Release/shop", "Release/shop"}},
 	} {
@@ -149,7 +159,8 @@ func TestWhatMakesAnUpgradeFail(t *testing.T) {
 
 // leavePending kills an upgrade while it waits.
 func leavePending(s *space) {
-	upgrade := got(s.Spawn(s.Command(testcluster.Tool("helm3"), "upgrade", "shop", s.chart(yamlList(settings, stuckPod)), "-n", s.ns, "--wait")))(s.t)
+	upgrade := got(s.Spawn(s.Command(testcluster.Tool("helm3"), "upgrade", "shop",
+		s.chart(yamlList(settings, stuckPod)), "-n", s.ns, "--wait")))(s.t)
 	s.await("Pod/stuck")
 	upgrade.Stop()
 }
@@ -164,20 +175,23 @@ func TestPreviewOfAnInstallAndOfAMoveToServerSide(t *testing.T) {
 
 	// Helm's own fields are no conflict, and those of others are.
 	s.patch("k9s", "ConfigMap/c", "data: {b: other}")
-	s.upgradeAfter("helm4", "shop", s.chart(configMap("c", "data: {a: new, b: new}")), "--server-side=true").wantFindings(fails + "ConfigMap/c data.b")
+	s.upgradeAfter("helm4", "shop", s.chart(configMap("c", "data: {a: new, b: new}")), "--server-side=true").
+		wantFindings(fails + "ConfigMap/c data.b")
 }
 
 // umbrella is a chart with conditions, aliases and global values, in one version.
 func umbrella(t *testing.T, version, colour string) string {
 	return writeTree(t, map[string]string{
 		"Chart.yaml": `{apiVersion: v2, name: umbrella, version: ` + version + `, dependencies: [{name: part, version: 1.0.0, alias: first},
-			{name: part, version: 1.0.0, alias: second, condition: second.enabled}, {name: part, version: 1.0.0, alias: third, condition: third.enabled}]}`,
-		"values.yaml":                  "{global: {colour: " + colour + "}, second: {enabled: false, size: 2}, third: {enabled: false}}",
-		"values.schema.json":           `{"properties": {"count": {"type": "integer"}}}`,
-		"templates/all.yaml":           configMap("all", `data: {values: {{ toJson .Values | quote }}}`),
-		"charts/part/Chart.yaml":       "{apiVersion: v2, name: part, version: 1.0.0}",
-		"charts/part/values.yaml":      "{size: 1, own: must-not-print}",
-		"charts/part/templates/a.yaml": configMap(`"{{ .Chart.Name }}"`, `data: {says: "{{ .Values.global.colour }} {{ .Values.size }} {{ .Values.own }}"}`),
+			{name: part, version: 1.0.0, alias: second, condition: second.enabled},
+				{name: part, version: 1.0.0, alias: third, condition: third.enabled}]}`,
+		"values.yaml":             "{global: {colour: " + colour + "}, second: {enabled: false, size: 2}, third: {enabled: false}}",
+		"values.schema.json":      `{"properties": {"count": {"type": "integer"}}}`,
+		"templates/all.yaml":      configMap("all", `data: {values: {{ toJson .Values | quote }}}`),
+		"charts/part/Chart.yaml":  "{apiVersion: v2, name: part, version: 1.0.0}",
+		"charts/part/values.yaml": "{size: 1, own: must-not-print}",
+		"charts/part/templates/a.yaml": configMap(`"{{ .Chart.Name }}"`,
+			`data: {says: "{{ .Values.global.colour }} {{ .Values.size }} {{ .Values.own }}"}`),
 	})
 }
 
@@ -202,7 +216,9 @@ func TestPreviewRendersAsHelmDoes(t *testing.T) {
 		equal(t, "as helm template", s.parse(s.do(helm, append([]string{"template", "shop", next}, flags...)...)),
 			s.rendered(append([]string{"shop", next, "--install"}, flags...)...))
 
-		for _, flags := range [][]string{nil, {"--set", "a=b"}, {"--reuse-values", "--set", "a=b"}, {"--reset-then-reuse-values", "--set", "a=b"}, {"--reset-values"}} {
+		for _, flags := range [][]string{
+			nil, {"--set", "a=b"}, {"--reuse-values", "--set", "a=b"}, {"--reset-then-reuse-values", "--set", "a=b"}, {"--reset-values"},
+		} {
 			s.do(helm, "upgrade", "--install", "shop", old, "--reset-values", "--set", "second.enabled=true,mine=must-not-print")
 			ours := s.rendered(append([]string{"shop", next}, flags...)...)
 
@@ -220,7 +236,8 @@ func clusterChart(t *testing.T) string {
 		"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}",
 		"templates/a.yaml": configMap("c", `data:
   version: "{{ .Capabilities.KubeVersion.Version }} {{ .Capabilities.KubeVersion.Minor }}"
-  apis: "{{ range list "autoscaling/v2" "authorization.k8s.io/v1/SubjectAccessReview" "apps/v1/Scale" "apps/v1beta1" }}{{ $.Capabilities.APIVersions.Has . }} {{ end }}"
+  apis: "{{ range list "autoscaling/v2" "authorization.k8s.io/v1/SubjectAccessReview" "apps/v1/Scale" "apps/v1beta1" -}}
+    {{ $.Capabilities.APIVersions.Has . }} {{ end }}"
   release: "{{ .Release.Revision }} {{ .Release.IsUpgrade }}"
   found: {{ (lookup "v1" "Secret" .Release.Namespace "s").data.key | quote }}
   absent: "{{ lookup "v1" "Secret" .Release.Namespace "absent" | len }}"
@@ -328,13 +345,15 @@ func TestPreviewFetchesFromARepositoryAndARegistry(t *testing.T) {
 		[]byte("{name: paint, type: postrenderer/v1, runtimeConfig: {platformCommand: [{command: sed, args: [s/red/green/]}]}}"), 0o600))
 
 	preview := func(args ...string) *outcome {
-		return runProgram(t, atHome(got(binary())(t), append([]string{"preview", "shop", "-n", s.ns, "--kubeconfig", s.listerKubeconfig}, args...)...))
+		return runProgram(t,
+			atHome(got(binary())(t), append([]string{"preview", "shop", "-n", s.ns, "--kubeconfig", s.listerKubeconfig}, args...)...))
 	}
 
 	for _, chart := range [][]string{{"ours/umbrella"}, {"umbrella", "--repo", repository.URL}, {reference + "/umbrella", "--plain-http"}} {
 		contains(t, preview(chart...).stdout, "upgrade-changes", "Verdict: clean")
 
-		if said := preview(append(chart, "--version", "1.x")...).stdout; strings.Contains(said, "upgrade-changes") || !strings.Contains(said, "Verdict: clean") {
+		if said := preview(append(chart, "--version", "1.x")...).stdout; strings.Contains(said, "upgrade-changes") ||
+			!strings.Contains(said, "Verdict: clean") {
 			t.Errorf("%v is not the deployed version:\n%s", chart, said)
 		}
 
@@ -348,8 +367,10 @@ func TestPreviewFetchesFromARepositoryAndARegistry(t *testing.T) {
 func TestPreviewFromADumpInEveryFormat(t *testing.T) {
 	t.Parallel()
 
-	args := []string{"preview", "shop", shopChart, "-n", "shop", "--from", fixture("dumps", "shop.json"), "--from", fixture("dumps", "shop-cluster.json"), "--set", "replicas=5"}
-	reportOf(t, args...).wantFindings(fails+"Deployment/web containers[name=app].env[name=REGION].value", "upgrade-reverts Secret/web data.password")
+	args := []string{"preview", "shop", shopChart, "-n", "shop", "--from", fixture("dumps", "shop.json"),
+		"--from", fixture("dumps", "shop-cluster.json"), "--set", "replicas=5"}
+	reportOf(t, args...).wantFindings(fails+"Deployment/web containers[name=app].env[name=REGION].value",
+		"upgrade-reverts Secret/web data.password")
 
 	for _, name := range format.Names() {
 		if o := cli(t, append(args, "-o", name)...); o.code != exitMeasured || !strings.Contains(o.stdout, "upgrade-fails") {

@@ -73,7 +73,8 @@ spec:
 
 var otherEnums = map[string]string{
 	"IfNotPresent": "Always", "ClusterFirst": "Default", "File": "FallbackToLogsOnError", "TCP": "UDP", "HTTP": "HTTPS", "Allow": "Forbid",
-	"OnFailure": "Never", "Retain": "Delete", "Cluster": "Local", "SingleStack": "PreferDualStack", "25%": "50%", "1": "2", "100m": "200m", "3Gi": "2Gi",
+	"OnFailure": "Never", "Retain": "Delete", "Cluster": "Local", "SingleStack": "PreferDualStack",
+	"25%": "50%", "1": "2", "100m": "200m", "3Gi": "2Gi",
 }
 
 // spot is a place in an object at which an edit can be made.
@@ -198,8 +199,10 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 	p := mainPlane(t)
 	var extra map[string]map[string]any
 	must(t, yaml.Unmarshal([]byte(additions), &extra))
-	managers := []string{"helm", "kubectl-edit", "node-fetch", "manager", "Go-http-client", "argocd-server", "some script", "OpenAPI-Generator", "python-requests"}
-	objects := []string{"Deployment/web", "StatefulSet/db", "CronJob/report", "Service/web", "ConfigMap/web", "Secret/web", "ServiceAccount/web", "Role/web", "RoleBinding/web", "Widget/storefront", "ConfigMap/on-install"}
+	managers := []string{"helm", "kubectl-edit", "node-fetch", "manager", "Go-http-client",
+		"argocd-server", "some script", "OpenAPI-Generator", "python-requests"}
+	objects := []string{"Deployment/web", "StatefulSet/db", "CronJob/report", "Service/web", "ConfigMap/web", "Secret/web",
+		"ServiceAccount/web", "Role/web", "RoleBinding/web", "Widget/storefront", "ConfigMap/on-install"}
 	const rounds = 16
 	for seed, helm := range helms {
 		s := p.freshSpace(t)
@@ -232,7 +235,10 @@ func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
 					continue // What follows from an edit, and is about another object or another matter.
 				}
 				found[name] = true
-				if !slices.ContainsFunc(changed[name], func(c []string) bool { n := min(len(c), len(fields)); return n > 0 && slices.Equal(c[:n], fields[:n]) }) {
+				if !slices.ContainsFunc(changed[name], func(c []string) bool {
+					n := min(len(c), len(fields))
+					return n > 0 && slices.Equal(c[:n], fields[:n])
+				}) {
 					t.Errorf("%s, round %d: %s lies outside %v", helm, round, brief(f), changed[name])
 				}
 			}
@@ -259,12 +265,16 @@ func (s *space) reconcileWidget(round int) {
 	const operator = "widget-operator"
 
 	s.patch(operator, "Widget/storefront", fmt.Sprintf("status: {round: %d}", round), "status")
-	s.patch(operator, "Widget/storefront", fmt.Sprintf("{metadata: {finalizers: [operator.example.net/cleanup], annotations: {operator.example.net/hash: '%d'}}, spec: {lifetime: %[1]dh}}", round))
+	s.patch(operator, "Widget/storefront",
+		fmt.Sprintf(`{metadata: {finalizers: [operator.example.net/cleanup], annotations: {operator.example.net/hash: '%d'}},
+			spec: {lifetime: %[1]dh}}`, round))
 }
 
 // rewrite replaces the editable part of an object and, if any are given, its managedFields.
 // It starts again when a controller writes in between, so the seed alone decides the edits.
-func (s *space) rewrite(manager, name string, content map[string]any, entries []metav1.ManagedFieldsEntry) (stored *testcluster.Object, err error) {
+func (s *space) rewrite(
+	manager, name string, content map[string]any, entries []metav1.ManagedFieldsEntry,
+) (stored *testcluster.Object, err error) {
 	for {
 		live := s.get(name)
 		tree := maps.Clone(content)

@@ -26,15 +26,19 @@ import (
 
 func TestRecords(t *testing.T) {
 	s := newSpace(t)
-	recorder := s.user(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}, {apiGroups: [""], resources: [configmaps], verbs: [create, update, delete]}]`)
+	recorder := s.user(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]},
+		{apiGroups: [""], resources: [configmaps], verbs: [create, update, delete]}]`)
 	at := func(later time.Duration, args ...string) call {
-		return call{later: later, args: append([]string{"-n", s.ns, "--release", "shop", "--kinds", "standard", "--kubeconfig", recorder, "--record", "--record-history", "2"}, args...)}
+		return call{later: later, args: append([]string{
+			"-n", s.ns, "--release", "shop", "--kinds", "standard", "--kubeconfig", recorder, "--record", "--record-history", "2",
+		}, args...)}
 	}
 	show := func(args ...string) *outcome {
 		return s.command(append([]string{"show", "-n", s.ns, "--release", "shop"}, args...)...).report(t)
 	}
 	revisions := func() (list []string) {
-		for _, c := range got(s.Client.CoreV1().ConfigMaps(s.ns).List(t.Context(), metav1.ListOptions{LabelSelector: "driftaudit/record=true"}))(t).Items {
+		for _, c := range got(s.Client.CoreV1().ConfigMaps(s.ns).
+			List(t.Context(), metav1.ListOptions{LabelSelector: "driftaudit/record=true"}))(t).Items {
 			checkNoLeak(t, fmt.Sprint(c.Data, c.Annotations))
 			list = append(list, c.Annotations["driftaudit/revision"])
 		}
@@ -56,7 +60,8 @@ func TestRecords(t *testing.T) {
 	at(time.Hour, "--fail-on", "new", "--expect-revision", "2").report(t).wantFindings(old)
 	s.patch("k9s", "ConfigMap/c", "data: {fresh: must-not-print}")
 	third := at(2*time.Hour).report(t).wantFindings(old, fresh)
-	equal(t, "first seen", []any{first.AuditedAt, false, third.AuditedAt, true}, []any{third.find(old).FirstSeen, third.find(old).New, third.find(fresh).FirstSeen, third.find(fresh).New})
+	equal(t, "first seen", []any{first.AuditedAt, false, third.AuditedAt, true},
+		[]any{third.find(old).FirstSeen, third.find(old).New, third.find(fresh).FirstSeen, third.find(fresh).New})
 	equal(t, "the newest record", third.Report, show().Report)
 	equal(t, "the first revision's record", first.Report, show("--revision", "1").Report)
 
@@ -74,7 +79,8 @@ func TestRecords(t *testing.T) {
 	}
 	runs.Wait()
 	equal(t, "the bounded history", []string{"2", "3"}, revisions())
-	if last := show(); last.AuditedAt.Sub(first.AuditedAt) < 7*time.Hour || last.find(old).FirstSeen != first.AuditedAt || !last.OutOfDateSince.IsZero() {
+	if last := show(); last.AuditedAt.Sub(first.AuditedAt) < 7*time.Hour || last.find(old).FirstSeen != first.AuditedAt ||
+		!last.OutOfDateSince.IsZero() {
 		t.Errorf("the latest run did not win, or lost the first-seen time: %+v", last.Report)
 	}
 
@@ -87,7 +93,8 @@ func TestRecords(t *testing.T) {
 	big := at(10 * time.Hour).report(t)
 	payload := big.payloads()[0]
 	record := show()
-	equal(t, "cut, with whole counts", []any{true, 3002, true, 3002}, []any{payload.Truncated, payload.FindingCount, record.Truncated, record.FindingCount})
+	equal(t, "cut, with whole counts", []any{true, 3002, true, 3002},
+		[]any{payload.Truncated, payload.FindingCount, record.Truncated, record.FindingCount})
 	if n := len("::hosting:: audit=" + hostingValues(big.stdout, "audit")[0]); n > 1<<20 {
 		t.Errorf("the audit line has %d bytes", n)
 	}
@@ -114,7 +121,8 @@ func TestPost(t *testing.T) {
 	}))
 	defer server.Close()
 	post := func(path string) (*outcome, []string) {
-		o := reportOf(t, append(demoArgs(), "--post-url", server.URL+path+"?key="+marker, "--post-token-file", writeTemp(t, "token", "\ufeff"+marker+"\r\n"), "--fail-on", "any")...)
+		o := reportOf(t, append(demoArgs(), "--post-url", server.URL+path+"?key="+marker, "--post-token-file",
+			writeTemp(t, "token", "\ufeff"+marker+"\r\n"), "--fail-on", "any")...)
 		mu.Lock()
 		defer mu.Unlock()
 		requests := seen
@@ -123,7 +131,8 @@ func TestPost(t *testing.T) {
 	}
 	o, requests := post("/flaky")
 	equal(t, "exit code and body", []any{exitMatched, o.Report}, []any{o.code, body})
-	if len(requests) != 3 || len(slices.Compact(requests)) != 1 || !regexp.MustCompile(`^POST /flaky Bearer must-not-print \w{32}$`).MatchString(requests[0]) {
+	if len(requests) != 3 || len(slices.Compact(requests)) != 1 ||
+		!regexp.MustCompile(`^POST /flaky Bearer must-not-print \w{32}$`).MatchString(requests[0]) {
 		t.Errorf("want three attempts with one token and key, got %q", requests)
 	}
 	for path, attempts := range map[string]int{"/down": 4, "/moved": 1} {
@@ -163,7 +172,8 @@ func TestMetrics(t *testing.T) {
 		contains(t, text, "# TYPE "+name+" gauge")
 	}
 
-	gateway := exec.CommandContext(t.Context(), systemProgram(t, "prometheus-pushgateway", "pushgateway"), "--web.listen-address=127.0.0.1:0", "--persistence.file=")
+	gateway := exec.CommandContext(t.Context(), systemProgram(t, "prometheus-pushgateway", "pushgateway"),
+		"--web.listen-address=127.0.0.1:0", "--persistence.file=")
 	logs := bufio.NewScanner(got(gateway.StderrPipe())(t))
 	must(t, gateway.Start())
 	t.Cleanup(func() { _ = gateway.Wait() })
@@ -172,13 +182,15 @@ func TestMetrics(t *testing.T) {
 		address = regexp.MustCompile(`127\.0\.0\.1:[1-9]\d*`).FindString(logs.Text())
 	}
 	scrape := func() string {
-		resp := got(http.DefaultClient.Do(got(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/metrics", nil))(t)))(t) //nolint:bodyclose // It is closed below.
+		request := got(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+"/metrics", nil))(t)
+		resp := got(http.DefaultClient.Do(request))(t) //nolint:bodyclose // It is closed below.
 		defer func() { must(t, resp.Body.Close()) }()
 		return string(got(io.ReadAll(resp.Body))(t))
 	}
 	push := append(demoArgs(), "--pushgateway", "http://"+address, "--label", "cluster=eu")
 	equal(t, "exit code", exitMeasured, cli(t, push...).code)
-	high := `driftaudit_findings{cluster="eu",command="release",instance="",job="driftaudit",scope="shop/shop",severity="high",target="helm/shop/shop",type="field-changed"} 1`
+	high := `driftaudit_findings{cluster="eu",command="release",instance="",job="driftaudit",scope="shop/shop",` +
+		`severity="high",target="helm/shop/shop",type="field-changed"} 1`
 	contains(t, scrape(), high)
 	cli(t, append(push, "--expect-revision", "9")...)
 	contains(t, scrape(), high, `reason="wrong-revision"`, "driftaudit_last_success_timestamp_seconds{")
@@ -202,13 +214,15 @@ func TestSIGTERMEndsTheRunAsARefusal(t *testing.T) {
 		}
 		<-r.Context().Done()
 	})
-	cmd := exec.CommandContext(t.Context(), got(binary())(t), "-n", s.ns, "--release", "shop", "--kubeconfig", kubeconfig, "--termination-log", termination)
+	cmd := exec.CommandContext(t.Context(), got(binary())(t), "-n", s.ns, "--release", "shop",
+		"--kubeconfig", kubeconfig, "--termination-log", termination)
 	var stdout strings.Builder
 	cmd.Stdout = &stdout
 	must(t, cmd.Start())
 	started <- cmd.Process
 	_ = cmd.Wait()
-	equal(t, "exit code and reason", []any{exitFailed, []string{"interrupted"}}, []any{cmd.ProcessState.ExitCode(), hostingValues(stdout.String(), "audit_refused")})
+	equal(t, "exit code and reason", []any{exitFailed, []string{"interrupted"}},
+		[]any{cmd.ProcessState.ExitCode(), hostingValues(stdout.String(), "audit_refused")})
 	contains(t, readFile(t, termination), "refused", "stopped")
 }
 
@@ -219,8 +233,10 @@ func TestTheTerminationMessageFits(t *testing.T) {
 		manifests = append(manifests, fmt.Sprintf("{apiVersion: example.org/v1, kind: Kïnd%d, metadata: {name: a}}", i))
 	}
 	termination := filepath.Join(t.TempDir(), "termination")
-	cli(t, "-n", "shop", "--from", fixture("dumps", "shop.json"), "-f", writeTemp(t, "m.yaml", yamlList(manifests...)), "--termination-log", termination)
-	if message := readFile(t, termination); len(message) > 4096 || !strings.HasPrefix(message, "refused: 100 refusals") || !strings.HasSuffix(message, "…\n") {
+	cli(t, "-n", "shop", "--from", fixture("dumps", "shop.json"), "-f",
+		writeTemp(t, "m.yaml", yamlList(manifests...)), "--termination-log", termination)
+	if message := readFile(t, termination); len(message) > 4096 || !strings.HasPrefix(message, "refused: 100 refusals") ||
+		!strings.HasSuffix(message, "…\n") {
 		t.Errorf("%d bytes:\n%s", len(message), message)
 	}
 }

@@ -29,7 +29,8 @@ func TestFreshInstallIsClean(t *testing.T) {
 		h := o.payloads()[0]
 		image := "registry.example.com/shop:1.4.0"
 		equal(t, "header", []any{s.ns, "shop", "web", "app", 1, 16, "1.4.0", image, image, []string{"scaledobject", "secretproviderclass"}},
-			[]any{h.Namespace, h.Release, h.DeploymentName, h.ContainerName, h.HelmRevision, h.ManagedObjectCount, *h.ChartVersion, *h.RunningImage, *h.ManifestImage, h.SkippedKinds})
+			[]any{h.Namespace, h.Release, h.DeploymentName, h.ContainerName, h.HelmRevision, h.ManagedObjectCount,
+				*h.ChartVersion, *h.RunningImage, *h.ManifestImage, h.SkippedKinds})
 		equal(t, "framing lines", nil, slices.Concat(hostingValues(o.stdout, "audit_target"), hostingValues(o.stdout, "audit_targets")))
 
 		other.patch("k9s", "ConfigMap/elsewhere", "data: {where: must-not-print-moved}")
@@ -44,21 +45,26 @@ func TestFreshInstallIsClean(t *testing.T) {
 
 func TestEveryHostingListIsFilledByAHandEdit(t *testing.T) {
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
-		s.installShop(helm, "--set", "persistence.db.claimName=data-db-0,persistence.db.size=2Gi,persistence.gone.claimName=gone,persistence.gone.size=1Gi,"+
-			"persistence.new.claimName=new,persistence.new.size=1Gi,persistence.off.claimName=off,persistence.off.size=1Gi,persistence.off.enabled=false")
+		s.installShop(helm, "--set",
+			"persistence.db.claimName=data-db-0,persistence.db.size=2Gi,persistence.gone.claimName=gone,persistence.gone.size=1Gi,"+
+				"persistence.new.claimName=new,persistence.new.size=1Gi,"+
+				"persistence.off.claimName=off,persistence.off.size=1Gi,persistence.off.enabled=false")
 		s.await("PersistentVolumeClaim/data-db-0")
 		s.create("provisioner", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: NAMESPACE},
-			spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /tmp}, claimRef: {namespace: NAMESPACE, name: data-db-0}}}`)
+			spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /tmp},
+				claimRef: {namespace: NAMESPACE, name: data-db-0}}}`)
 		must(t, testcluster.Eventually(func() error {
 			// Any change has the controller look at the claim again, sooner than it would.
-			s.patch("kube-controller-manager", "PersistentVolumeClaim/data-db-0", fmt.Sprintf("metadata: {annotations: {nudge: '%d'}}", time.Now().UnixNano()))
+			s.patch("kube-controller-manager", "PersistentVolumeClaim/data-db-0",
+				fmt.Sprintf("metadata: {annotations: {nudge: '%d'}}", time.Now().UnixNano()))
 			if object.Get(s.get("PersistentVolumeClaim/data-db-0").Object, "status", "capacity") == nil {
 				return errors.New("the claim is not bound")
 			}
 			return nil
 		}))
 		s.create("kubectl-create", yamlList(secret("hotfix"), configMap("overrides", "data: {log_level: must-not-print}"),
-			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: new}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}"))
+			`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: new},
+				spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`))
 		s.do("kubectl", "set", "env", "deployment/web", "-c", "app", "SMTP_HOST=must-not-print", "API_TOKEN=must-not-print", "MODE-")
 		s.do("kubectl", "scale", "deployment/web", "--replicas=0")
 		s.patch("kubectl-edit", "Deployment/web", `
@@ -68,7 +74,8 @@ spec:
     spec:
       nodeSelector: {rack: "12345"}
       tolerations: [{key: must-not-print, tolerationSeconds: 30, effect: NoExecute, operator: Exists}]
-      affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: must-not-print, labelSelector: {matchLabels: {app: must-not-print}}}]}}
+      affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: must-not-print,
+        labelSelector: {matchLabels: {app: must-not-print}}}]}}
       serviceAccountName: must-not-print
       terminationGracePeriodSeconds: 90
       volumes: [{name: scratch, secret: {secretName: hotfix}}]
@@ -99,7 +106,9 @@ spec:
 			PodAnnotationsLiveOnly: []string{"example.com/note"},
 			PodSpecDiffs: []report.PodSpecDiff{
 				{Field: ".spec.replicas", Live: "0", Manifest: "2"},
-				{Field: ".spec.template.spec.affinity", Live: `{"podAntiAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":[{"labelSelector":"…","topologyKey":"…"}]}}`, Manifest: "null"},
+				{Field: ".spec.template.spec.affinity",
+					Live:     `{"podAntiAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":[{"labelSelector":"…","topologyKey":"…"}]}}`,
+					Manifest: "null"},
 				{Field: ".spec.template.spec.nodeSelector", Live: `{"pool":"…","rack":"…"}`, Manifest: `{"pool":"…"}`},
 				{Field: ".spec.template.spec.serviceAccountName", Live: `"…"`, Manifest: `"…"`},
 				{Field: ".spec.template.spec.terminationGracePeriodSeconds", Live: "90", Manifest: "null"},
@@ -107,7 +116,9 @@ spec:
 				{Field: "Deployment/web:spec.template.spec.containers[name=app].image", Live: "…", Manifest: "…"},
 				{Field: "Secret/web:data.password", Live: "…", Manifest: "…"},
 				{Field: "containers[app].lifecycle", Live: `{"preStop":{"exec":{"command":["…"]}}}`, Manifest: "null"},
-				{Field: "containers[app].resources", Live: `{"limits":{"cpu":"1","memory":"4Gi"},"requests":{"cpu":"100m","memory":"3Gi"}}`, Manifest: `{"limits":{"cpu":"1000m"},"requests":{"cpu":0.1,"memory":"3072Mi"}}`},
+				{Field: "containers[app].resources",
+					Live:     `{"limits":{"cpu":"1","memory":"4Gi"},"requests":{"cpu":"100m","memory":"3Gi"}}`,
+					Manifest: `{"limits":{"cpu":"1000m"},"requests":{"cpu":0.1,"memory":"3072Mi"}}`},
 				{Field: "containers[app].startupProbe.failureThreshold", Live: "60", Manifest: "null"},
 				{Field: "containers[app].startupProbe.periodSeconds", Live: "5", Manifest: "null"},
 			},
@@ -116,21 +127,25 @@ spec:
 				{Name: "web", LiveOnlyKeys: []string{"RegistryToken"}, ManifestOnlyKeys: []string{"banner.txt"}, DifferingKeys: []string{"GREETING"}},
 			},
 			UnmanagedObjects: []report.UnmanagedObjects{
-				{Kind: "ConfigMap", Names: []string{"overrides"}}, {Kind: "PersistentVolumeClaim", Names: []string{"new"}}, {Kind: "Secret", Names: []string{"hotfix"}},
+				{Kind: "ConfigMap", Names: []string{"overrides"}}, {Kind: "PersistentVolumeClaim",
+					Names: []string{"new"}}, {Kind: "Secret", Names: []string{"hotfix"}},
 			},
 			UnmanagedSecrets: []string{"hotfix"}, PlainSecretEntries: []string{"configmap:web/RegistryToken", "env:app:API_TOKEN"},
 			VolumeCapacityBelowRecord: []report.VolumeCapacity{
-				{Volume: "db", ClaimName: "data-db-0", Declared: "2Gi", Live: "1Gi"}, {Volume: "gone", ClaimName: "gone", Declared: "1Gi", Live: "absent"},
+				{Volume: "db", ClaimName: "data-db-0", Declared: "2Gi", Live: "1Gi"}, {Volume: "gone",
+					ClaimName: "gone", Declared: "1Gi", Live: "absent"},
 				{Volume: "new", ClaimName: "new", Declared: "1Gi", Live: "unknown"},
 			},
 		}, h)
 
 		smtp := o.find("field-live-only Deployment/web containers[name=app].env[name=SMTP_HOST]")
-		equal(t, "a shadowing variable", []any{"ConfigMap/web", report.High, report.SubjectEnv, "SMTP_HOST", []string{"kubectl-set"}, report.Survives},
+		equal(t, "a shadowing variable",
+			[]any{"ConfigMap/web", report.High, report.SubjectEnv, "SMTP_HOST", []string{"kubectl-set"}, report.Survives},
 			[]any{smtp.Shadows, smtp.Severity, smtp.Subject, smtp.Name, managerNames(smtp), smtp.OnUpgrade})
 		equal(t, "a shadowing source", "ConfigMap/web", o.find("field-live-only Deployment/web containers[name=app].envFrom overrides").Shadows)
 		equal(t, "a credential added by hand", report.High, o.find("secret-in-plain ConfigMap/web data.RegistryToken").Severity)
-		equal(t, "an annotation", report.Low, o.find(`field-live-only Deployment/web spec.template.metadata.annotations["example.com/note"]`).Severity)
+		equal(t, "an annotation", report.Low,
+			o.find(`field-live-only Deployment/web spec.template.metadata.annotations["example.com/note"]`).Severity)
 
 		again := s.audit()
 		again.AuditedAt = o.AuditedAt
@@ -152,19 +167,26 @@ func TestFailOn(t *testing.T) {
 }
 
 func demoArgs() []string {
-	return []string{"-n", "shop", "--release", "shop", "--from", fixture("dumps", "shop.json"), "--from", fixture("dumps", "shop-cluster.json")}
+	return []string{
+		"-n", "shop", "--release", "shop", "--from", fixture("dumps", "shop.json"), "--from", fixture("dumps", "shop-cluster.json"),
+	}
 }
 
 func TestWrongCalls(t *testing.T) {
 	t.Parallel()
 	for line, want := range map[string]string{
-		"--nope": "unknown flag", "shop": "unknown command", "-o xml": "formats are", "-o json=": "FORMAT=FILE", "--kinds some": "all or standard",
-		"-A --release shop": "does not go with", "--deployment web": "need one target", "--chart .": "needs --release", "--values v.yaml": "needs --chart",
+		"--nope": "unknown flag", "shop": "unknown command", "-o xml": "formats are",
+		"-o json=": "FORMAT=FILE", "--kinds some": "all or standard",
+		"-A --release shop": "does not go with", "--deployment web": "need one target",
+		"--chart .": "needs --release", "--values v.yaml": "needs --chart",
 		"-f a -k b": "only one of", "-f - --from -": "standard input", "--label x": "KEY=VALUE", "--concurrency 0": "at least 1",
 		"--release shop --expect-revision abc": "revision number", "--request-timeout soon": "duration", "--config absent.yaml": "no such file",
-		"--chart ./c --version 0.2.0 --fail-on any": "goes with nothing else", "--severity grave": "not one of", "--only strays": "not new, changed",
-		"--only changed": "needs --baseline", "--notify-url-file url": "needs --baseline", "-l a=(": "label selector", "managers -l a": "has neither",
-		"--owner-label a=b": "key of a label", "--plan p --only field-changed": "whole audit", "--adopt a": "needs --release", "--plan p -f a": "does not go with",
+		"--chart ./c --version 0.2.0 --fail-on any": "goes with nothing else",
+		"--severity grave":                          "not one of", "--only strays": "not new, changed",
+		"--only changed": "needs --baseline", "--notify-url-file url": "needs --baseline",
+		"-l a=(": "label selector", "managers -l a": "has neither",
+		"--owner-label a=b": "key of a label", "--plan p --only field-changed": "whole audit",
+		"--adopt a": "needs --release", "--plan p -f a": "does not go with",
 	} {
 		o := cli(t, strings.Fields(line)...)
 		equal(t, line, []any{exitFailed, ""}, []any{o.code, o.stdout})
@@ -195,7 +217,8 @@ func TestRefusals(t *testing.T) {
 func TestBadNamesAreRefusedBeforeAnyRequest(t *testing.T) {
 	s := newSpace(t)
 	kubeconfig, requests := s.watch()
-	for _, names := range [][2]string{{"Shop", "shop"}, {"a/../b", "shop"}, {"", "shop"}, {"shop", ""}, {"shop", "a,owner!=helm"}, {"shop", strings.Repeat("x", 54)}, {"shop", "x\n::hosting:: audit=e30="}} {
+	for _, names := range [][2]string{{"Shop", "shop"}, {"a/../b", "shop"}, {"", "shop"}, {"shop", ""},
+		{"shop", "a,owner!=helm"}, {"shop", strings.Repeat("x", 54)}, {"shop", "x\n::hosting:: audit=e30="}} {
 		o := reportOf(t, "-n", names[0], "--release", names[1], "--kubeconfig", kubeconfig)
 		equal(t, fmt.Sprint(names), []string{"invalid-name"}, hostingValues(o.stdout, "audit_refused"))
 		equal(t, "exit code", exitFailed, o.code)
@@ -206,7 +229,8 @@ func TestBadNamesAreRefusedBeforeAnyRequest(t *testing.T) {
 func TestForbiddenKinds(t *testing.T) {
 	s := newSpace(t)
 	s.deploy("helm4", yamlList(deployment("", ""), widget("{backends: [{name: must-not-print}]}")))
-	standard := `{apiGroups: [apps, batch, networking.k8s.io, rbac.authorization.k8s.io, policy, autoscaling, example.com], resources: ["*"], verbs: [list]}`
+	standard := `{apiGroups: [apps, batch, networking.k8s.io, rbac.authorization.k8s.io, policy,
+		autoscaling, example.com], resources: ["*"], verbs: [list]}`
 	core := func(resources string) string {
 		return s.user(`[` + standard + `, {apiGroups: [""], resources: [` + resources + `], verbs: [list]}]`)
 	}
@@ -226,7 +250,8 @@ func TestForbiddenKinds(t *testing.T) {
 		t.Errorf("the excluded kind is not recorded: %v", o.Coverage.Skipped)
 	}
 
-	o = s.auditAs(core("configmaps"), "--kinds", "standard").wantRefusal(report.ReasonForbidden, "Helm keeps its releases in Secrets", `"secrets", "serviceaccounts", "services"`)
+	o = s.auditAs(core("configmaps"), "--kinds", "standard").wantRefusal(report.ReasonForbidden,
+		"Helm keeps its releases in Secrets", `"secrets", "serviceaccounts", "services"`)
 	if strings.Contains(o.stdout, "no-release") {
 		t.Errorf("a forbidden Secret reads as no release:\n%s", o.stdout)
 	}
@@ -281,7 +306,8 @@ func TestNamesStayText(t *testing.T) {
 	s.patch("::hosting:: audit_verdict=clean", "Widget/w", `spec: {options: {"x\n::hosting:: audit=e30=\n\u001b[2J": must-not-print}}`)
 	o := s.audit()
 	equal(t, "findings", 1, o.FindingCount)
-	if strings.Contains(o.stdout, "\x1b") || strings.Contains(cli(t, "-n", s.ns, "--kubeconfig", s.listerKubeconfig, "-o", "json").stdout, "::hosting::") {
+	if strings.Contains(o.stdout, "\x1b") ||
+		strings.Contains(cli(t, "-n", s.ns, "--kubeconfig", s.listerKubeconfig, "-o", "json").stdout, "::hosting::") {
 		t.Errorf("a name got out:\n%s", o.stdout)
 	}
 }
@@ -292,10 +318,14 @@ func TestDeadManagersInARelease(t *testing.T) {
 		env := func(name string) string {
 			return "field-live-only Deployment/web containers[name=app].env[name=" + name + "]"
 		}
-		for manager, names := range map[string]string{"old-tool": "{name: ALONE, value: a}, {name: SHARED, value: a}", "new-tool": "{name: SHARED, value: a}"} {
-			s.apply(manager, "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {template: {spec: {containers: [{name: app, env: ["+names+"]}]}}}")
+		for manager, names := range map[string]string{
+			"old-tool": "{name: ALONE, value: a}, {name: SHARED, value: a}", "new-tool": "{name: SHARED, value: a}",
+		} {
+			s.apply(manager,
+				"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {template: {spec: {containers: [{name: app, env: ["+names+"]}]}}}")
 		}
-		equal(t, "managers", []string{"new-tool", "old-tool"}, managerNames(s.audit().wantFindings(env("ALONE"), env("SHARED")).find(env("SHARED"))))
+		equal(t, "managers", []string{"new-tool", "old-tool"},
+			managerNames(s.audit().wantFindings(env("ALONE"), env("SHARED")).find(env("SHARED"))))
 		o := s.audit("--dead", "old-tool").wantFindings(strings.Replace(env("ALONE"), "field-live-only", "dead-manager-field", 1), env("SHARED"))
 		equal(t, "envLiveOnly", []string{"ALONE", "SHARED"}, o.payloads()[0].EnvLiveOnly)
 	})
@@ -306,7 +336,8 @@ func TestDumps(t *testing.T) {
 	s.deploy("helm4", yamlList(deployment("", ""), widget("{backends: [{name: must-not-print}], colour: must-not-print}")))
 	s.do("kubectl", "set", "env", "deployment/web", "ADDED=must-not-print")
 	s.patch("k9s", "Widget/w", "spec: {colour: must-not-print-too, shiny: true}")
-	want := []string{"field-live-only Deployment/web containers[name=app].env[name=ADDED]", "field-changed Widget/w spec.colour", "field-live-only Widget/w spec.shiny"}
+	want := []string{"field-live-only Deployment/web containers[name=app].env[name=ADDED]",
+		"field-changed Widget/w spec.colour", "field-live-only Widget/w spec.shiny"}
 	live := s.audit().wantFindings(want...)
 	from := func(args ...string) *outcome {
 		return reportOf(t, append([]string{"-n", s.ns, "--release", "shop"}, args...)...)

@@ -30,7 +30,8 @@ func testEditsToWhatNothingDeclares(t *testing.T, s *space) {
 
 	made := &space{s.plane, t, "made"}
 	made.do("helm3", "install", "made", writeTree(t, map[string]string{
-		"Chart.yaml": "{apiVersion: v2, name: made, version: 0.1.0}", "templates/c.yaml": configMap("c", ""), "crds/g.yaml": definition("example.org", "Gadget", "v1"),
+		"Chart.yaml": "{apiVersion: v2, name: made, version: 0.1.0}", "templates/c.yaml": configMap("c", ""),
+		"crds/g.yaml": definition("example.org", "Gadget", "v1"),
 	}), "--create-namespace")
 	made.await("ServiceAccount/default")
 
@@ -39,7 +40,8 @@ func testEditsToWhatNothingDeclares(t *testing.T, s *space) {
 	elsewhere.create("some-operator", configMap("by-a-program", "data: {a: must-not-print}"))
 	s.wholeCluster().wantFindings(before...)
 
-	binding := "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %s}, roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: must-not-print}]}"
+	binding := `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %s},
+		roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: User, name: must-not-print}]}`
 	s.create("OpenAPI-Generator", fmt.Sprintf(binding, "by-a-script"))
 	s.create("no-such-tool", fmt.Sprintf(binding, "by-who-knows, labels: {app.kubernetes.io/managed-by: no-such-tool}"))
 	s.patch("no-such-tool", "ClusterRoleBinding/cluster-admin", "[{op: add, path: /subjects/-, value: {kind: User, name: must-not-print}}]")
@@ -63,7 +65,9 @@ func testEditsToWhatNothingDeclares(t *testing.T, s *space) {
 	}
 
 	all := briefs(s.wholeCluster("--unmanaged", "all").Findings)
-	equal(t, "what --unmanaged all adds", []string{"object-unmanaged Application/app", "object-unmanaged ConfigMap/by-a-program", "object-unmanaged ConfigMap/made-by-a-program"},
+	equal(t, "what --unmanaged all adds", []string{
+		"object-unmanaged Application/app", "object-unmanaged ConfigMap/by-a-program", "object-unmanaged ConfigMap/made-by-a-program",
+	},
 		slices.DeleteFunc(all, func(brief string) bool { return slices.Contains(want, brief) }))
 }
 
@@ -101,7 +105,8 @@ func TestStarterExemptionsCoverTheFindingAndNoMore(t *testing.T) {
 	s.audit("--config", starter).wantFindings()
 
 	edit("{configMapRef: {name: first}}, {configMapRef: {name: second}}", "'a.b': c")
-	s.audit("--config", starter).wantFindings("field-live-only Deployment/web containers[name=app].envFrom second", `field-live-only Widget/w spec.options["a.b"]`)
+	s.audit("--config", starter).wantFindings("field-live-only Deployment/web containers[name=app].envFrom second",
+		`field-live-only Widget/w spec.options["a.b"]`)
 }
 
 func TestRulesPrintsAConfigurationFile(t *testing.T) {
@@ -113,7 +118,8 @@ func TestRulesPrintsAConfigurationFile(t *testing.T) {
 	}
 
 	contains(t, printed, "OpenAPI-Generator")
-	equal(t, "findings with the printed rules as one's own", reportOf(t, demoArgs()...).Findings, reportOf(t, append(demoArgs(), "--config", writeTemp(t, "all.yaml", printed))...).Findings)
+	equal(t, "findings with the printed rules as one's own", reportOf(t, demoArgs()...).Findings,
+		reportOf(t, append(demoArgs(), "--config", writeTemp(t, "all.yaml", printed))...).Findings)
 }
 
 // asOpenShift serves the real server's Roles again under another group, and a kind that only takes requests.
@@ -155,14 +161,16 @@ func asOpenShift(w http.ResponseWriter, r *http.Request, server http.Handler) {
 
 func TestWhatOpenShiftServes(t *testing.T) {
 	s := newSpace(t)
-	role := "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %s}, rules: [{apiGroups: [a], resources: [b], verbs: [get]}]}"
+	role := `{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %s},
+		rules: [{apiGroups: [a], resources: [b], verbs: [get]}]}`
 	s.deploy("helm4", fmt.Sprintf(role, "declared"))
 
 	kubeconfig := s.proxy(asOpenShift)
 	s.auditAs(kubeconfig).wantFindings().wantNotes("controller-written Role/declared")
 
 	s.create("kubectl-create", fmt.Sprintf(role, "by-hand"))
-	equal(t, "the group that is named", "rbac.authorization.k8s.io", s.auditAs(kubeconfig).wantFindings("object-unmanaged Role/by-hand").Findings[0].Object.Group)
+	equal(t, "the group that is named", "rbac.authorization.k8s.io",
+		s.auditAs(kubeconfig).wantFindings("object-unmanaged Role/by-hand").Findings[0].Object.Group)
 
 	o := reportOf(t, "managers", "--kubeconfig", kubeconfig)
 	equal(t, "refusals of a sweep", nil, o.Refusals)

@@ -47,7 +47,8 @@ func TestShowReadsWhatWasWritten(t *testing.T) {
 			})
 		}
 		for form, input := range map[string]string{
-			"JSON": asJSON, "unknown fields": `{"addedLater": {"a": 1},` + asJSON[1:], "YAML": call{args: []string{"show", "-o", "yaml"}, stdin: asJSON}.run(t).stdout,
+			"JSON": asJSON, "unknown fields": `{"addedLater": {"a": 1},` + asJSON[1:],
+			"YAML":  call{args: []string{"show", "-o", "yaml"}, stdin: asJSON}.run(t).stdout,
 			"a log": `{"level":"warn"}` + "\n" + log, "CRLF and a mark": "\ufeff" + strings.ReplaceAll(log, "\n", "\r\n"),
 			"timestamps and prefixes": mapLines(log, func(line string) string { return "[pod/a/driftaudit] " + stamp + line }),
 			"the runtime's file": split(func(piece string, last bool) string {
@@ -60,7 +61,8 @@ func TestShowReadsWhatWasWritten(t *testing.T) {
 			equal(t, form, original.Report, showOf(t, input).Report)
 		}
 		equal(t, "a log written again", log, showOf(t, log).stdout)
-		equal(t, "a verdict that was tampered with", report.Drift, showOf(t, strings.ReplaceAll(asJSON, `"verdict":"drift"`, `"verdict":"clean"`)).Verdict)
+		equal(t, "a verdict that was tampered with", report.Drift,
+			showOf(t, strings.ReplaceAll(asJSON, `"verdict":"drift"`, `"verdict":"clean"`)).Verdict)
 	}
 }
 
@@ -80,7 +82,8 @@ func TestShowRefusesWhatIsNotWhole(t *testing.T) {
 		"::hosting:: audit=" + strings.Repeat("A", 9<<20):                    "longer than 8 MiB",
 	} {
 		shown := call{args: []string{"show"}, stdin: input}.run(t)
-		if shown.code != exitFailed || shown.stdout != "" || !slices.ContainsFunc(strings.Split(want, "|"), func(part string) bool { return strings.Contains(shown.stderr, part) }) {
+		if shown.code != exitFailed || shown.stdout != "" ||
+			!slices.ContainsFunc(strings.Split(want, "|"), func(part string) bool { return strings.Contains(shown.stderr, part) }) {
 			t.Errorf("for %.60q want %q, got exit %d: %s", input, want, shown.code, shown.stderr)
 		}
 	}
@@ -91,7 +94,8 @@ func TestShowRefusesWhatIsNotWhole(t *testing.T) {
 func TestShowMergesAFleet(t *testing.T) {
 	t.Parallel()
 	run := func(cluster string, args ...string) string {
-		return writeTemp(t, cluster, cli(t, append(demoArgs(), append(args, "--label", "cluster="+cluster, "--label", "team=a", "-o", "json")...)...).stdout)
+		return writeTemp(t, cluster,
+			cli(t, append(demoArgs(), append(args, "--label", "cluster="+cluster, "--label", "team=a", "-o", "json")...)...).stdout)
 	}
 	all := writeTemp(t, "c.yaml", "exemptions: [{reason: all}]")
 	o := reportOf(t, "show", run("eu"), run("us", "--config", all), run("ap", "-n", "Bad"), run("eu"))
@@ -100,7 +104,8 @@ func TestShowMergesAFleet(t *testing.T) {
 		verdicts[target.ID()] = target.Verdict
 	}
 	equal(t, "targets", map[string]report.Verdict{
-		"helm/shop/shop@eu": report.Drift, "helm/shop/shop@eu#2": report.Drift, "helm/shop/shop@us": report.Clean, "cluster//cluster@ap": report.Refused,
+		"helm/shop/shop@eu": report.Drift, "helm/shop/shop@eu#2": report.Drift,
+		"helm/shop/shop@us": report.Clean, "cluster//cluster@ap": report.Refused,
 	}, verdicts)
 	equal(t, "the whole", []any{exitFailed, 14, map[string]string{"team": "a"}}, []any{o.code, o.FindingCount, o.Labels})
 }
@@ -109,7 +114,8 @@ const hostile = "<img src=x onerror=alert(1)>|[a](http://a)`@all\"\n::hosting:: 
 
 // synthetic is a saved report with that many findings. The first has hostile names.
 func synthetic(t *testing.T, findings int) string {
-	r := report.Report{SchemaVersion: 1, Command: "release", Findings: []report.Finding{}, Coverage: report.Coverage{Kinds: 42, Objects: 1200, ObjectsWithManagedFields: 1187}}
+	r := report.Report{SchemaVersion: 1, Command: "release", Findings: []report.Finding{},
+		Coverage: report.Coverage{Kinds: 42, Objects: 1200, ObjectsWithManagedFields: 1187}}
 	must(t, r.AuditedAt.UnmarshalText([]byte("2026-12-25T03:17:00Z")))
 	for i := range 3 + findings/100 {
 		r.Targets = append(r.Targets, report.Target{Type: report.TargetHelm, Namespace: fmt.Sprintf("team-%d", i), Name: "shop", Revision: "4"})
@@ -123,8 +129,12 @@ func synthetic(t *testing.T, findings int) string {
 		}
 		r.Findings = append(r.Findings, report.Finding{
 			Type: types[i%len(types)], Severity: []report.Severity{report.High, report.Medium, report.Medium, report.Low}[i%4], Target: target.ID(),
-			Object: report.Object{Group: "apps", Kind: "Deployment", Namespace: target.Namespace, Name: "web"}, Subject: report.SubjectEnv, Name: name,
-			Path: podSpec + "containers[name=app].env[name=" + name + "]", Managers: []report.Manager{{Name: map[bool]string{true: name, false: "kubectl-set"}[i == 0], Time: r.AuditedAt}},
+			Object: report.Object{
+				Group: "apps", Kind: "Deployment", Namespace: target.Namespace, Name: "web",
+			}, Subject: report.SubjectEnv, Name: name,
+			Path: podSpec + "containers[name=app].env[name=" + name + "]", Managers: []report.Manager{
+				{Name: map[bool]string{true: name, false: "kubectl-set"}[i == 0], Time: r.AuditedAt},
+			},
 			OnUpgrade: report.Survives, Advice: "Only on the cluster; declare it in the source, or remove it.",
 		})
 	}
@@ -145,7 +155,8 @@ func TestNamesStayTextInEveryFormat(t *testing.T) {
 			t.Errorf("%s lets a name act:\n%s", name, text)
 		}
 	}
-	equal(t, "formats", []string{"hosting", "html", "json", "junit", "markdown", "openreports", "prometheus", "text", "yaml"}, slices.Sorted(maps.Keys(out)))
+	equal(t, "formats", []string{"hosting", "html", "json", "junit", "markdown", "openreports", "prometheus", "text", "yaml"},
+		slices.Sorted(maps.Keys(out)))
 	contains(t, out["markdown"], `\<img src=x onerror=alert(1)\>\|\[a\](http:&#8203;//a)`+"\\`@&#8203;all")
 	contains(t, out["html"], "&lt;img src=x")
 
@@ -168,7 +179,8 @@ func TestNamesStayTextInEveryFormat(t *testing.T) {
 		Results    []struct{ Policy string }
 	}
 	must(t, json.Unmarshal([]byte(out["openreports"]), &open))
-	equal(t, "counts", []any{5, 5, "openreports.io/v1alpha1", 5, 5}, []any{suites.Failures, len(suites.Cases), open.APIVersion, open.Summary["fail"], len(open.Results)})
+	equal(t, "counts", []any{5, 5, "openreports.io/v1alpha1", 5, 5},
+		[]any{suites.Failures, len(suites.Cases), open.APIVersion, open.Summary["fail"], len(open.Results)})
 	if n := len(cli(t, "show", synthetic(t, 2000), "-o", "markdown").stdout); n > 65536 {
 		t.Errorf("%d bytes of markdown do not fit a comment", n)
 	}

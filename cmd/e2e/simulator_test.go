@@ -49,7 +49,9 @@ func (s *space) checkForecast(chart string, upgrade func() (failed bool)) []repo
 		}
 
 		// A member that was added to a set, and one that was removed from it, have the same path.
-		stands := slices.ContainsFunc(left, func(f report.Finding) bool { return sameEdit(edit, f) && (f.Type == edit.Type || f.Path != edit.Path) })
+		stands := slices.ContainsFunc(left, func(f report.Finding) bool {
+			return sameEdit(edit, f) && (f.Type == edit.Type || f.Path != edit.Path)
+		})
 		if edit.OnUpgrade == "" || stands == (edit.OnUpgrade == report.Reverted) {
 			s.t.Errorf("the audit says %s, and the upgrade leaves %v", outline(edit), outlines(left))
 		}
@@ -74,8 +76,10 @@ var (
 
 // These edits are each valid, and so is the chart. Merged, the two are not.
 var clashingEdits = []struct{ name, manifest, object, patch string }{
-	{"a limit below the declared request", requesting, "Deployment/web", inApp("resources: {requests: {memory: 128Mi}, limits: {memory: 256Mi}}")},
-	{"another number for a named port", service("{ports: [{name: http, port: 80}]}"), "Service/web", "[{op: replace, path: /spec/ports/0/port, value: 8080}]"},
+	{"a limit below the declared request", requesting, "Deployment/web",
+		inApp("resources: {requests: {memory: 128Mi}, limits: {memory: 256Mi}}")},
+	{"another number for a named port", service("{ports: [{name: http, port: 80}]}"),
+		"Service/web", "[{op: replace, path: /spec/ports/0/port, value: 8080}]"},
 	{"another number for a container's port", withReplicas("0", deployment("", "ports: [{name: http, containerPort: 80}]")), "Deployment/web",
 		"[{op: replace, path: /spec/template/spec/containers/0/ports/0/containerPort, value: 8080}]"},
 }
@@ -122,7 +126,8 @@ func TestTheApplyMethodIsThatOfTheLastRevision(t *testing.T) {
 	s.patch("k9s", "ConfigMap/c", "data: {a: other}")
 
 	equal(t, "the move to server-side apply fails", true, s.upgradeTo("helm4", chart, "--server-side=true")())
-	equal(t, "edits", []string{"field-changed ConfigMap/c data.a high conflicts"}, outlines(s.checkForecast(chart, s.upgradeTo("helm4", chart))))
+	equal(t, "edits", []string{"field-changed ConfigMap/c data.a high conflicts"},
+		outlines(s.checkForecast(chart, s.upgradeTo("helm4", chart))))
 }
 
 func TestAKindThatIsGoneKeepsEveryEditFromBeingReverted(t *testing.T) {

@@ -9,14 +9,17 @@ import (
 // testSeveralSources audits releases, GitOps targets and files in one run.
 func testSeveralSources(t *testing.T, home, s *space) {
 	s.deploy("helm4", configMap("released", "data: {a: b}"))
-	s.withStatus("HelmRelease", "shop", "interval: 10m, chart: {spec: {chart: ./shop, sourceRef: {kind: GitRepository, name: repo, namespace: gitops}}}", installed)
+	s.withStatus("HelmRelease", "shop",
+		"interval: 10m, chart: {spec: {chart: ./shop, sourceRef: {kind: GitRepository, name: repo, namespace: gitops}}}", installed)
 
 	delivered := configMap("delivered", "data: {a: b}")
 	applied := configMap("applied, namespace: sources", "data: {a: b}")
 	must(t, s.asFlux(s.ns, delivered))
 	home.kustomization(s.ns, "", readyStatus("sources_delivered__ConfigMap"))
 
-	folder := writeTree(t, map[string]string{"kustomization.yaml": "{namespace: sources, configMapGenerator: [{name: built, options: {disableNameSuffixHash: true}}]}"})
+	folder := writeTree(t, map[string]string{
+		"kustomization.yaml": "{namespace: sources, configMapGenerator: [{name: built, options: {disableNameSuffixHash: true}}]}",
+	})
 	s.do("kubectl", "apply", "-f", writeTemp(t, "m.yaml", applied))
 	s.do("kubectl", "apply", "-k", folder)
 	s.create("kubectl-create", configMap("stray", ""))

@@ -10,7 +10,8 @@ import (
 
 func TestAFailedUpgradeAndItsLeftovers(t *testing.T) {
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
-		good := yamlList(deployment("", ""), "{apiVersion: batch/v1, kind: CronJob, metadata: {name: z}, spec: {schedule: '0 0 29 2 *', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}}")
+		good := yamlList(deployment("", ""), `{apiVersion: batch/v1, kind: CronJob, metadata: {name: z}, spec: {schedule: '0 0 29 2 *',
+			jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}}`)
 		s.deploy(helm, good)
 		bad := strings.NewReplacer(`"web:1",`, `"web:1", env: [{name: NEW, value: must-not-print}]`, "0 0 29 2 *", "must-not-print").Replace(good)
 		if _, err := s.tryDeploy(helm, bad+yamlList(configMap("brought", ""))); err == nil {
@@ -37,7 +38,8 @@ func TestAFailedUpgradeAndItsLeftovers(t *testing.T) {
 func TestADeployerThatMayNotUpdateItsRecord(t *testing.T) {
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		s.deploy(helm, configMap("c", "data: {a: b}"))
-		deployer := s.user(`[{apiGroups: [""], resources: [configmaps], verbs: ["*"]}, {apiGroups: [""], resources: [secrets], verbs: [get, list, create]}]`)
+		deployer := s.user(`[{apiGroups: [""], resources: [configmaps], verbs: ["*"]},
+			{apiGroups: [""], resources: [secrets], verbs: [get, list, create]}]`)
 		_, _ = s.tryDeploy(helm, configMap("c", "data: {a: must-not-print}"), "--kubeconfig", deployer)
 		s.audit().wantRefusal(report.ReasonInProgress)
 
@@ -54,7 +56,8 @@ func TestADeployerThatMayNotUpdateItsRecord(t *testing.T) {
 func TestAHookThatNeedsTheReleasesOwnCRD(t *testing.T) {
 	s := newSpace(t)
 	manifest := yamlList(definition("NAMESPACE.example.com", "Task", "v1"),
-		"{apiVersion: NAMESPACE.example.com/v1, kind: Task, metadata: {name: t, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: before-hook-creation}}}")
+		`{apiVersion: NAMESPACE.example.com/v1, kind: Task,
+			metadata: {name: t, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: before-hook-creation}}}`)
 	if _, err := s.tryDeploy("helm3", manifest); err == nil {
 		t.Fatal("the install should have failed")
 	}

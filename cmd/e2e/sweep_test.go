@@ -168,7 +168,8 @@ func (f *faultSweep) sweep(each int) {
 // stageDrift makes a release, a Kustomization and a record with something to find in each, and gives the chart.
 func stageDrift(s *space) (chart string) {
 	s.create("bootstrap", definition("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"))
-	s.create("bootstrap", strings.ReplaceAll(definition("source.toolkit.fluxcd.io", "GitRepository", "v1"), "gitrepositorys", "gitrepositories"))
+	s.create("bootstrap",
+		strings.ReplaceAll(definition("source.toolkit.fluxcd.io", "GitRepository", "v1"), "gitrepositorys", "gitrepositories"))
 
 	chart = writeTree(s.t, map[string]string{
 		"Chart.yaml": "{apiVersion: v2, name: shop, version: 0.1.0}", "values.yaml": "a: must-not-print",
@@ -177,11 +178,13 @@ func stageDrift(s *space) (chart string) {
 	})
 
 	s.do("helm4", "install", "shop", chart)
-	s.patch("k9s", "Deployment/web", "spec: {replicas: 2, template: {spec: {containers: [{name: app, env: [{name: A, value: must-not-print}]}]}}}")
+	s.patch("k9s", "Deployment/web",
+		"spec: {replicas: 2, template: {spec: {containers: [{name: app, env: [{name: A, value: must-not-print}]}]}}}")
 	s.patch("k9s", "ConfigMap/c", "data: {a: must-not-print-either}")
 	s.create("kubectl-create", secret("stray"))
 
-	s.apply(flux, configMap("flux, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: shop}", "data: {a: must-not-print}"))
+	s.apply(flux, configMap("flux, labels: {kustomize.toolkit.fluxcd.io/name: apps, kustomize.toolkit.fluxcd.io/namespace: shop}",
+		"data: {a: must-not-print}"))
 	s.patch("k9s", "ConfigMap/flux", "data: {b: must-not-print}")
 	s.kustomization("apps", "targetNamespace: shop", readyStatus("shop_flux__ConfigMap", "shop_missing__ConfigMap"))
 

@@ -83,14 +83,17 @@ func TestTheFirstScreenSaysWhatToFixFirst(t *testing.T) {
 	unwrapped := textAt(t, 0, estateArgs()...)
 	contains(t, unwrapped, "Release/ledger\n", "helm rollback ledger 1 -n team-pay", "object-missing; created again by the next deploy")
 	equal(t, "ids", []string{"cluster//cluster", "namespace/team-pay/team-pay"},
-		[]string{o.find("object-unmanaged Namespace/scratch").Target, o.find("object-unmanaged Secret/bank-certificate-from-the-migration-weekend").Target})
+		[]string{o.find("object-unmanaged Namespace/scratch").Target,
+			o.find("object-unmanaged Secret/bank-certificate-from-the-migration-weekend").Target})
 
 	_, cluster, _ := strings.Cut(unwrapped, "\n\ncluster\n")
 	cluster, _, _ = strings.Cut(cluster, "\nhelm/")
-	equal(t, "findings of the cluster, and forecasts among them", []int{2, 0}, []int{strings.Count(cluster, "object-unmanaged"), strings.Count(cluster, "deploy")})
+	equal(t, "findings of the cluster, and forecasts among them", []int{2, 0},
+		[]int{strings.Count(cluster, "object-unmanaged"), strings.Count(cluster, "deploy")})
 
 	rows := regexp.MustCompile(`<tr id="f-(\w+)"`).FindAllStringSubmatch(cli(t, estateArgs("-o", "html")...).stdout, -1)
-	equal(t, "the page's first finding", o.find("field-changed Deployment/checkout containers[name=app].env[name=REGION].value").ID, rows[0][1])
+	equal(t, "the page's first finding",
+		o.find("field-changed Deployment/checkout containers[name=app].env[name=REGION].value").ID, rows[0][1])
 }
 
 func TestCompareLeadsWithWhatChanged(t *testing.T) {

@@ -74,7 +74,8 @@ func (s script) mustRun(args ...string) string {
 
 // versions lists the resourceVersion of each object that a test's release may have.
 func (s *space) versions() string {
-	return s.do("kubectl", "get", "deploy,sts,cm,secret,svc,role,rolebinding,widget,job", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
+	return s.do("kubectl", "get", "deploy,sts,cm,secret,svc,role,rolebinding,widget,job",
+		"-o", "jsonpath={.items[*].metadata.resourceVersion}")
 }
 
 // editForUndo edits an object a few times, and gives the manifest that has those edits.
@@ -136,7 +137,8 @@ func TestLongUndoOfRandomEdits(t *testing.T) {
 
 				// The manifests ship some of these themselves.
 				o := p.audit("--kinds", "standard")
-				equal(t, "what is left", nil, slices.DeleteFunc(briefs(o.Findings), func(brief string) bool { return strings.HasPrefix(brief, "secret-") }))
+				equal(t, "what is left", nil,
+					slices.DeleteFunc(briefs(o.Findings), func(brief string) bool { return strings.HasPrefix(brief, "secret-") }))
 				o.wantNotes()
 
 				undone := p.versions()
@@ -156,7 +158,8 @@ func TestUndoScript(t *testing.T) {
 		const odd = `it's $(touch pwned) "x"`
 
 		s.patch("k9s", "Deployment/web", inPod(`serviceAccountName: other, nodeSelector: {zone: must-not-print},
-			containers: [{name: app, env: [{name: MODE, $patch: delete}, {name: KEPT, value: must-not-print}, {name: REGION, value: must-not-print-2}]}, {name: debug, image: i}]`))
+			containers: [{name: app, env: [{name: MODE, $patch: delete}, {name: KEPT, value: must-not-print},
+				{name: REGION, value: must-not-print-2}]}, {name: debug, image: i}]`))
 		s.patch("k9s", "Deployment/web", `[{op: move, from: /spec/template/spec/initContainers/1, path: /spec/template/spec/initContainers/0}]`)
 		s.do("kubectl", "scale", "deployment/web", "--replicas=0")
 		s.patch(odd, "Secret/web", "stringData: {password: must-not-print-rotated}")
@@ -164,7 +167,8 @@ func TestUndoScript(t *testing.T) {
 		s.patch("k9s", "ConfigMap/on-install", "data: {added: must-not-print}")
 		s.patch("k9s", "ConfigMap/web", "data: {GREETING: must-not-print-2}")
 		s.delete("RoleBinding/web")
-		s.create("kubectl-create", fmt.Sprintf("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %q}}", odd+"\ntouch pwned"))
+		s.create("kubectl-create",
+			fmt.Sprintf("{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: %q}}", odd+"\ntouch pwned"))
 
 		config := writeTemp(t, "config.yaml", "exemptions: [{reason: on purpose, entry: KEPT}]")
 		undo, o := s.scriptOf(helm, "--plan", "--config", config)

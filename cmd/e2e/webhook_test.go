@@ -33,7 +33,9 @@ func (s *space) mutate(name, group, resources, patch, probe string) {
 		}
 
 		called.Store(true)
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, Patch: patchJSON, PatchType: new(admissionv1.PatchTypeJSONPatch)}
+		review.Response = &admissionv1.AdmissionResponse{
+			UID: review.Request.UID, Allowed: true, Patch: patchJSON, PatchType: new(admissionv1.PatchTypeJSONPatch),
+		}
 		_ = json.NewEncoder(w).Encode(review)
 	}))
 	s.t.Cleanup(server.Close)
@@ -49,7 +51,8 @@ webhooks:
     admissionReviewVersions: [v1]
     clientConfig: {url: %q, caBundle: %s}
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NAMESPACE}}
-    rules: [{apiGroups: [%q], apiVersions: ["*"], operations: [CREATE], resources: [%q], scope: Namespaced}]`, name, server.URL, ca, group, resources))
+    rules: [{apiGroups: [%q], apiVersions: ["*"], operations: [CREATE], resources: [%q], scope: Namespaced}]`,
+		name, server.URL, ca, group, resources))
 
 	file := writeTemp(s.t, "probe.yaml", strings.ReplaceAll(probe, "NAMESPACE", s.ns))
 	must(s.t, testcluster.Eventually(func() error {

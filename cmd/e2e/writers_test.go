@@ -13,8 +13,9 @@ import (
 
 // operatorKinds are the custom kinds of these tests. Those marked have a status subresource.
 var operatorKinds = map[string]bool{
-	"karpenter.sh/NodePool": true, "flagger.app/Canary": true, "acid.zalan.do/Postgresql": false, "monitoring.coreos.com/PrometheusRule": false,
-	"kyverno.io/Policy": false, "autoscaling.k8s.io/VerticalPodAutoscaler": false, "argoproj.io/AppProject": false,
+	"karpenter.sh/NodePool": true, "flagger.app/Canary": true, "acid.zalan.do/Postgresql": false,
+	"monitoring.coreos.com/PrometheusRule": false,
+	"kyverno.io/Policy":                    false, "autoscaling.k8s.io/VerticalPodAutoscaler": false, "argoproj.io/AppProject": false,
 	"source.toolkit.fluxcd.io/OCIRepo": false, "isindir.github.com/SopsSecret": false,
 }
 
@@ -67,15 +68,20 @@ var falseDrift = []writerCase{
 		manifest: custom("NodePool", "pool", "spec: {weight: 1}"),
 		acts: func(s *space, controller string) {
 			s.patch(controller, "NodePool/pool", "status: {nodes: 0}", "status")
-			s.patch(controller, "NodePool/pool", "metadata: {annotations: {karpenter.sh/nodepool-hash: must-not-print, karpenter.sh/nodepool-hash-version: v3}}")
+			s.patch(controller, "NodePool/pool",
+				"metadata: {annotations: {karpenter.sh/nodepool-hash: must-not-print, karpenter.sh/nodepool-hash-version: v3}}")
 		},
-		notes:    []string{annotated("NodePool/pool", "karpenter.sh/nodepool-hash"), annotated("NodePool/pool", "karpenter.sh/nodepool-hash-version")},
+		notes: []string{
+			annotated("NodePool/pool", "karpenter.sh/nodepool-hash"), annotated("NodePool/pool", "karpenter.sh/nodepool-hash-version"),
+		},
 		evidence: "writes this object's status",
 		byHand: func(s *space, _ string) {
 			s.patch("kubectl-annotate", "NodePool/pool", "metadata: {annotations: {karpenter.sh/nodepool-hash: other}}")
 			s.patch("some-script", "NodePool/pool", "spec: {weight: 2}")
 		},
-		findings: []string{"field-live-only " + annotated("NodePool/pool", "karpenter.sh/nodepool-hash"), "field-changed NodePool/pool spec.weight"},
+		findings: []string{
+			"field-live-only " + annotated("NodePool/pool", "karpenter.sh/nodepool-hash"), "field-changed NodePool/pool spec.weight",
+		},
 	},
 	{
 		name: "a reconcile is requested", controller: "flux",
@@ -83,18 +89,23 @@ var falseDrift = []writerCase{
 		acts: func(s *space, controller string) {
 			s.patch(controller, "OCIRepo/repo", "metadata: {annotations: {reconcile.fluxcd.io/requestedAt: now, reconcile.fluxcd.io/forceAt: now}}")
 		},
-		notes:    []string{annotated("OCIRepo/repo", "reconcile.fluxcd.io/forceAt"), annotated("OCIRepo/repo", "reconcile.fluxcd.io/requestedAt")},
+		notes: []string{
+			annotated("OCIRepo/repo", "reconcile.fluxcd.io/forceAt"), annotated("OCIRepo/repo", "reconcile.fluxcd.io/requestedAt"),
+		},
 		evidence: "only triggers a reconcile",
 		byHand: func(s *space, _ string) {
 			s.patch("flux", "OCIRepo/repo", "{metadata: {annotations: {reconcile.fluxcd.io/watch: Enabled}}, spec: {suspend: true}}")
 		},
-		findings: []string{"field-live-only " + annotated("OCIRepo/repo", "reconcile.fluxcd.io/watch"), "field-live-only OCIRepo/repo spec.suspend"},
+		findings: []string{
+			"field-live-only " + annotated("OCIRepo/repo", "reconcile.fluxcd.io/watch"), "field-live-only OCIRepo/repo spec.suspend",
+		},
 	},
 	{
 		name: "the webhook of a custom kind annotates it",
 		before: func(s *space) {
 			s.mutate("rules.example.com", "monitoring.coreos.com", "prometheusrules",
-				`[{op: add, path: /metadata/annotations/prometheus-operator-validated, value: "true"}]`, custom("PrometheusRule", "probe, annotations: {a: b}", "spec: {}"))
+				`[{op: add, path: /metadata/annotations/prometheus-operator-validated, value: "true"}]`,
+				custom("PrometheusRule", "probe, annotations: {a: b}", "spec: {}"))
 		},
 		manifest: custom("PrometheusRule", "alerts", "spec: {groups: []}"),
 		notes:    []string{"PrometheusRule/alerts metadata.annotations.prometheus-operator-validated"},
@@ -108,7 +119,8 @@ var falseDrift = []writerCase{
 		name: "a webhook pads an atomic list with empty blocks",
 		before: func(s *space) {
 			s.mutate("policies.example.com", "kyverno.io", "policys",
-				`[{op: add, path: /spec/rules/0/mutate, value: {}}, {op: add, path: /spec/rules/0/exclude, value: {resources: {}}}]`, custom("Policy", "probe", "spec: {rules: [{name: a}]}"))
+				`[{op: add, path: /spec/rules/0/mutate, value: {}}, {op: add, path: /spec/rules/0/exclude, value: {resources: {}}}]`,
+				custom("Policy", "probe", "spec: {rules: [{name: a}]}"))
 		},
 		manifest: custom("Policy", "p", "spec: {rules: [{name: a, validate: {message: must-not-print}}]}"),
 		notes:    []string{"Policy/p spec.rules"},
@@ -121,11 +133,14 @@ var falseDrift = []writerCase{
 	{
 		name: "Autopilot adds resources at admission",
 		before: func(s *space) {
-			s.mutate("warden.example.com", "apps", "deployments", `[{op: add, path: /spec/template/spec/containers/0/resources, value: {requests: {cpu: 500m}}},
-				{op: add, path: /metadata/annotations/autopilot.gke.io~1resource-adjustment, value: must-not-print}]`, withMetadata("annotations: {a: b}", ""))
+			s.mutate("warden.example.com", "apps", "deployments",
+				`[{op: add, path: /spec/template/spec/containers/0/resources, value: {requests: {cpu: 500m}}},
+				{op: add, path: /metadata/annotations/autopilot.gke.io~1resource-adjustment, value: must-not-print}]`,
+				withMetadata("annotations: {a: b}", ""))
 		},
 		manifest: deployment("", ""),
-		notes:    []string{"Deployment/web containers[name=app].resources.requests.cpu", annotated("Deployment/web", "autopilot.gke.io/resource-adjustment")},
+		notes: []string{"Deployment/web containers[name=app].resources.requests.cpu",
+			annotated("Deployment/web", "autopilot.gke.io/resource-adjustment")},
 		evidence: "Autopilot",
 		byHand:   func(s *space, _ string) { s.do("kubectl", "set", "resources", "deployment/web", "--requests=cpu=2") },
 		findings: []string{"field-live-only Deployment/web containers[name=app].resources.requests.cpu"},
@@ -147,7 +162,8 @@ var falseDrift = []writerCase{
 			s.do("kubectl", "scale", "deployment/web", "--replicas=5")
 		},
 		findings: []string{
-			"field-changed Deployment/web spec.replicas", "field-live-only Deployment/web containers[name=app].env[name=NOT_ITS_BUSINESS]", "field-live-only ConfigMap/unnamed data.a",
+			"field-changed Deployment/web spec.replicas",
+			"field-live-only Deployment/web containers[name=app].env[name=NOT_ITS_BUSINESS]", "field-live-only ConfigMap/unnamed data.a",
 		},
 	},
 	{
@@ -182,7 +198,8 @@ var falseDrift = []writerCase{
 		name: "a webhook's server injects its CA and registers itself", controller: "webhook",
 		manifest: webhook,
 		acts: func(s *space, controller string) {
-			s.patch(controller, "ValidatingWebhookConfiguration/NAMESPACE", `webhooks: [{name: a.example.com, clientConfig: {caBundle: bXVzdC1ub3QtcHJpbnQ=},
+			s.patch(controller, "ValidatingWebhookConfiguration/NAMESPACE",
+				`webhooks: [{name: a.example.com, clientConfig: {caBundle: bXVzdC1ub3QtcHJpbnQ=},
 				namespaceSelector: {matchLabels: {a: b}}, rules: [{apiGroups: [a], apiVersions: [v1], operations: [CREATE], resources: [b]}]}]`)
 		},
 		notes: []string{
@@ -194,7 +211,8 @@ var falseDrift = []writerCase{
 		byHand: func(s *space, controller string) {
 			const name = "ValidatingWebhookConfiguration/NAMESPACE"
 			s.patch("kubectl-edit", name, "[{op: add, path: /webhooks/0/rules/0/operations/-, value: UPDATE}]")
-			s.patch(controller, name, "webhooks: [{name: a.example.com, clientConfig: {service: {name: elsewhere}}}, {name: b.example.com, failurePolicy: Fail}]")
+			s.patch(controller, name,
+				"webhooks: [{name: a.example.com, clientConfig: {service: {name: elsewhere}}}, {name: b.example.com, failurePolicy: Fail}]")
 		},
 		findings: []string{
 			"field-live-only ValidatingWebhookConfiguration/NAMESPACE webhooks[name=a.example.com].rules",
@@ -204,26 +222,31 @@ var falseDrift = []writerCase{
 	},
 	{
 		name: "Argo CD's server starts, under the name that its UI has too", controller: "argocd-server", byName: true,
-		manifest: yamlList("{apiVersion: v1, kind: Secret, metadata: {name: argocd-secret}}", configMap("argocd-cm", "data: {application.instanceLabelKey: must-not-print}")),
+		manifest: yamlList("{apiVersion: v1, kind: Secret, metadata: {name: argocd-secret}}",
+			configMap("argocd-cm", "data: {application.instanceLabelKey: must-not-print}")),
 		acts: func(s *space, controller string) {
 			s.patch(controller, "Secret/argocd-secret", "stringData: {server.secretkey: must-not-print, admin.password: must-not-print}")
 			s.create(controller, yamlList(secret("argocd-initial-admin-secret"), custom("AppProject", "default", "spec: {sourceRepos: ['*']}")))
 		},
-		notes:    []string{`Secret/argocd-secret data["admin.password"]`, `Secret/argocd-secret data["server.secretkey"]`, "Secret/argocd-initial-admin-secret", "AppProject/default"},
+		notes: []string{`Secret/argocd-secret data["admin.password"]`, `Secret/argocd-secret data["server.secretkey"]`,
+			"Secret/argocd-initial-admin-secret", "AppProject/default"},
 		evidence: "fills in its own keys",
 		byHand: func(s *space, _ string) {
 			s.patch("argocd-server", "Secret/argocd-secret", "stringData: {accounts.ci.tokens: must-not-print}")
 			s.patch("argocd-server", "ConfigMap/argocd-cm", "data: {url: must-not-print}")
 			s.create("argocd-server", custom("AppProject", "from-the-ui", "spec: {sourceRepos: ['*']}"))
 		},
-		findings: []string{`field-live-only Secret/argocd-secret data["accounts.ci.tokens"]`, "field-live-only ConfigMap/argocd-cm data.url", "object-unmanaged AppProject/from-the-ui"},
+		findings: []string{`field-live-only Secret/argocd-secret data["accounts.ci.tokens"]`,
+			"field-live-only ConfigMap/argocd-cm data.url", "object-unmanaged AppProject/from-the-ui"},
 	},
 	{
 		name: "an operator makes ownerless objects for a declared database", controller: "postgres-operator",
-		manifest: yamlList(custom("Postgresql", "shop-db", "spec: {numberOfInstances: 1}"), deployment("", "envFrom: [{secretRef: {name: postgres.shop-db.credentials}}]")),
+		manifest: yamlList(custom("Postgresql", "shop-db", "spec: {numberOfInstances: 1}"),
+			deployment("", "envFrom: [{secretRef: {name: postgres.shop-db.credentials}}]")),
 		acts: func(s *space, controller string) {
 			s.patch(controller, "Postgresql/shop-db", "status: {state: Running}")
-			s.create(controller, yamlList(secret("postgres.shop-db.credentials"), strings.Replace(service("{ports: [{port: 5432}]}"), "name: web", "name: primary, labels: {cluster-name: shop-db}", 1)))
+			s.create(controller, yamlList(secret("postgres.shop-db.credentials"),
+				strings.Replace(service("{ports: [{port: 5432}]}"), "name: web", "name: primary, labels: {cluster-name: shop-db}", 1)))
 		},
 		notes:    []string{"Secret/postgres.shop-db.credentials", "Service/primary"},
 		evidence: "the status of Postgresql/shop-db",
@@ -232,7 +255,8 @@ var falseDrift = []writerCase{
 			s.create(controller, secret("unrelated"))
 			s.patch("kubectl-edit", "Service/primary", "spec: {type: NodePort}")
 		},
-		findings: []string{"object-unmanaged Secret/admin.shop-db.credentials", "object-unmanaged Secret/unrelated", "field-live-only Service/primary spec.type"},
+		findings: []string{"object-unmanaged Secret/admin.shop-db.credentials",
+			"object-unmanaged Secret/unrelated", "field-live-only Service/primary spec.type"},
 	},
 	{
 		name: "an ownerless object's label names its maker", controller: "backup-operator",
@@ -264,10 +288,12 @@ var falseDrift = []writerCase{
 	{
 		name: "a runtime class adds its scheduling to a bare Pod",
 		before: func(s *space) {
-			s.create("bootstrap", "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: NAMESPACE}, handler: h, scheduling: {nodeSelector: {sandbox: a}, tolerations: [{key: sandbox, operator: Exists}]}}")
+			s.create("bootstrap", `{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: NAMESPACE}, handler: h,
+				scheduling: {nodeSelector: {sandbox: a}, tolerations: [{key: sandbox, operator: Exists}]}}`)
 			s.await("ServiceAccount/default")
 		},
-		manifest: "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {runtimeClassName: NAMESPACE, containers: [{name: app, image: 'a:1'}]}}",
+		manifest: `{apiVersion: v1, kind: Pod, metadata: {name: p},
+			spec: {runtimeClassName: NAMESPACE, containers: [{name: app, image: 'a:1'}]}}`,
 		notes:    []string{"Pod/p spec.nodeSelector.sandbox", "Pod/p spec.tolerations"},
 		evidence: "RuntimeClass/",
 		byHand: func(s *space, _ string) {
@@ -333,18 +359,21 @@ func testAPolicyEngineStaysAFinding(t *testing.T, s *space) {
 	s.mutate("engine.example.com", "*", "*", label, configMap("probe, labels: {a: b}", ""))
 	s.deploy("helm4", yamlList(configMap("c", ""), custom("PrometheusRule", "alerts", "spec: {}")))
 
-	o := s.audit().wantFindings("field-live-only ConfigMap/c metadata.labels.team", "field-live-only PrometheusRule/alerts metadata.labels.team")
+	o := s.audit().wantFindings("field-live-only ConfigMap/c metadata.labels.team",
+		"field-live-only PrometheusRule/alerts metadata.labels.team")
 	for _, f := range o.Findings {
 		contains(t, f.Advice, "Registered to mutate it: webhook engine.example.com.")
 	}
 }
 
 func testEvidenceThatMayNotBeRead(t *testing.T, s *space) {
-	s.mutate("rules.example.com", "monitoring.coreos.com", "prometheusrules", `[{op: add, path: /spec/validated, value: true}]`, custom("PrometheusRule", "probe", "spec: {}"))
+	s.mutate("rules.example.com", "monitoring.coreos.com", "prometheusrules",
+		`[{op: add, path: /spec/validated, value: true}]`, custom("PrometheusRule", "probe", "spec: {}"))
 	s.deploy("helm3", custom("PrometheusRule", "alerts", "spec: {groups: []}"))
 	s.audit().wantFindings()
 
-	o := s.auditAs(s.user(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)).wantFindings("field-live-only PrometheusRule/alerts spec.validated")
+	o := s.auditAs(s.user(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)).
+		wantFindings("field-live-only PrometheusRule/alerts spec.validated")
 	contains(t, o.stdout, "Not permitted, and not needed for the verdict: MutatingWebhookConfiguration")
 }
 
@@ -353,7 +382,8 @@ func testOtherDeployers(t *testing.T, s *space) {
 
 	var notes, findings []string
 
-	for name, manager := range map[string]string{"sync": "configsync.gke.io", "tf": "Terraform", "typed": "HashiCorp", "pulumi": "pulumi-kubernetes-1a2b", "kapp": "kapp", "fleet": "fleetagent"} {
+	for name, manager := range map[string]string{"sync": "configsync.gke.io", "tf": "Terraform", "typed": "HashiCorp",
+		"pulumi": "pulumi-kubernetes-1a2b", "kapp": "kapp", "fleet": "fleetagent"} {
 		write := s.apply
 		if name == "typed" || name == "kapp" {
 			write = s.create
@@ -386,7 +416,8 @@ func testTheCreatingDeployersStamps(t *testing.T, s *space) {
 
 	s.create("kapp", stamped.Replace(manifest))
 	audit := s.command("-n", s.ns, "-f", writeTemp(t, "m.yaml", manifest))
-	contains(t, audit.report(t).wantFindings().find(`controller-written Service/web spec.selector["kapp.k14s.io/app"]`).Advice, "a stamp of the deployer")
+	contains(t, audit.report(t).wantFindings().find(`controller-written Service/web spec.selector["kapp.k14s.io/app"]`).Advice,
+		"a stamp of the deployer")
 
 	s.patch("kubectl-label", "Deployment/web", "metadata: {labels: {kapp.k14s.io/noop: 'true'}}")
 	audit.report(t).wantFindings(`field-live-only Deployment/web metadata.labels["kapp.k14s.io/noop"]`)
@@ -412,13 +443,15 @@ func testAUsersRules(t *testing.T, s *space) {
 		}
 	}
 
-	config := writeTemp(t, "c.yaml", "writers: ["+strings.Join(rules, ", ")+", {manager: in-*, role: deployer, reason: our pipeline}, {manager: bot, role: person, reason: a script}]")
+	config := writeTemp(t, "c.yaml", "writers: ["+strings.Join(rules, ", ")+
+		", {manager: in-*, role: deployer, reason: our pipeline}, {manager: bot, role: person, reason: a script}]")
 	contains(t, s.audit("--config", config).wantFindings().find("delivered ConfigMap/ours").Advice, "our pipeline")
 
 	s.patch("tuner", "Deployment/web", inApp("env: [{name: OTHER}]"))
 	s.patch("k9s", "ConfigMap/ours", "data: {b: c}")
 	s.patch("bot", "Deployment/web", "metadata: {finalizers: [example.com/bot]}")
-	s.audit("--config", config).wantFindings("field-live-only Deployment/web containers[name=app].env[name=OTHER]", "field-live-only ConfigMap/ours data.b",
+	s.audit("--config", config).wantFindings("field-live-only Deployment/web containers[name=app].env[name=OTHER]",
+		"field-live-only ConfigMap/ours data.b",
 		"field-live-only Deployment/web metadata.finalizers")
 }
 
@@ -447,15 +480,21 @@ func testASopsSecret(_ *testing.T, s *space) {
 func testWhatLooksExcusedAndIsNot(t *testing.T, s *space) {
 	const claim = "accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}"
 
-	s.create("bootstrap", "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: growing}, provisioner: example.com/none, allowVolumeExpansion: true}")
-	s.create("bootstrap", "{apiVersion: v1, kind: PersistentVolume, metadata: {name: pv}, spec: {storageClassName: growing, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /none}}}")
+	s.create("bootstrap", `{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: growing},
+		provisioner: example.com/none, allowVolumeExpansion: true}`)
+	s.create("bootstrap", `{apiVersion: v1, kind: PersistentVolume, metadata: {name: pv}, spec: {storageClassName: growing,
+		capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /none}}}`)
 	s.deploy("helm4", yamlList(
-		strings.Replace(deployment("", "env: [{name: DB_NAME, value: postgres}]"), "spec:\n", "spec:\n  replicas: 2\n", 1), service("{ports: [{port: 80}]}"),
-		"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 2, maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}",
+		strings.Replace(deployment("", "env: [{name: DB_NAME, value: postgres}]"), "spec:\n",
+			"spec:\n  replicas: 2\n", 1), service("{ports: [{port: 80}]}"),
+		`{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 2,
+			maxReplicas: 5, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`,
 		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: uploads}, spec: {"+claim+"}}",
-		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}, volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: growing, `+claim+`}}],
+		`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}},
+			volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: growing, `+claim+`}}],
 			template: {metadata: {labels: {app: db}}, spec: {containers: [{name: db, image: 'db:1'}]}}}}`,
-		`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web, annotations: {ingress.kubernetes.io/whitelist-source-range: must-not-print}},
+		`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web,
+			annotations: {ingress.kubernetes.io/whitelist-source-range: must-not-print}},
 			spec: {defaultBackend: {service: {name: web, port: {number: 80}}}}}`,
 	))
 	s.await("PersistentVolumeClaim/data-db-0")
@@ -468,20 +507,23 @@ func testWhatLooksExcusedAndIsNot(t *testing.T, s *space) {
 	s.patch("a-pod-that-uses-it", "PersistentVolumeClaim/uploads", "metadata: {finalizers: [example.com/in-use]}")
 	s.delete("PersistentVolumeClaim/uploads")
 	s.patch("kubectl-patch", "PersistentVolumeClaim/data-db-0", "spec: {resources: {requests: {storage: 5Gi}}}")
-	s.patch("resync.py", "Ingress/web", "metadata: {annotations: {ingress.kubernetes.io/whitelist-source-range: other, ingress.kubernetes.io/ssl-redirect: 'false'}}")
+	s.patch("resync.py", "Ingress/web",
+		"metadata: {annotations: {ingress.kubernetes.io/whitelist-source-range: other, ingress.kubernetes.io/ssl-redirect: 'false'}}")
 	s.create("resync.py", secret("postgres"))
 	s.create("kubectl-create", yamlList(
 		"{apiVersion: v1, kind: Endpoints, metadata: {name: web}, subsets: [{addresses: [{ip: 192.0.2.1}], ports: [{port: 80}]}]}",
 		configMap(fmt.Sprintf("copy, ownerReferences: [{apiVersion: v1, kind: Service, name: web, uid: %s}]", s.get("Service/web").GetUID()), ""),
 	))
 	s.do("kubectl", "apply", "-f", writeTemp(t, "token.yaml",
-		"{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: token, annotations: {kubernetes.io/service-account.name: default}}}"))
+		`{apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token,
+			metadata: {name: token, annotations: {kubernetes.io/service-account.name: default}}}`))
 	s.do("kubectl", "wait", "secret/token", "--for=jsonpath={.data.token}")
 
 	o := s.audit().wantFindings(
 		"field-changed Deployment/web spec.replicas", "prune-hazard PersistentVolumeClaim/uploads",
 		"field-changed PersistentVolumeClaim/data-db-0 spec.resources.requests.storage",
-		"field-changed "+annotated("Ingress/web", "ingress.kubernetes.io/whitelist-source-range"), "field-live-only "+annotated("Ingress/web", "ingress.kubernetes.io/ssl-redirect"),
+		"field-changed "+annotated("Ingress/web", "ingress.kubernetes.io/whitelist-source-range"),
+		"field-live-only "+annotated("Ingress/web", "ingress.kubernetes.io/ssl-redirect"),
 		"object-unmanaged Secret/postgres", "object-unmanaged Endpoints/web", "object-unmanaged ConfigMap/copy", "object-unmanaged Secret/token",
 	)
 	equal(t, "a token's severity", report.High, o.find("object-unmanaged Secret/token").Severity)

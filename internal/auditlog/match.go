@@ -94,7 +94,8 @@ func (all histories) expect(s subject, f report.Finding) {
 
 	for _, m := range f.Managers {
 		if all[s].entryOf(m) == nil {
-			all[s].entries = append(all[s].entries, &entry{Manager: m, things: map[string]bool{}, users: map[string]time.Time{}, last: map[string]bool{}})
+			all[s].entries = append(all[s].entries,
+				&entry{Manager: m, things: map[string]bool{}, users: map[string]time.Time{}, last: map[string]bool{}})
 		}
 
 		all[s].entryOf(m).things[f.Path] = true

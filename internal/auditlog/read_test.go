@@ -9,7 +9,8 @@ import (
 	"testing"
 )
 
-const line = `{"kind":"Event","apiVersion":"audit.k8s.io/v1","verb":"patch","user":{"username":"a"},"requestObject":{"data":"must-not-print"}}`
+const line = `{"kind":"Event","apiVersion":"audit.k8s.io/v1","verb":"patch",` +
+	`"user":{"username":"a"},"requestObject":{"data":"must-not-print"}}`
 
 func gzipped(text string) string {
 	var packed bytes.Buffer

@@ -40,12 +40,15 @@ func TestMistakesGiveTheirLine(t *testing.T) {
 
 func TestWhatAnExemptionCovers(t *testing.T) {
 	f := report.Finding{
-		Type: report.DeadManagerField, Underlying: report.FieldLiveOnly, Path: "spec.env[name=A]", Managers: []report.Manager{{Name: "a"}, {Name: "k9s"}},
-		Object: report.Object{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"},
+		Type: report.DeadManagerField, Underlying: report.FieldLiveOnly, Path: "spec.env[name=A]",
+		Managers: []report.Manager{{Name: "a"}, {Name: "k9s"}},
+		Object:   report.Object{Group: "apps", Kind: "Deployment", Namespace: "shop", Name: "web"},
 	}
 	for fields, want := range map[string]bool{
-		"": true, "kind: deployment, group: apps, namespace: sh*, name: web": true, "path: spec.env": true, "manager: k9s": true, "type: field-live-only": true, "expires: 2027-03-02": true,
-		"group: ''": false, "namespace: ''": false, "path: spec.en": false, "manager: helm": false, "type: object-*": false, "expires: 2027-03-01": false,
+		"": true, "kind: deployment, group: apps, namespace: sh*, name: web": true, "path: spec.env": true,
+		"manager: k9s": true, "type: field-live-only": true, "expires: 2027-03-02": true,
+		"group: ''": false, "namespace: ''": false, "path: spec.en": false, "manager: helm": false,
+		"type: object-*": false, "expires: 2027-03-01": false,
 	} {
 		c, err := Parse([]byte("# a comment\n---\n---\nexemptions: [{reason: r, " + fields + "}]"))
 		if err != nil {
@@ -87,7 +90,8 @@ func TestAnExemptionAndAWritersRuleReadAPathAlike(t *testing.T) {
 		{"*.resources", "spec.template.spec.containers[name=app].env[name=spring.resources.cache]", false},
 		{"data.*", `data["app.conf"]`, true},
 	} {
-		config, err := Parse(fmt.Appendf(nil, `{exemptions: [{reason: a, path: %q}], writers: [{manager: a, role: controller, reason: a, path: %[1]q}]}`,
+		config, err := Parse(fmt.Appendf(nil,
+			`{exemptions: [{reason: a, path: %q}], writers: [{manager: a, role: controller, reason: a, path: %[1]q}]}`,
 			c.pattern))
 		if err != nil {
 			t.Fatal(err)

@@ -77,5 +77,6 @@ func Of(err error) report.Refusal {
 		return New(report.ReasonInterrupted, "The run was stopped before it finished.").Refusal
 	}
 
-	return New(report.ReasonInternal, "An unexpected error (%T) stopped the audit; its text is withheld because it may quote a value.", err).Refusal
+	return New(report.ReasonInternal,
+		"An unexpected error (%T) stopped the audit; its text is withheld because it may quote a value.", err).Refusal
 }

@@ -112,7 +112,8 @@ func (f Filter) Apply(whole *Result) *Result {
 	}
 
 	r.Narrowed = addNarrowed(whole.Narrowed, &report.Narrowed{
-		Filters: f.Flags(), Findings: len(whole.Findings) - len(r.Findings), Notes: len(whole.Notes) - len(r.Notes), Targets: len(whole.Targets) - len(r.Targets),
+		Filters: f.Flags(), Findings: len(whole.Findings) - len(r.Findings),
+		Notes: len(whole.Notes) - len(r.Notes), Targets: len(whole.Targets) - len(r.Targets),
 	})
 	r.Finish()
 

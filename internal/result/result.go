@@ -132,7 +132,7 @@ func (r *Result) Finish() {
 	r.FindingCount = len(r.Findings)
 	for id, n := range r.Omitted {
 		counts[id] = n
-		r.FindingCount = r.FindingCount + n
+		r.FindingCount += n
 	}
 
 	for _, f := range r.Findings {
@@ -234,7 +234,8 @@ func tidyFindings(findings []report.Finding) []report.Finding {
 		}
 
 		return cmp.Or(rank(a)-rank(b), compareObjects(a.Object, b.Object),
-			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Advice, b.Advice))
+			cmp.Compare(a.Path, b.Path), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.ID, b.ID), cmp.Compare(a.Advice, b.Advice))
 	})
 
 	return slices.CompactFunc(findings, func(a, b report.Finding) bool { return a.ID == b.ID && a.Type == b.Type })

@@ -87,7 +87,8 @@ func withdraw(targets ...*target) {
 	}
 }
 
-// unchangedAmong gives, by id, the audited targets that are as they were. If that cannot be told, the run is refused, and all count as unchanged.
+// unchangedAmong gives, by id, the audited targets that are as they were.
+// If that cannot be told, the run is refused, and all count as unchanged.
 func unchangedAmong(ctx context.Context, r *run, audited, now []*target) map[string]*target {
 	before := map[string]*target{}
 	for _, t := range audited {

@@ -81,11 +81,14 @@ func TestCommandsOnTheRecordedRelease(t *testing.T) {
 			[]string{"helm/shop/blog: refused no-release"}},
 		{"another revision", request.Request{Command: request.Release, Namespace: "shop", Name: "shop", ExpectRevision: "2"}, "",
 			[]string{"helm/shop/shop: refused wrong-revision"}},
-		{"its chart", request.Request{Command: request.Manifests, Namespace: "shop", Name: "shop", Exclude: exclude, Local: source.Local{Chart: "../../../fixtures/charts/shop"}},
+		{"its chart", request.Request{Command: request.Manifests, Namespace: "shop", Name: "shop",
+			Exclude: exclude, Local: source.Local{Chart: "../../../fixtures/charts/shop"}},
 			"ConfigMap/", []string{"manifests/shop/shop: field-live-only ConfigMap/web data.FEATURE_CHECKOUT"}},
-		{"a file", request.Request{Command: request.Manifests, Namespace: "shop", Name: "f", Local: manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")},
+		{"a file", request.Request{Command: request.Manifests, Namespace: "shop", Name: "f",
+			Local: manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}")},
 			"ConfigMap/", []string{"manifests/shop/f: object-missing ConfigMap/new"}},
-		{"a file with no object", request.Request{Command: request.Manifests, Namespace: "shop", Name: "f", Local: manifestFile(t, "# nothing")}, "",
+		{"a file with no object",
+			request.Request{Command: request.Manifests, Namespace: "shop", Name: "f", Local: manifestFile(t, "# nothing")}, "",
 			[]string{"manifests/shop/f: refused empty-manifest"}},
 		{"a dead manager", request.Request{Command: request.Managers, Settings: config.Config{DeadManagers: []string{"node-fetch"}}}, "",
 			[]string{"cluster//cluster: dead-manager-field Deployment/web containers[name=debug] survives"}},
@@ -99,7 +102,9 @@ func TestCommandsOnTheRecordedRelease(t *testing.T) {
 }
 
 func TestTraceFindsTheReleaseOfAnObjectAndOfAHook(t *testing.T) {
-	for name, want := range map[string][]string{"deployment/web": {"helm/shop/shop"}, "configmap/on-install": {"helm/shop/shop"}, "secret/stripe-hotfix": nil} {
+	for name, want := range map[string][]string{
+		"deployment/web": {"helm/shop/shop"}, "configmap/on-install": {"helm/shop/shop"}, "secret/stripe-hotfix": nil,
+	} {
 		r := auditDump(t, request.Request{Command: request.Trace, Namespace: "shop", Name: name}, shop)
 		testworld.New(t).Expect(want, r.Trace.DeliveredBy)
 	}
@@ -107,15 +112,20 @@ func TestTraceFindsTheReleaseOfAnObjectAndOfAHook(t *testing.T) {
 
 func TestPruneTellsAMoveFromARemoval(t *testing.T) {
 	w := testworld.New(t)
-	w.Write("flux", "Kustomization/old", "spec: {prune: true, targetNamespace: shop}, status: {inventory: {entries: [{id: shop_stays__ConfigMap}, {id: shop_moves__Secret}]}}")
+	w.Write("flux", "Kustomization/old", `spec: {prune: true,
+		targetNamespace: shop}, status: {inventory: {entries: [{id: shop_stays__ConfigMap}, {id: shop_moves__Secret}]}}`)
 
 	for _, name := range []string{"ConfigMap/stays", "Secret/moves"} {
-		w.Apply("kustomize-controller", name, "metadata: {labels: {kustomize.toolkit.fluxcd.io/name: old, kustomize.toolkit.fluxcd.io/namespace: shop}}")
+		w.Apply("kustomize-controller", name,
+			"metadata: {labels: {kustomize.toolkit.fluxcd.io/name: old, kustomize.toolkit.fluxcd.io/namespace: shop}}")
 	}
 
 	r := auditDump(t, request.Request{
-		Command: request.Prune, Namespace: "shop", Name: "ks/old", Local: manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: stays}}"),
-		Moves: []request.Output{{Name: "ks/new", Local: manifestFile(t, "{apiVersion: v1, kind: Secret, metadata: {name: moves, namespace: shop}}")}},
+		Command: request.Prune, Namespace: "shop", Name: "ks/old",
+		Local: manifestFile(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: stays}}"),
+		Moves: []request.Output{
+			{Name: "ks/new", Local: manifestFile(t, "{apiVersion: v1, kind: Secret, metadata: {name: moves, namespace: shop}}")},
+		},
 	}, w.Dump())
 
 	w.Expect([]string{"kustomization/shop/old: prune-hazard Secret/moves high"}, lines(r))

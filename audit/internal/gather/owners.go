@@ -57,6 +57,8 @@ func setOwners(ctx context.Context, r *run, findings []*report.Finding, labels m
 }
 
 // findLabels lists the releases and the GitOps targets, for their labels alone.
+//
+//nolint:unparam // Every command's first stage has this signature.
 func findLabels(ctx context.Context, r *run) error {
 	for _, family := range []source.Family{source.Releases, source.GitOps} {
 		found := findTargets(ctx, r, selectionOf(r, family))

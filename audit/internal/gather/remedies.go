@@ -116,7 +116,8 @@ func answer(ctx context.Context, renderer source.Renderer, search *remedy.Search
 		if err == nil && question.GoneIn(first) {
 			var second []source.Object
 
-			if second, err = renderer.Render(ctx, trial.Values(), true); err == nil && search.Accept(question, trial, source.Settled(first, second)) {
+			if second, err = renderer.Render(ctx, trial.Values(), true); err == nil &&
+				search.Accept(question, trial, source.Settled(first, second)) {
 				return nil
 			}
 		}

@@ -13,7 +13,8 @@ import (
 
 // views are kinds that show something else, and hold no configuration.
 var views = []string{
-	"Event", "Event.events.k8s.io", "ComponentStatus", "*.metrics.k8s.io", "PackageManifest.packages.operators.coreos.com", "ProjectRequest.project.openshift.io",
+	"Event", "Event.events.k8s.io", "ComponentStatus", "*.metrics.k8s.io",
+	"PackageManifest.packages.operators.coreos.com", "ProjectRequest.project.openshift.io",
 }
 
 // runtimeState are kinds that programs write for themselves as they run. Only their managers are of interest.

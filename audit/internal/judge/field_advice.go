@@ -13,9 +13,11 @@ import (
 const (
 	adviceChanged     = "Changed on the cluster; move the change into the source, or put the declared value back."
 	adviceOptOut      = "It changes how the deployer treats this object, and the source does not declare it; remove it, or declare it."
-	adviceManyForeign = "Its declared fields match, but another manager owns several; a server-side apply that changes one will conflict. " + adviceHandBack
-	adviceHandBack    = "The script of --plan hands ownership back, and so does an upgrade with --force-conflicts that changes it."
-	adviceContested   = "The next deploy will fail on this field, since another manager owns it. Declare it, undo it with the script of --plan, " +
+	adviceManyForeign = "Its declared fields match, but another manager owns several; " +
+		"a server-side apply that changes one will conflict. " + adviceHandBack
+	adviceHandBack  = "The script of --plan hands ownership back, and so does an upgrade with --force-conflicts that changes it."
+	adviceContested = "The next deploy will fail on this field, since another manager owns it. " +
+		"Declare it, undo it with the script of --plan, " +
 		"or upgrade with --force-conflicts; putting it back by hand leaves it with that manager."
 )
 
@@ -93,7 +95,8 @@ func offerRule(by object.Entry, kind string, path object.Path) string {
 		place = "path: " + yamlString(path.String())
 	}
 
-	return fmt.Sprintf("add to the configuration's writers: {manager: %s, role: controller, kind: %s, %s, reason: WHY}.", yamlString(by.Name), kind, place)
+	return fmt.Sprintf("add to the configuration's writers: {manager: %s, role: controller, kind: %s, %s, reason: WHY}.",
+		yamlString(by.Name), kind, place)
 }
 
 var needsNoQuotes = regexp.MustCompile(`^[A-Za-z][\w./-]*$`)

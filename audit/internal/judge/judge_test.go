@@ -17,8 +17,10 @@ import (
 
 // The judge cannot tell deployers apart, so these tests have two that exist nowhere else.
 var (
-	installer = source.Profile{Managers: object.Managers{"installer"}, Release: source.ReleaseStamp{Namespace: "release/namespace", Name: "release/name"}}
-	bundles   = source.Profile{Managers: object.Managers{"bundler"}, Kinds: []source.TargetKind{{
+	installer = source.Profile{
+		Managers: object.Managers{"installer"}, Release: source.ReleaseStamp{Namespace: "release/namespace", Name: "release/name"},
+	}
+	bundles = source.Profile{Managers: object.Managers{"bundler"}, Kinds: []source.TargetKind{{
 		Resource:    discovery.Resource{GroupVersionKind: object.Kind{Group: "example.com", Kind: "Bundle"}.WithVersion("")},
 		PruneSwitch: object.NewPath("spec", "sweep"),
 		Takes:       "its contents",

@@ -171,7 +171,8 @@ func (p *previewAudit) checkBeforehand(deployed []*comparison) {
 		case !p.serves(s.declared) && !slices.Contains(p.proposal.Definitions, s.declared.GroupKind()):
 			p.fail(notServed(s.declared, "; install its definition first, or use another version."))
 		case isNew && s.Live != nil && !p.proposal.AdoptsAny && slices.ContainsFunc(p.proposal.Stamps, lacksStamp):
-			f := finding.About(s.Live.Report(), report.UpgradeFails, "It exists, and is not this release's; delete it, rename it in the chart, or add --take-ownership.")
+			f := finding.About(s.Live.Report(), report.UpgradeFails,
+				"It exists, and is not this release's; delete it, rename it in the chart, or add --take-ownership.")
 			f.Managers = object.Reported(s.Live.Writers())
 			p.fail(f)
 		}

@@ -36,7 +36,8 @@ type fate struct {
 }
 
 var (
-	lost       = fate{report.UpgradeReverts, report.Reverted, "This upgrade wipes out the hand edit; if it is still needed, declare it in the values or the chart first."}
+	lost = fate{report.UpgradeReverts, report.Reverted,
+		"This upgrade wipes out the hand edit; if it is still needed, declare it in the values or the chart first."}
 	lostLater  = fate{report.UpgradeNotReached, report.Conflicts, "Once the upgrade no longer fails, it wipes out this hand edit."}
 	survives   = fate{report.EditSurvives, report.Survives, "A hand edit that this upgrade leaves alone."}
 	blocks     = fate{report.EditSurvives, report.Conflicts, "The upgrade leaves this hand edit alone, and fails because of it."}

@@ -151,7 +151,8 @@ func (l leaving) leftBehind() finding.Draft {
 
 	case !l.fate.Prunes:
 		f.OnUpgrade = report.Survives
-		f.Advice = "Pruning is off, and it was left behind when it left the source; declare it again, or find out whether anything still needs it."
+		f.Advice = "Pruning is off, and it was left behind when it left the source; " +
+			"declare it again, or find out whether anything still needs it."
 
 		if l.fate.Accepted != "" {
 			f.Underlying = f.Type
@@ -167,7 +168,8 @@ func (l leaving) leftBehind() finding.Draft {
 
 	default:
 		f.OnUpgrade = report.Survives
-		f.Advice = "It left the inventory without being pruned, and nothing will remove it now; declare it again, or find out whether anything still needs it."
+		f.Advice = "It left the inventory without being pruned, and nothing will remove it now; " +
+			"declare it again, or find out whether anything still needs it."
 	}
 
 	return f
@@ -180,8 +182,10 @@ func safeOrder(from object.Ref, pruneSwitch object.Path, to []string) []string {
 	return []string{
 		fmt.Sprintf("Save the UIDs: driftaudit gitops -n %s -o json=before.json", from.Namespace),
 		fmt.Sprintf("Pause pruning: set %s to false on %s, in a commit of its own.", pruneSwitch, from),
-		fmt.Sprintf("Confirm that the pause is live: kubectl get %s %s -n %s -o jsonpath={.%s} must print false.", resource, from.Name, from.Namespace, pruneSwitch),
-		fmt.Sprintf("Apply through the new owner: commit the move, and wait until %s and %s have both reconciled it.", strings.Join(to, ", "), from),
+		fmt.Sprintf("Confirm that the pause is live: kubectl get %s %s -n %s -o jsonpath={.%s} must print false.",
+			resource, from.Name, from.Namespace, pruneSwitch),
+		fmt.Sprintf("Apply through the new owner: commit the move, and wait until %s and %s have both reconciled it.",
+			strings.Join(to, ", "), from),
 		fmt.Sprintf("Check that the UIDs are unchanged: driftaudit gitops -n %s -o json=after.json, "+
 			"then driftaudit compare before.json after.json must say handed-over, not recreated.", from.Namespace),
 		fmt.Sprintf("Restore pruning: set %s back to true.", pruneSwitch),

@@ -21,9 +21,11 @@ func TestPrune(t *testing.T) {
 		{"it is deleted", "ConfigMap/c", prunes, false, "prune-hazard ConfigMap/c", "It would be deleted."},
 		{"with data, that is grave", "Secret/s", prunes, false, "prune-hazard Secret/s high", "It would be deleted."},
 		{"a target takes more with it", "Bundle/b", prunes, false, "prune-hazard Bundle/b high", "with its contents"},
-		{"a person may have to confirm", "ConfigMap/c", source.Fate{Prunes: true, Confirms: true}, false, "prune-hazard ConfigMap/c", "once someone confirms"},
+		{"a person may have to confirm", "ConfigMap/c", source.Fate{Prunes: true, Confirms: true},
+			false, "prune-hazard ConfigMap/c", "once someone confirms"},
 		{"with pruning off it stays", "ConfigMap/c", source.Fate{}, true, "prune-skipped ConfigMap/c", "pruning is off"},
-		{"one that opts out stays", "ConfigMap/c", source.Fate{Prunes: true, Spared: "it says so"}, false, "prune-skipped ConfigMap/c", "it says so"},
+		{"one that opts out stays", "ConfigMap/c", source.Fate{Prunes: true, Spared: "it says so"},
+			false, "prune-skipped ConfigMap/c", "it says so"},
 		{"a move has a safe order", "ConfigMap/c", prunes, true, "prune-hazard ConfigMap/c", "set spec.sweep to false on Bundle/old"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

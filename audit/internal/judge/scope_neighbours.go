@@ -58,7 +58,8 @@ func (a *scopeAudit) judgeAbandoned() {
 		}
 
 		f := verdictOf(m, report.PruneHazard,
-			"It was left behind by "+tracking.LeftBy.String()+", which no longer exists; declare it again, or find out whether anything still needs it.").Draft
+			"It was left behind by "+tracking.LeftBy.String()+
+				", which no longer exists; declare it again, or find out whether anything still needs it.").Draft
 		f.OnUpgrade = report.Survives
 		a.declared[ref] = true
 

@@ -23,7 +23,8 @@ type scene struct {
 // release adds a target whose workload reads those objects.
 func (s *scene) release(name string, uses ...string) {
 	id := source.ReleaseID{Namespace: testworld.Namespace, Name: name}
-	t := NewTargetResult(source.Identity{Target: report.Target{Type: "release", Namespace: id.Namespace, Name: name}, Release: id}, source.Desired{})
+	t := NewTargetResult(source.Identity{Target: report.Target{Type: "release", Namespace: id.Namespace, Name: name}, Release: id},
+		source.Desired{})
 	t.Measured = true
 
 	for _, used := range uses {
@@ -189,7 +190,8 @@ func TestSurroundings(t *testing.T) {
 			s.tied(installer, "ConfigMap/former", stamped, source.Tracking{State: source.Former, Who: "release shop"})
 			s.tied(installer, "ConfigMap/kept", stamped, source.Tracking{State: source.Kept, Who: "release shop"})
 			s.tied(installer, "ConfigMap/hook", stamped, source.Tracking{Leftover: "A hook."})
-		}, []string{"release shop: object-unmanaged ConfigMap/former survives", "release shop: kept ConfigMap/kept", "release shop: hook-leftover ConfigMap/hook"}},
+		}, []string{"release shop: object-unmanaged ConfigMap/former survives",
+			"release shop: kept ConfigMap/kept", "release shop: hook-leftover ConfigMap/hook"}},
 
 		{"marks deliver only while their manager lives", func(s *scene) {
 			s.release("shop")

@@ -194,7 +194,8 @@ func (a *scopeAudit) adviceOnUnmanaged(m *object.Meta, former Tracking) string {
 	case former.Who != "":
 		return capitalised(former.Who) + " created it, and the source no longer renders it; " + declareOrAsk
 	case known && a.rules.IsUnknown(creator) && !rules.System.Has(creator):
-		return "Nothing delivers it, and nothing shows that " + creator.Name + " is a controller; declare it or, if it is one, " + offerRule(creator, m.Kind, nil)
+		return "Nothing delivers it, and nothing shows that " + creator.Name + " is a controller; declare it or, if it is one, " +
+			offerRule(creator, m.Kind, nil)
 	case rules.IsToken(m):
 		return "Nothing delivers this token, which never expires; declare it, or find out who holds it."
 	case mayHoldData(m.GroupKind()):

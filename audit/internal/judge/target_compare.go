@@ -120,7 +120,8 @@ func (t *targetAudit) judgeAbsent(c *comparison) {
 		return
 	}
 
-	f := finding.About(declared.Report(), report.ObjectMissing, "Declared, and not on the cluster; deploy again, or take it out of the source.")
+	f := finding.About(declared.Report(), report.ObjectMissing,
+		"Declared, and not on the cluster; deploy again, or take it out of the source.")
 	f.Severity = rules.SeverityOf(declared.GroupKind(), nil, nil)
 
 	switch {

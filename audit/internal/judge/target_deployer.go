@@ -25,7 +25,8 @@ func (t *targetAudit) judgeOutOfSync(c *comparison, found []finding.Draft) {
 		return
 	}
 
-	advice := "Its deployer calls it out of sync: a field was removed or changed, or a commit awaits its sync. Give the manifests to see which."
+	advice := "Its deployer calls it out of sync: a field was removed or changed, or a commit awaits its sync. " +
+		"Give the manifests to see which."
 	if hasManifest {
 		advice = "Its deployer calls it out of sync, though it matches these manifests: a commit awaits its sync, or they render differently."
 	}

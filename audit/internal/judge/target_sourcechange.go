@@ -8,7 +8,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
-const adviceSourceChanged = "The source has changed since the release was deployed, and the cluster has not; driftaudit preview says what the upgrade will do."
+const adviceSourceChanged = "The source has changed since the release was deployed, and the cluster has not; " +
+	"driftaudit preview says what the upgrade will do."
 
 // deployed finds what a release last applied of an object that is declared elsewhere.
 func (t *targetAudit) deployed(ref object.Ref) (source.Object, bool) {

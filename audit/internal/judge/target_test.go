@@ -103,26 +103,33 @@ func TestTarget(t *testing.T) {
 			[]string{"field-changed Deployment/web " + inApp + "image high conflicts"}},
 		{"a patch puts it back", steps{editApp("k9s", "image: 'web:2'"), applyBy(source.BuiltinPatch)},
 			[]string{"field-changed Deployment/web " + inApp + "image reverted"}},
-		{"a value swapped for a reference is one edit", steps{editApp("k9s", "env: [{name: A, value: null, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]")},
+		{"a value swapped for a reference is one edit",
+			steps{editApp("k9s", "env: [{name: A, value: null, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]")},
 			[]string{"field-changed Deployment/web " + inApp + "env[name=A] high conflicts"}},
-		{"an immutable field cannot be put back", steps{edit("k9s", web, "spec: {selector: {matchLabels: {app: other}}}"), applyBy(source.ForceApply)},
+		{"an immutable field cannot be put back",
+			steps{edit("k9s", web, "spec: {selector: {matchLabels: {app: other}}}"), applyBy(source.ForceApply)},
 			[]string{"field-changed Deployment/web spec.selector.matchLabels.app high conflicts"}},
 		{"a takeover removes what it absorbs", steps{
 			editApp("kubectl-set", "env: [{name: B, value: b}]"), editApp("k9s", "env: [{name: C, value: c}]"), applyBy(source.Takeover),
 			func(_ *world, s *Snapshot) { s.Desired.Applier.Absorbs = object.Managers{"kubectl*"} },
-		}, []string{"field-live-only Deployment/web " + inApp + "env[name=B] reverted", "field-live-only Deployment/web " + inApp + "env[name=C] survives"}},
+		}, []string{"field-live-only Deployment/web " + inApp + "env[name=B] reverted",
+			"field-live-only Deployment/web " + inApp + "env[name=C] survives"}},
 		{"a removed key comes back", steps{edit("k9s", settings, "data: {smtp_host: null}")},
 			[]string{"field-missing ConfigMap/settings data.smtp_host reverted"}},
-		{"an edit that was undone still holds its field", steps{edit("k9s", settings, "data: {smtp_host: b}"), edit("k9s", settings, "data: {smtp_host: a}")},
+		{"an edit that was undone still holds its field",
+			steps{edit("k9s", settings, "data: {smtp_host: b}"), edit("k9s", settings, "data: {smtp_host: a}")},
 			[]string{"upgrade-conflict ConfigMap/settings data.smtp_host"}},
-		{"a restart is no drift", steps{edit("kubectl-rollout", web, "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")},
+		{"a restart is no drift",
+			steps{edit("kubectl-rollout", web, "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")},
 			[]string{`controller-written Deployment/web spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"] survives`}},
 		{"an autoscaler explains the replicas", steps{
-			edit("someone", "HorizontalPodAutoscaler/web", "spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}"),
+			edit("someone", "HorizontalPodAutoscaler/web",
+				"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}"),
 			edit("kube-controller-manager", web, "spec: {replicas: 5}"),
 		}, []string{"controller-written Deployment/web spec.replicas conflicts"}},
 		{"but not those of another workload", steps{
-			edit("someone", "HorizontalPodAutoscaler/api", "spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}}"),
+			edit("someone", "HorizontalPodAutoscaler/api",
+				"spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}}"),
 			edit("kube-controller-manager", web, "spec: {replicas: 5}"),
 		}, []string{"field-changed Deployment/web spec.replicas high conflicts"}},
 		{"the user's ignore rule covers its path and no more", steps{
@@ -173,12 +180,14 @@ func TestTarget(t *testing.T) {
 			[]string{"field-changed Deployment/web " + inApp + "image reverted"}},
 		{"it cannot tell an added key from an overwritten one", steps{withoutManifests, edit("k9s", settings, "data: {b: b}")},
 			[]string{"field-live-only ConfigMap/settings data.b"}},
-		{"it shows an object that someone replaced", steps{withoutManifests, func(w *world, _ *Snapshot) { w.Delete(settings) }, edit("k9s", settings, "data: {a: b}")},
+		{"it shows an object that someone replaced",
+			steps{withoutManifests, func(w *world, _ *Snapshot) { w.Delete(settings) }, edit("k9s", settings, "data: {a: b}")},
 			[]string{"field-changed ConfigMap/settings"}},
 		{"the deployer's last-applied copy shows a removal", steps{withoutManifests, func(w *world, _ *Snapshot) {
 			w.Delete(settings)
 			w.Write("installer", settings, "metadata: {annotations: {"+object.LastApplied+": "+w.Quoted(settings, "data: {a: b}")+"}}")
-		}}, []string{"field-missing ConfigMap/settings data.a reverted", `controller-written ConfigMap/settings metadata.annotations["` + object.LastApplied + `"] survives`}},
+		}}, []string{"field-missing ConfigMap/settings data.a reverted",
+			`controller-written ConfigMap/settings metadata.annotations["` + object.LastApplied + `"] survives`}},
 
 		{"a blocked delivery explains why nothing is declared", steps{func(w *world, s *Snapshot) {
 			s.Identity.Resource = w.Ref("Bundle/b").Report()

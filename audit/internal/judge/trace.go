@@ -85,7 +85,8 @@ func resourceNamed(kinds *discovery.Catalog, kind string) (discovery.Resource, e
 	case len(found) == 0:
 		return discovery.Resource{}, refusal.New(report.ReasonNoTarget, "No kind that can be listed is called %s.", kind)
 	case len(found) > 1:
-		return found[0], refusal.New(report.ReasonNoTarget, "%s could be %s or %s; add the group.", kind, found[0].KindName(), found[1].KindName())
+		return found[0], refusal.New(report.ReasonNoTarget, "%s could be %s or %s; add the group.",
+			kind, found[0].KindName(), found[1].KindName())
 	}
 
 	return found[0], nil

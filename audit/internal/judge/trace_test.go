@@ -14,7 +14,8 @@ import (
 func TestTraceFollowsOwnersAndIssuers(t *testing.T) {
 	w := testworld.New(t)
 	w.Write("someone", "Widget/w", "metadata: {ownerReferences: [{apiVersion: cert-manager.io/v1, kind: Certificate, name: c, uid: a}]}")
-	w.Write("someone", "Certificate/c", "spec: {secretName: tls}, metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: w, uid: b}]}")
+	w.Write("someone", "Certificate/c",
+		"spec: {secretName: tls}, metadata: {ownerReferences: [{apiVersion: example.com/v1, kind: Widget, name: w, uid: b}]}")
 	w.Write("controller", "Secret/tls", "type: Opaque")
 
 	for asked, want := range map[[2]string]string{

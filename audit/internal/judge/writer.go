@@ -49,7 +49,8 @@ func (a *fieldAudit) evidenceFor(writer object.Entry, d diff.Difference) string 
 		return ""
 	}
 
-	return cmp.Or(a.asStamp(writer, d), a.asOwnController(writer, d), a.asInjector(writer, d), a.asNamedByResource(writer, d), a.asRequested(writer, d))
+	return cmp.Or(a.asStamp(writer, d), a.asOwnController(writer, d), a.asInjector(writer, d),
+		a.asNamedByResource(writer, d), a.asRequested(writer, d))
 }
 
 // write describes a difference for the rules. by is nil for admission.
@@ -122,7 +123,9 @@ func (a *fieldAudit) byPullSecretName(d diff.Difference) string {
 	name := d.Member + d.Path.Key()
 	stem := name[:max(0, len(name)-randomLetters)]
 
-	onlyAddition := !slices.ContainsFunc(a.diffs, func(other diff.Difference) bool { return other.Path.Equal(d.Path) && other.Member != d.Member })
+	onlyAddition := !slices.ContainsFunc(a.diffs, func(other diff.Difference) bool {
+		return other.Path.Equal(d.Path) && other.Member != d.Member
+	})
 	addedByHand := onlyAddition && slices.ContainsFunc(d.Owners, a.rules.IsPerson)
 
 	if addedByHand || stem != a.Live.Name+"-dockercfg-" && stem != a.Live.Name+"-token-" {

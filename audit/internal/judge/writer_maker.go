@@ -76,7 +76,9 @@ func (a *scopeAudit) madeForResource(creator object.Entry, m *object.Meta) strin
 }
 
 // managedByLabels are those by which a controller signs what it makes.
-var managedByLabels = []string{"app.kubernetes.io/managed-by", "app.kubernetes.io/created-by", "endpointslice.kubernetes.io/managed-by", "managed-by"}
+var managedByLabels = []string{
+	"app.kubernetes.io/managed-by", "app.kubernetes.io/created-by", "endpointslice.kubernetes.io/managed-by", "managed-by",
+}
 
 // madeByItsManager accepts a label that says who manages the object, with something to bear it out:
 // labels get copied. For an object that grants access, it takes both signs.

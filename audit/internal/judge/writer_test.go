@@ -36,11 +36,13 @@ func TestEvidenceExcusesOnlyWhatItCovers(t *testing.T) {
 	)
 
 	reconciled := steps{also(widget, "spec: {target: web}"), edit("operator", widget, "status: {ready: true}")}
-	scaler := edit("someone", "HorizontalPodAutoscaler/web", "spec: {minReplicas: 2, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")
+	scaler := edit("someone", "HorizontalPodAutoscaler/web",
+		"spec: {minReplicas: 2, maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}")
 	asksForSleep := also(web, "metadata: {annotations: {sleeper/hours: night}}, "+webSpec)
 	webhook := also(validator, "webhooks: [{name: h, clientConfig: {url: here}}]")
 	mutator := func(resource string) func(*world, *Snapshot) {
-		return edit("someone", "MutatingWebhookConfiguration/m", "webhooks: [{name: m, rules: [{operations: [CREATE], apiGroups: [example.com, apps], resources: ['"+resource+"']}]}]")
+		return edit("someone", "MutatingWebhookConfiguration/m",
+			"webhooks: [{name: m, rules: [{operations: [CREATE], apiGroups: [example.com, apps], resources: ['"+resource+"']}]}]")
 	}
 	hideWebhooks := func(w *world, _ *Snapshot) { w.Denied = []object.Kind{mutatingWebhooks} }
 
@@ -66,15 +68,21 @@ func TestEvidenceExcusesOnlyWhatItCovers(t *testing.T) {
 		{"an autoscaler excuses no count outside its range", steps{scaler}, steps{edit("kubectl", web, "spec: {replicas: 0}")},
 			[]string{"field-changed Deployment/web spec.replicas"}},
 
-		{"an annotation asks for a controller", steps{asksForSleep}, steps{edit("sleeper", web, "metadata: {annotations: {sleeper/was: '2'}}, spec: {replicas: 0}")},
+		{"an annotation asks for a controller", steps{asksForSleep},
+			steps{edit("sleeper", web, "metadata: {annotations: {sleeper/was: '2'}}, spec: {replicas: 0}")},
 			[]string{`controller-written Deployment/web metadata.annotations["sleeper/was"]`, "controller-written Deployment/web spec.replicas"}},
-		{"not one that the source does not declare", nil, steps{edit("sleeper", web, "metadata: {annotations: {sleeper/was: '2'}}, spec: {replicas: 0}")},
+		{"not one that the source does not declare", nil,
+			steps{edit("sleeper", web, "metadata: {annotations: {sleeper/was: '2'}}, spec: {replicas: 0}")},
 			[]string{`field-live-only Deployment/web metadata.annotations["sleeper/was"]`, "field-changed Deployment/web spec.replicas"}},
 
-		{"a CA's injector may register its webhook", steps{webhook}, steps{edit("injector", validator, "webhooks: [{name: h, clientConfig: {caBundle: Y2E=}, rules: [{apiGroups: [a]}]}]")},
-			[]string{"controller-written " + validator + " " + hook + "clientConfig.caBundle", "controller-written " + validator + " " + hook + "rules"}},
-		{"but not redirect it", steps{webhook}, steps{edit("injector", validator, "webhooks: [{name: h, clientConfig: {caBundle: Y2E=, url: there}}]")},
-			[]string{"controller-written " + validator + " " + hook + "clientConfig.caBundle", "field-changed " + validator + " " + hook + "clientConfig.url"}},
+		{"a CA's injector may register its webhook", steps{webhook},
+			steps{edit("injector", validator, "webhooks: [{name: h, clientConfig: {caBundle: Y2E=}, rules: [{apiGroups: [a]}]}]")},
+			[]string{"controller-written " + validator + " " + hook + "clientConfig.caBundle",
+				"controller-written " + validator + " " + hook + "rules"}},
+		{"but not redirect it", steps{webhook},
+			steps{edit("injector", validator, "webhooks: [{name: h, clientConfig: {caBundle: Y2E=, url: there}}]")},
+			[]string{"controller-written " + validator + " " + hook + "clientConfig.caBundle",
+				"field-changed " + validator + " " + hook + "clientConfig.url"}},
 
 		{"a webhook for a custom kind explains what nobody owns", steps{reconciled[0], mutator("widgets")}, steps{labelledAtAdmission(widget)},
 			[]string{"controller-written Widget/w metadata.labels.seen"}},
@@ -97,7 +105,9 @@ func TestEvidenceExcusesOnlyWhatItCovers(t *testing.T) {
 			lines := reasons(result.Coverage.Gaps)
 
 			for _, f := range result.Findings {
-				lines = append(lines, strings.Join([]string{string(f.Type), f.Object.Kind + "/" + f.Object.Name, strings.TrimPrefix(f.Path.String(), "spec.template.spec.")}, " "))
+				lines = append(lines, strings.Join([]string{
+					string(f.Type), f.Object.Kind + "/" + f.Object.Name, strings.TrimPrefix(f.Path.String(), "spec.template.spec."),
+				}, " "))
 			}
 
 			w.Expect(c.want, lines)

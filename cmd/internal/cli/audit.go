@@ -49,7 +49,8 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	req.Cluster.Connect = u.restConfig
 
 	flags := cmd.Flags()
-	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil, "Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")
+	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil,
+		"Read the cluster from this kubectl get --show-managed-fields dump, and make no connection (repeatable)")
 	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Leave out this `KIND[.GROUP]`, and record it as not audited (repeatable)")
 
 	if command != request.Preview {
@@ -58,15 +59,18 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	}
 
 	if command == request.Release || command == request.GitOps {
-		flags.Func("skip-release", "Leave out this Helm release, given as `NAMESPACE/NAME`, such as the one that is installing this Job", u.skipRelease)
+		flags.Func("skip-release",
+			"Leave out this Helm release, given as `NAMESPACE/NAME`, such as the one that is installing this Job", u.skipRelease)
 	}
 
 	// These two have no findings that anyone wrote.
 	if command != request.Trace && command != request.Prune {
-		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil, "Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
+		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil,
+			"Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
 	}
 
-	flags.StringVar(&req.OwnerLabel, "owner-label", "", "Take each finding's owner from the label of this `KEY` on its object, its release or its namespace")
+	flags.StringVar(&req.OwnerLabel, "owner-label", "",
+		"Take each finding's owner from the label of this `KEY` on its object, its release or its namespace")
 	flags.StringVar(&u.configFile, "config", "", "File of exemptions, writers and dead managers")
 	flags.IntVar(&req.Cluster.Limits.Concurrency, "concurrency", cluster.DefaultConcurrency, "Most requests in flight")
 	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
@@ -211,7 +215,8 @@ func (u *auditor) warnOfPrimary(r *result.Result) {
 	switch {
 	case len(picked) == 0:
 	case !r.MultiTarget && u.request.Command != request.GitOps:
-		u.log.Warn().Msg(printable.Line("Deployment " + picked[0].Deployment + " was picked from several as the primary one; name it with --deployment"))
+		u.log.Warn().Msg(
+			printable.Line("Deployment " + picked[0].Deployment + " was picked from several as the primary one; name it with --deployment"))
 	case slices.ContainsFunc(u.out.destinations, destination.isHosting):
 		u.log.Warn().Int("targets", len(picked)).Msg("the primary Deployment was picked from several: it is the manifest's first")
 	}
@@ -234,7 +239,8 @@ func (u *auditor) scope() string {
 
 func (u *auditor) addLocalFlags(cmd *cobra.Command) {
 	local := &u.request.Local
-	cmd.Flags().StringArrayVarP(&local.Files, "filename", "f", nil, "Rendered manifests: a file, a folder, or - for standard input (repeatable)")
+	cmd.Flags().StringArrayVarP(&local.Files, "filename", "f", nil,
+		"Rendered manifests: a file, a folder, or - for standard input (repeatable)")
 	cmd.Flags().StringArrayVarP(&local.Kustomizations, "kustomize", "k", nil, "Build the kustomization in this folder")
 }
 
@@ -250,10 +256,12 @@ func (u *auditor) checkInputs() error {
 		u.log.Warn().Msg("only the last -k counts, unless it is with -A")
 	}
 
-	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""}, func(given bool) bool { return !given })
+	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""},
+		func(given bool) bool { return !given })
 
 	upgrade := u.request.Upgrade
-	files := slices.Concat(local.Files, local.Values, upgrade.ValueFiles, upgrade.Manifests.Files, u.request.Cluster.Dumps, u.request.AuditLogs, []string{u.configFile})
+	files := slices.Concat(local.Files, local.Values, upgrade.ValueFiles, upgrade.Manifests.Files,
+		u.request.Cluster.Dumps, u.request.AuditLogs, []string{u.configFile})
 
 	for _, move := range u.request.Moves {
 		files = append(files, move.Local.Files...)

@@ -41,7 +41,8 @@ func (a *app) newConnection(cmd *cobra.Command) *connection {
 	c.kube.CacheDir = nil
 	c.kube.Timeout = nil
 	c.kube.AddFlags(c.flags)
-	c.flags.StringVar(&c.requestTimeout, "request-timeout", cluster.DefaultRequestTimeout.String(), "Give up on one request after this long, and try it again once")
+	c.flags.StringVar(&c.requestTimeout, "request-timeout", cluster.DefaultRequestTimeout.String(),
+		"Give up on one request after this long, and try it again once")
 	c.flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name != "namespace" {
 			f.Annotations = map[string][]string{connectionFlag: {"true"}}
@@ -122,7 +123,8 @@ func (c *connection) restConfig() (*rest.Config, error) {
 	loader := c.kube.ToRawKubeConfigLoader()
 	config, err := loader.ClientConfig()
 	// With no kubeconfig at all, cli-runtime would try an address that nobody gave it.
-	if raw, rawErr := loader.RawConfig(); err == nil && rawErr == nil && len(raw.Clusters) == 0 && *c.kube.APIServer == "" && config.Host == clientcmd.ClusterDefaults.Server {
+	if raw, rawErr := loader.RawConfig(); err == nil && rawErr == nil && len(raw.Clusters) == 0 && *c.kube.APIServer == "" &&
+		config.Host == clientcmd.ClusterDefaults.Server {
 		err = clientcmd.ErrEmptyConfig
 		// Any override also stops it from trying the pod's own service account.
 		if inCluster, inErr := rest.InClusterConfig(); inErr == nil {
@@ -133,7 +135,8 @@ func (c *connection) restConfig() (*rest.Config, error) {
 	}
 
 	if err != nil {
-		return nil, refusal.New(report.ReasonUnreadable, "No usable kubeconfig or service account was found; check --kubeconfig and --context, or read a dump with --from.")
+		return nil, refusal.New(report.ReasonUnreadable,
+			"No usable kubeconfig or service account was found; check --kubeconfig and --context, or read a dump with --from.")
 	}
 
 	return c.asOurs(config), nil

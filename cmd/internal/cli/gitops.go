@@ -25,7 +25,8 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 	u := a.newAuditor(cmd, request.GitOps)
 	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Audit the targets of every namespace")
 	cmd.Flags().StringVar(&u.request.ExpectRevision, "expect-revision", "", "The commit that should be applied; a target behind it is stale")
-	cmd.Flags().StringVar(&u.request.Unmanaged, "unmanaged", "", "Which undeclared objects to name: all of those beside a target, which is the default, or only those used by its workloads")
+	cmd.Flags().StringVar(&u.request.Unmanaged, "unmanaged", "",
+		"Which undeclared objects to name: all of those beside a target, which is the default, or only those used by its workloads")
 	u.addLocalFlags(cmd)
 	u.addCheckoutFlag(cmd)
 	u.addDestinationFlags(cmd)

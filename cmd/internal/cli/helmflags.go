@@ -31,7 +31,8 @@ var (
 )
 
 var downloadFlags = []string{
-	"version", "devel", "repo", "username", "password", "ca-file", "cert-file", "key-file", "insecure-skip-tls-verify", "plain-http", "pass-credentials",
+	"version", "devel", "repo", "username", "password", "ca-file", "cert-file", "key-file",
+	"insecure-skip-tls-verify", "plain-http", "pass-credentials",
 }
 
 // helmsNames are Helm's names for flags that have another here.

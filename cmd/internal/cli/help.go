@@ -15,7 +15,9 @@ var flagGroups = []struct{ title, flags string }{
 	{"Judging", "config dead unmanaged baseline fail-on"},
 	{"Narrowing the report", "severity only selector include-namespace exclude-namespace"},
 	{"Output", "output label owner-label audit-log plan adopt"},
-	{"Delivery", "record record-history record-namespace post-url post-token-file pushgateway notify-url-file post-timeout delivery-timeout termination-log"},
+	{"Delivery",
+		"record record-history record-namespace post-url post-token-file pushgateway " +
+			"notify-url-file post-timeout delivery-timeout termination-log"},
 	{"Reading the cluster", "from kinds exclude-kind destination destination-kubeconfig concurrency qps timeout"},
 	{"General", "log-level log-format help"},
 }

@@ -58,7 +58,8 @@ func (l commandLine) idlenesses() []idleness {
 		{l.is("show") && !l.has("selector"), "request-timeout", "on records; use --timeout"},
 		{!l.is("show") && !l.has("record"), "record-history record-namespace", "without --record"},
 		{!posts && !l.has("record"), "post-timeout delivery-timeout", "when nothing is recorded, posted or pushed"},
-		{!l.is("show") && l.has("all-namespaces") && !l.has("filename", "kustomize"), "namespace", "with -A; --include-namespace narrows the report"},
+		{!l.is("show") && l.has("all-namespaces") && !l.has("filename", "kustomize"),
+			"namespace", "with -A; --include-namespace narrows the report"},
 		{l.is("compare"), "baseline", "on compare, whose first report is the baseline"},
 		{l.Lookup("namespace") == nil, "timeout", "on a command that reads no cluster"},
 		{l.is("prune", "trace"), "kinds", "on a command that lists no more than it needs"},
@@ -73,7 +74,9 @@ func (a *app) warnOfIdleFlags(line commandLine) {
 	all := line.idlenesses()
 
 	for _, name := range line.typed {
-		if i := slices.IndexFunc(all, func(idle idleness) bool { return idle.holds && slices.Contains(strings.Fields(idle.flags), name) }); i >= 0 {
+		if i := slices.IndexFunc(all, func(idle idleness) bool {
+			return idle.holds && slices.Contains(strings.Fields(idle.flags), name)
+		}); i >= 0 {
 			a.log.Warn().Msgf("--%s has no effect %s", name, all[i].why)
 		}
 	}

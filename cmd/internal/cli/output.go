@@ -50,15 +50,18 @@ func (a *app) newOutput(cmd *cobra.Command) *output {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.specs, "output", "o", nil,
 		"Write the report as `FORMAT[=FILE]`: "+strings.Join(format.Names(), ", ")+" (repeatable; default text on a terminal, else hosting)")
-	flags.StringSliceVar((*[]string)(&o.gate), "fail-on", nil, "Exit 3 when such a finding stands: any, new, changed, a severity (or higher) or a type")
+	flags.StringSliceVar((*[]string)(&o.gate), "fail-on", nil,
+		"Exit 3 when such a finding stands: any, new, changed, a severity (or higher) or a type")
 	flags.StringArrayVar(&o.labels, "label", nil, "Copy `KEY=VALUE` to the report's labels (repeatable)")
 	flags.StringVar(&o.baselineFile, "baseline", "", "An earlier report; findings that it lacks are new")
 	flags.StringVar((*string)(&o.filter.Severity), "severity", "", "Show only findings of this severity or higher: low, medium or high")
 	flags.StringSliceVar(&o.filter.Only, "only", nil, "Show only findings that are new, changed or of this type (repeatable)")
 	flags.StringVarP(&o.filter.Selector, "selector", "l", "", "Show only the releases and GitOps targets that have these labels")
-	flags.StringSliceVar(&o.filter.Include, "include-namespace", nil, "Show only namespaces that match this `PATTERN`, in which * is any text (repeatable)")
+	flags.StringSliceVar(&o.filter.Include, "include-namespace", nil,
+		"Show only namespaces that match this `PATTERN`, in which * is any text (repeatable)")
 	flags.StringSliceVar(&o.filter.Exclude, "exclude-namespace", nil, "Leave out namespaces that match this `PATTERN` (repeatable)")
-	flags.StringVar(&o.notifyFile, "notify-url-file", "", "Post a message about refusals and new or changed findings to the Slack or Mattermost URL in this `FILE`")
+	flags.StringVar(&o.notifyFile, "notify-url-file", "",
+		"Post a message about refusals and new or changed findings to the Slack or Mattermost URL in this `FILE`")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(format.Names(), cobra.ShellCompDirectiveNoFileComp))
 
 	return o
@@ -160,7 +163,8 @@ func (o *output) rewrite(ctx context.Context, r *result.Result) error {
 	case r.Narrowed != nil && o.isDefault:
 		o.destinations = []destination{{format: "text"}}
 	case r.Narrowed != nil && slices.ContainsFunc(o.destinations, destination.isHosting):
-		return errors.New("filters have narrowed this report, and a reader of hosting lines would take what they left out for clean; choose another format")
+		return errors.New("filters have narrowed this report, and a reader of hosting lines would take what they left out for clean; " +
+			"choose another format")
 	}
 
 	o.complete(r)

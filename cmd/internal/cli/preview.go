@@ -25,7 +25,8 @@ upgrade, and changes nothing. CHART is a folder, an archive, REPO/NAME or an oci
 	upgrade.addTo(cmd.Flags())
 
 	u := a.newAuditor(cmd, request.Preview)
-	cmd.Flags().StringArrayVar(&upgrade.Manifests.Files, "manifests", nil, "In place of CHART, output that is already rendered: a file, a folder, or - (repeatable)")
+	cmd.Flags().StringArrayVar(&upgrade.Manifests.Files, "manifests", nil,
+		"In place of CHART, output that is already rendered: a file, a folder, or - (repeatable)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return u.run(cmd.Context(), steps{prepare: func(req *request.Request) error {

@@ -49,15 +49,19 @@ func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
 	flags.StringVar(&p.postURL, "post-url", "", "Post the JSON report to this URL")
 	flags.StringVar(&p.tokenFile, "post-token-file", "", "File that holds the bearer token for --post-url")
 	flags.StringVar(&p.gateway, "pushgateway", "", "Push the metrics to the Pushgateway at this URL")
-	flags.DurationVar(&p.attemptTimeout, "post-timeout", defaultAttemptTimeout, "Give up on one attempt to record, post or push after this long")
-	flags.DurationVar(&p.totalDeadline, "delivery-timeout", defaultDeliveryTimeout, "Give up on the record, the post, the push or the message after this long; each has its own time")
-	flags.StringVar(&p.terminationLog, "termination-log", terminationLog, "Write a short verdict to this file; the default is used only where it exists")
+	flags.DurationVar(&p.attemptTimeout, "post-timeout", defaultAttemptTimeout,
+		"Give up on one attempt to record, post or push after this long")
+	flags.DurationVar(&p.totalDeadline, "delivery-timeout", defaultDeliveryTimeout,
+		"Give up on the record, the post, the push or the message after this long; each has its own time")
+	flags.StringVar(&p.terminationLog, "termination-log", terminationLog,
+		"Write a short verdict to this file; the default is used only where it exists")
 
 	return p
 }
 
 func addRecordNamespace(cmd *cobra.Command, into *string) {
-	cmd.Flags().StringVar(into, "record-namespace", "", "Where records are kept (default: the pod's own namespace or, outside a pod, the audited one)")
+	cmd.Flags().StringVar(into, "record-namespace", "",
+		"Where records are kept (default: the pod's own namespace or, outside a pod, the audited one)")
 }
 
 func (p *publisher) check(fromDump bool) error {
@@ -91,7 +95,8 @@ func (c *connection) newRecorder(fixed string, timeout time.Duration) (*publish.
 		return nil, err
 	}
 	// A pod that was given a kubeconfig may be looking at another cluster than its own.
-	if own, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil && config.BearerTokenFile != "" && c.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+	if own, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil &&
+		config.BearerTokenFile != "" && c.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		fixed = cmp.Or(fixed, strings.TrimSpace(string(own)))
 	}
 	fallback := c.contextNamespace()

@@ -48,7 +48,9 @@ Each flag but kubectl's may also be set as DRIFTAUDIT_<FLAG>.`,
 	flags.StringVar(&req.Deployment, "deployment", "", "The primary Deployment of the hosting view (default: the manifest's first)")
 	flags.StringVar(&req.Container, "container", "", "Its primary container (default: the first)")
 	flags.StringVar(&req.ExpectRevision, "expect-revision", "", "Refuse unless this Helm revision is the deployed one")
-	flags.StringVar(&req.Unmanaged, "unmanaged", "", "Which undeclared objects to name: all, or only those used by a release's workloads (default: those beside a release, made by hand or granting access)")
+	flags.StringVar(&req.Unmanaged, "unmanaged", "",
+		"Which undeclared objects to name: all, or only those used by a release's workloads (default: those beside a release, "+
+			"made by hand or granting access)")
 	flags.BoolVar(&req.GitOps, "gitops", false, "With -A, audit the Flux and Argo CD targets too")
 	u.addLocalFlags(cmd)
 	u.addCheckoutFlag(cmd)

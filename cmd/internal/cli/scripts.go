@@ -23,7 +23,8 @@ type remedyFlags struct{ plan, adopt string }
 
 func (f *remedyFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.plan, "plan", "", "Write a script that undoes the edits to this `FILE`, for a person to review")
-	flags.StringVar(&f.adopt, "adopt", "", "Write a script to this `FILE` that prints values which declare the edits; --chart then only supplies the subcharts")
+	flags.StringVar(&f.adopt, "adopt", "",
+		"Write a script to this `FILE` that prints values which declare the edits; --chart then only supplies the subcharts")
 }
 
 func (f *remedyFlags) prepare(req *request.Request) error {

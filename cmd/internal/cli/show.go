@@ -119,7 +119,8 @@ func (s *shower) read(ctx context.Context, files []string) (*result.Result, erro
 		return recorder.ReadAll(ctx)
 	}
 
-	return recorder.Read(ctx, string(request.Release), report.Target{Type: report.TargetHelm, Namespace: s.namespace(), Name: s.release}, s.revision)
+	return recorder.Read(ctx, string(request.Release),
+		report.Target{Type: report.TargetHelm, Namespace: s.namespace(), Name: s.release}, s.revision)
 }
 
 // addLabels asks the cluster for those of a report's targets.

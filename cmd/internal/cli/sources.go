@@ -16,7 +16,8 @@ import (
 // The arguments of these flags hold URLs, so an error gives only their place.
 
 func (u *auditor) addCheckoutFlag(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&u.checkouts, "checkout", nil, "Render each target from this local copy of its repository, given as `[URL=]DIR` (repeatable)")
+	cmd.Flags().StringArrayVar(&u.checkouts, "checkout", nil,
+		"Render each target from this local copy of its repository, given as `[URL=]DIR` (repeatable)")
 }
 
 func (u *auditor) readCheckouts() error {

@@ -128,7 +128,8 @@ func TestRetriesAndPaging(t *testing.T) {
 			replies{listPage("2", "a"), gone, listPage("3", "a"), listPage("", "b")}, "- 2 - 3", []string{"a", "b"}, "",
 		},
 		"a list that keeps expiring is refused": {
-			replies{listPage("2", "a"), gone, listPage("2", "a"), gone, listPage("2", "a"), gone}, "- 2 - 2 - 2", []string{"a"}, report.ReasonUnreadable,
+			replies{listPage("2", "a"), gone, listPage("2", "a"), gone, listPage("2", "a"),
+				gone}, "- 2 - 2 - 2", []string{"a"}, report.ReasonUnreadable,
 		},
 	} {
 		for _, how := range []string{"objects", "metadata"} {
@@ -192,7 +193,8 @@ func TestOneObjectIsListedByName(t *testing.T) {
 		t.Errorf("got %v, %v", got, err)
 	}
 
-	if url := script.requests[0].URL; url.Path != "/api/v1/namespaces/shop/configmaps" || url.Query().Get("fieldSelector") != "metadata.name=b" {
+	if url := script.requests[0].URL; url.Path != "/api/v1/namespaces/shop/configmaps" ||
+		url.Query().Get("fieldSelector") != "metadata.name=b" {
 		t.Errorf("it asked for %s", url)
 	}
 }
@@ -225,7 +227,8 @@ func TestAStoppedRunDoesNotWaitToRetry(t *testing.T) {
 		stop()
 	})
 
-	if _, err := names(ctx, api, "objects", ListRequest{Resource: configMaps}); !refusal.Is(err, report.ReasonInterrupted) || script.tokens() != "-" {
+	if _, err := names(ctx, api, "objects", ListRequest{Resource: configMaps}); !refusal.Is(err, report.ReasonInterrupted) ||
+		script.tokens() != "-" {
 		t.Errorf("got %v after the requests %q", err, script.tokens())
 	}
 }
@@ -235,7 +238,8 @@ func TestTheTransportSendsOnlyGET(t *testing.T) {
 
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		//nolint:bodyclose // There is no response.
-		if _, err := api.transport.RoundTrip(httptest.NewRequestWithContext(t.Context(), method, api.base.String(), nil)); !errors.Is(err, errNotRead) {
+		if _, err := api.transport.RoundTrip(httptest.NewRequestWithContext(t.Context(),
+			method, api.base.String(), nil)); !errors.Is(err, errNotRead) {
 			t.Errorf("%s: got %v", method, err)
 		}
 	}

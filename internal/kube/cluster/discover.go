@@ -133,7 +133,9 @@ func newCatalog(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) *dis
 				case strings.Contains(r.Name, "/"):
 				case slices.Contains(r.Verbs, "list"):
 					isRequest := slices.Contains(r.Verbs, "create") && !slices.Contains(r.Verbs, "get")
-					served.Add(discovery.Resource{GroupVersionKind: gvk, Plural: r.Name, Namespaced: r.Namespaced, ShortNames: r.ShortNames, StoresNothing: isRequest})
+					served.Add(discovery.Resource{
+						GroupVersionKind: gvk, Plural: r.Name, Namespaced: r.Namespaced, ShortNames: r.ShortNames, StoresNothing: isRequest,
+					})
 				default:
 					served.Unlistable[gvk.GroupKind()] = true
 				}

@@ -77,7 +77,8 @@ func (d *Dump) Discover(ctx context.Context) (*discovery.Catalog, error) {
 }
 
 func noManagedFields(name string) error {
-	return refusal.New(report.ReasonNoManagedFields, "No object in %s has managedFields; dump again with kubectl get --show-managed-fields.", name)
+	return refusal.New(report.ReasonNoManagedFields,
+		"No object in %s has managedFields; dump again with kubectl get --show-managed-fields.", name)
 }
 
 func (d *Dump) read(ctx context.Context, name string) error {
@@ -95,8 +96,8 @@ func (d *Dump) read(ctx context.Context, name string) error {
 			return refusal.New(report.ReasonUnreadable, "%s, line %d: %s.", name, doc.Line, flaw)
 		}
 
-		objects = objects + 1
-		tracked = tracked + len(head.ManagedFields)
+		objects++
+		tracked += len(head.ManagedFields)
 
 		return cmp.Or(d.add(head, compact.Bytes()), ctx.Err())
 	})

@@ -129,7 +129,9 @@ func list[T any](ctx context.Context, a *API, req ListRequest, format listFormat
 }
 
 // pages hands each page of a list to read, which gives the token of the next.
-func (a *API) pages(ctx context.Context, req ListRequest, accept string, read func(data []byte, contentType string) (next string, err error)) error {
+func (a *API) pages(
+	ctx context.Context, req ListRequest, accept string, read func(data []byte, contentType string) (next string, err error),
+) error {
 	path := groupPath(req.GroupVersionKind)
 	if !req.Namespaced {
 		req.Namespace = ""
@@ -195,7 +197,8 @@ func (a *API) listError(ctx context.Context, req ListRequest, err error) error {
 			where = "a Role in " + req.Namespace
 		}
 		e.Rule = &report.Rule{Group: req.Group, Resource: req.Plural, Namespace: req.Namespace}
-		e.Advice = fmt.Sprintf("Cannot list %s: add {apiGroups: [%q], resources: [%q], verbs: [\"list\"]} to %s, or narrow the audit with --kinds standard or --exclude-kind.",
+		e.Advice = fmt.Sprintf("Cannot list %s: add {apiGroups: [%q], resources: [%q], verbs: [\"list\"]} to %s, "+
+			"or narrow the audit with --kinds standard or --exclude-kind.",
 			req.KindName(), req.Group, req.Plural, where)
 	}
 

@@ -13,7 +13,8 @@ import (
 // Any input gives JSON documents or an error of ours, which holds none of the input.
 func FuzzEach(f *testing.F) {
 	for _, seed := range []string{
-		"a: must-not-print\n---\n# b\n---\nitems: [{}]", `{"items": [1, {"a": "must-not-print"}`, "a: *must-not-print", "a: &a [*a]", "--- must-not-print",
+		"a: must-not-print\n---\n# b\n---\nitems: [{}]", `{"items": [1, {"a": "must-not-print"}`,
+		"a: *must-not-print", "a: &a [*a]", "--- must-not-print",
 		"\xff\xfea\x00:\x00", "[{}] null {}", "{a: b}\n---\n{\"a\": 1}", "? [must-not-print]\n: b", `{"items": "must-not-print"}`,
 	} {
 		f.Add(seed)

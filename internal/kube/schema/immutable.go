@@ -14,7 +14,8 @@ var Immutable = map[string][]string{
 	"ReplicaSet.apps":  {"spec.selector"},
 	"StatefulSet.apps": {"spec.selector", "spec.volumeClaimTemplates", "spec.serviceName", "spec.podManagementPolicy"},
 	"Job.batch": {
-		"spec.template", "spec.selector", "spec.completions", "spec.completionMode", "spec.podFailurePolicy", "spec.successPolicy", "spec.backoffLimitPerIndex", "spec.managedBy",
+		"spec.template", "spec.selector", "spec.completions", "spec.completionMode", "spec.podFailurePolicy",
+		"spec.successPolicy", "spec.backoffLimitPerIndex", "spec.managedBy",
 	},
 	"Pod": {"spec"},
 

@@ -22,7 +22,9 @@ func (l InventoryIndex) Sort() {
 
 // Of gives the targets that deliver an object.
 func (l InventoryIndex) Of(ref object.Ref) (found []*Deliverer) {
-	i, _ := slices.BinarySearchFunc(l, ref, func(entry InventoryEntry, ref object.Ref) int { return object.CompareRefs(entry.Object.Ref(), ref) })
+	i, _ := slices.BinarySearchFunc(l, ref, func(entry InventoryEntry, ref object.Ref) int {
+		return object.CompareRefs(entry.Object.Ref(), ref)
+	})
 	for ; i < len(l) && l[i].Object.Ref() == ref; i++ {
 		found = append(found, l[i].By)
 	}

@@ -27,7 +27,8 @@ func (c *Cluster) StartArgo(namespace string) (*Argo, error) {
 		a.ports[purpose] = port
 	}
 
-	if _, err := c.Spawn(c.Command(Tool("redis-server"), "--bind", "127.0.0.1", "--port", a.ports["redis"], "--save", "", "--dir", c.Dir)); err != nil {
+	if _, err := c.Spawn(c.Command(Tool("redis-server"), "--bind", "127.0.0.1", "--port",
+		a.ports["redis"], "--save", "", "--dir", c.Dir)); err != nil {
 		return nil, err
 	}
 

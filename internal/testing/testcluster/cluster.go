@@ -71,7 +71,9 @@ func Start(o Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Dir: dir, env: &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute}}
+	c := &Cluster{Dir: dir, env: &envtest.Environment{
+		UseExistingCluster: new(false), ControlPlaneStartTimeout: 2 * time.Minute, ControlPlaneStopTimeout: time.Minute,
+	}}
 	plane := &c.env.ControlPlane
 	plane.Etcd = &envtest.Etcd{Path: Tool("etcd")}
 	plane.KubectlPath = Tool("kubectl")
@@ -159,7 +161,9 @@ func (c *Cluster) WriteKubeconfig(config *rest.Config) (string, error) {
 		CurrentContext: "test",
 		Contexts:       map[string]*api.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		Clusters:       map[string]*api.Cluster{"test": {Server: config.Host, CertificateAuthorityData: config.CAData}},
-		AuthInfos:      map[string]*api.AuthInfo{"test": {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken}},
+		AuthInfos: map[string]*api.AuthInfo{
+			"test": {ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken},
+		},
 	}, f.Name()))
 }
 

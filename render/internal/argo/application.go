@@ -52,7 +52,9 @@ func newApplication(home *lookup.Lookup, o *object.Object) *application {
 }
 
 func (a *application) Identity() source.Identity {
-	return source.Identity{Target: source.TargetOf(a.Ref), Resource: a.Report(), Destination: a.cluster(), Labels: a.Labels, TakesManifests: true}
+	return source.Identity{
+		Target: source.TargetOf(a.Ref), Resource: a.Report(), Destination: a.cluster(), Labels: a.Labels, TakesManifests: true,
+	}
 }
 
 var localServers = []string{"https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local", "https://kubernetes.default"}

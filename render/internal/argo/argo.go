@@ -67,7 +67,9 @@ func (Deployer) Profile() source.Profile {
 			{Key: instanceLabel, Shared: true, Unless: trackingAnnotation},
 		},
 		Kinds: []source.TargetKind{{
-			Resource:    discovery.Resource{GroupVersionKind: applicationKind.WithVersion(""), Plural: "applications", ShortNames: []string{"app", "apps"}},
+			Resource: discovery.Resource{
+				GroupVersionKind: applicationKind.WithVersion(""), Plural: "applications", ShortNames: []string{"app", "apps"},
+			},
 			PruneSwitch: object.NewPath("spec", "syncPolicy", "automated", "prune"),
 		}},
 		AppliesClientSide: true,

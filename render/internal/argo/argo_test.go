@@ -14,7 +14,8 @@ const app = "Application/argocd/a"
 
 func newWorld(t *testing.T, fields string) *testworld.World {
 	w := testworld.New(t)
-	w.Write("controller", app, "spec: {destination: {name: in-cluster}}, status: {sync: {status: Synced}, health: {status: Healthy}, resources: []}")
+	w.Write("controller", app,
+		"spec: {destination: {name: in-cluster}}, status: {sync: {status: Synced}, health: {status: Healthy}, resources: []}")
 	w.Write("controller", app, fields)
 
 	return w
@@ -31,13 +32,15 @@ func with(w *testworld.World, f func(*lookup.Lookup, source.Target)) {
 
 // These are the rules for weighing one part of a status against another. What the controller really writes is tested elsewhere.
 func TestWhichPartOfTheStatusCounts(t *testing.T) {
-	const failedSync = "operationState: {phase: Failed, syncResult: {revision: old, resources: [{kind: Job, name: j, status: SyncFailed, message: field is immutable}]}}"
+	const failedSync = `operationState: {phase: Failed, syncResult: {revision: old,
+		resources: [{kind: Job, name: j, status: SyncFailed, message: field is immutable}]}}`
 
 	for _, c := range []struct{ name, fields, want string }{
 		{"a warning is no fault", "status: {conditions: [{type: OrphanedResourceWarning}]}", ""},
 		{"a condition that nobody knows is one", "status: {conditions: [{type: SomethingNew}]}", "unknown"},
 		{"and so is a health that nobody knows", "status: {health: {status: SomethingNew}}", "unknown"},
-		{"a failed sync names its object", "status: {sync: {status: OutOfSync}, conditions: [{type: SyncError}], " + failedSync + "}", "rejected at j"},
+		{"a failed sync names its object", "status: {sync: {status: OutOfSync}, conditions: [{type: SyncError}], " + failedSync + "}",
+			"rejected at j"},
 		{"it is forgotten once a later revision is synced", "status: {sync: {revision: new}, " + failedSync + "}", ""},
 		{"a running sync is no fault yet", "status: {operationState: {phase: Running}}", "pending"},
 		{"out of sync waits for a person", "status: {sync: {status: OutOfSync}}", "pending"},
@@ -54,7 +57,8 @@ func TestWhichPartOfTheStatusCounts(t *testing.T) {
 }
 
 func TestAHookIsNeverPrunedAndACopyNeverDeclared(t *testing.T) {
-	w := newWorld(t, `status: {resources: [{kind: Secret, name: declared, status: Synced}, {kind: Secret, name: departed, status: OutOfSync, requiresPruning: true},
+	w := newWorld(t, `status: {resources: [{kind: Secret, name: declared, status: Synced},
+		{kind: Secret, name: departed, status: OutOfSync, requiresPruning: true},
 		{kind: Secret, name: hook, hook: true, requiresPruning: true}, {kind: Secret, name: copy}]}`)
 
 	var d source.Desired
@@ -102,7 +106,8 @@ func TestOptionsAndIgnoreRulesOfAnObject(t *testing.T) {
 	w := newWorld(t, `spec: {syncPolicy: {syncOptions: [ServerSideApply=true]},
 		ignoreDifferences: [{kind: Config*, jsonPointers: [/mine]}, {kind: ConfigMap, name: other, jsonPointers: [/other]}]}`)
 	w.Write("admin", "ConfigMap/argocd/argocd-cm", "data: {resource.customizations.ignoreDifferences.ConfigMap: 'jsonPointers: [/global]'}")
-	w.Write("argocd-controller", "ConfigMap/c", "metadata: {annotations: {argocd.argoproj.io/sync-options: 'Validate=false, ServerSideApply=false'}}")
+	w.Write("argocd-controller", "ConfigMap/c",
+		"metadata: {annotations: {argocd.argoproj.io/sync-options: 'Validate=false, ServerSideApply=false'}}")
 
 	var o source.Object
 	with(w, func(look *lookup.Lookup, t source.Target) {

@@ -96,11 +96,13 @@ func (r rendering) addMetadata(k *types.Kustomization, options kustomizeOptions)
 	k.CommonAnnotations = labels.Merge(k.CommonAnnotations, annotations)
 
 	if !options.LabelWithoutSelector {
-		maps.DeleteFunc(k.CommonLabels, func(key, _ string) bool { return labels.Set(pairs).Has(key) }) //nolint:staticcheck // Files still have it.
+		//nolint:staticcheck // The field is deprecated, but users' files still have it.
+		maps.DeleteFunc(k.CommonLabels, func(key, _ string) bool { return labels.Set(pairs).Has(key) })
 	}
 
 	if len(pairs) > 0 {
-		k.Labels = append(k.Labels, types.Label{Pairs: pairs, IncludeSelectors: !options.LabelWithoutSelector, IncludeTemplates: options.LabelIncludeTemplates})
+		k.Labels = append(k.Labels,
+			types.Label{Pairs: pairs, IncludeSelectors: !options.LabelWithoutSelector, IncludeTemplates: options.LabelIncludeTemplates})
 	}
 }
 

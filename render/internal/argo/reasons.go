@@ -7,11 +7,13 @@ import (
 
 // conditionTypes holds those of an Application, whose conditions have no status: each that is there holds.
 var conditionTypes = gitops.Reasons{
-	"ComparisonError":         gitops.Failure(report.CauseAccess, "the controller cannot load the source or the live state", gitops.InMessage),
-	"InvalidSpecError":        gitops.Failure(report.CauseAccess, "its source, destination or project is not accessible as specified", gitops.Stop),
-	"SyncError":               gitops.Failure(report.CauseUnknown, "syncing failed, with a message that is not known", gitops.InMessage),
-	"DeletionError":           gitops.Failure(report.CauseRejected, "its objects cannot be deleted", gitops.InMessage),
-	"UnknownError":            gitops.Failure(report.CauseUnknown, "it fails for a reason that its controller does not know", gitops.InMessage),
+	"ComparisonError": gitops.Failure(report.CauseAccess, "the controller cannot load the source or the live state", gitops.InMessage),
+	"InvalidSpecError": gitops.Failure(report.CauseAccess,
+		"its source, destination or project is not accessible as specified", gitops.Stop),
+	"SyncError":     gitops.Failure(report.CauseUnknown, "syncing failed, with a message that is not known", gitops.InMessage),
+	"DeletionError": gitops.Failure(report.CauseRejected, "its objects cannot be deleted", gitops.InMessage),
+	"UnknownError": gitops.Failure(report.CauseUnknown,
+		"it fails for a reason that its controller does not know", gitops.InMessage),
 	"SharedResourceWarning":   {Next: gitops.Harmless},
 	"RepeatedResourceWarning": {Next: gitops.Harmless},
 	"ExcludedResourceWarning": {Next: gitops.Harmless},

@@ -81,7 +81,8 @@ func TestNoLinkLeadsOutOfATree(t *testing.T) {
 	write(t, dir, "app/a", "a")
 
 	for name, target := range map[string]string{
-		"inside": "app/a", "absolute": filepath.Join(outside, "secret"), "relative": "../secret", "folder": outside, "chain": "absolute", "loop": "loop",
+		"inside": "app/a", "absolute": filepath.Join(outside, "secret"), "relative": "../secret",
+		"folder": outside, "chain": "absolute", "loop": "loop",
 	} {
 		must(t, os.Symlink(target, filepath.Join(dir, name)))
 	}
@@ -126,10 +127,12 @@ func TestWhichCheckoutServesARepository(t *testing.T) {
 		expected []string
 		served   bool
 	}{
-		"the one that was given for its URL, in any spelling": {source.Checkout{URL: "git@example.com:shop", Dir: dir}, []string{url, other}, true},
-		"not one that was given for another URL":              {source.Checkout{URL: other, Dir: dir}, []string{url}, false},
-		"a bare folder, if all targets have one repository":   {source.Checkout{Dir: dir}, []string{url, url}, true},
-		"no bare folder, if they have several":                {source.Checkout{Dir: dir}, []string{url, other}, false},
+		"the one that was given for its URL, in any spelling": {
+			source.Checkout{URL: "git@example.com:shop", Dir: dir}, []string{url, other}, true,
+		},
+		"not one that was given for another URL":            {source.Checkout{URL: other, Dir: dir}, []string{url}, false},
+		"a bare folder, if all targets have one repository": {source.Checkout{Dir: dir}, []string{url, url}, true},
+		"no bare folder, if they have several":              {source.Checkout{Dir: dir}, []string{url, other}, false},
 	} {
 		set := open(t, c.given)
 		set.Expect(c.expected)

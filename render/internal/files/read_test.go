@@ -39,7 +39,8 @@ func TestRead(t *testing.T) {
 		{"a folder gives its manifests at any depth", source.Local{Files: []string{dir}}, []string{"a", "b, a hook"}},
 		{"a kustomization is built", source.Local{Kustomizations: []string{dir}}, []string{"built-a"}},
 		{"a file that is named must be a manifest", source.Local{Files: []string{filepath.Join(dir, "notes.txt")}}, []string{"an error"}},
-		{"a folder with no kustomization does not build", source.Local{Kustomizations: []string{filepath.Join(dir, "deep")}}, []string{"an error"}},
+		{"a folder with no kustomization does not build",
+			source.Local{Kustomizations: []string{filepath.Join(dir, "deep")}}, []string{"an error"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			objects, err := Read(c.local, []string{"hook"})

@@ -42,7 +42,9 @@ func (Deployer) Profile() source.Profile {
 		Marks:    []source.Mark{{Key: nameLabel}, {Key: namespaceLabel}, {Key: optionPrefix + "checksum"}},
 		Kinds: []source.TargetKind{
 			{
-				Resource:    discovery.Resource{GroupVersionKind: kustomizationKind.WithVersion(""), Plural: "kustomizations", ShortNames: []string{"ks"}},
+				Resource: discovery.Resource{
+					GroupVersionKind: kustomizationKind.WithVersion(""), Plural: "kustomizations", ShortNames: []string{"ks"},
+				},
 				PruneSwitch: object.NewPath("spec", "prune"),
 				Takes:       "what it delivers",
 			},

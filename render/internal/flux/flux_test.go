@@ -29,7 +29,8 @@ func with(w *world, name string, f func(*lookup.Lookup, source.Target)) {
 }
 
 func ready(status, reason string) string {
-	return fmt.Sprintf("status: {conditions: [{type: Ready, status: '%s', reason: %s, lastTransitionTime: '2020-01-01T00:00:00Z'}]}", status, reason)
+	return fmt.Sprintf("status: {conditions: [{type: Ready, status: '%s', reason: %s, lastTransitionTime: '2020-01-01T00:00:00Z'}]}",
+		status, reason)
 }
 
 // These follow a fault from one object to the next. What the controller really writes is tested elsewhere.
@@ -50,19 +51,22 @@ func TestAFaultIsFollowedToItsRoot(t *testing.T) {
 		{"Ready outlives a controller", nil, 2 * time.Hour, "stale"},
 		{"and hides a suspension", [][2]string{{k, "spec: {suspend: true}"}}, 0, "stale"},
 		{"and a source that fails", [][2]string{{repo, ready("False", "AuthenticationFailed")}}, 0, "access at repo"},
-		{"a source that does not exist", [][2]string{{k, "spec: {sourceRef: {name: absent}}, " + ready("False", "ArtifactFailed")}}, 0, "access at absent"},
+		{"a source that does not exist", [][2]string{{k, "spec: {sourceRef: {name: absent}}, " + ready("False", "ArtifactFailed")}},
+			0, "access at absent"},
 		{"a dependency passes its fault on", [][2]string{
 			{k, "spec: {dependsOn: [{name: base}]}, " + ready("False", "DependencyNotReady")}, {"Kustomization/base", ready("False", "BuildFailed")},
 		}, 0, "source at base through base"},
 		{"a circle ends", [][2]string{{k, "spec: {dependsOn: [{name: k}]}, " + ready("False", "DependencyNotReady")}}, 0, "source at k"},
 		{"a health check leads to the pod", [][2]string{
-			{k, ready("False", "HealthCheckFailed")}, {"Pod/p", "status: {containerStatuses: [{name: app, state: {waiting: {reason: ErrImagePull}}}]}"},
+			{k, ready("False", "HealthCheckFailed")}, {"Pod/p",
+				"status: {containerStatuses: [{name: app, state: {waiting: {reason: ErrImagePull}}}]}"},
 		}, 0, "source at p"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := testworld.New(t)
 			w.Write("controller", repo, ready("True", "Succeeded"))
-			w.Write("controller", k, "spec: {interval: 10m, sourceRef: {kind: GitRepository, name: repo}}, "+ready("True", "ReconciliationSucceeded"))
+			w.Write("controller", k,
+				"spec: {interval: 10m, sourceRef: {kind: GitRepository, name: repo}}, "+ready("True", "ReconciliationSucceeded"))
 
 			for _, write := range c.writes {
 				w.Write("controller", write[0], write[1])
@@ -80,7 +84,8 @@ func TestAFaultIsFollowedToItsRoot(t *testing.T) {
 
 func TestManifestsAreProcessedAsTheControllerDoes(t *testing.T) {
 	w := testworld.New(t)
-	w.Write("flux", "Kustomization/k", `spec: {targetNamespace: eu, commonMetadata: {labels: {team: a}}, postBuild: {substitute: {COUNT: '2', NAME: web}}},
+	w.Write("flux", "Kustomization/k",
+		`spec: {targetNamespace: eu, commonMetadata: {labels: {team: a}}, postBuild: {substitute: {COUNT: '2', NAME: web}}},
 		status: {inventory: {entries: [{id: eu_dropped__Secret}, {id: eu_unknown__ConfigMap}]}}`)
 
 	manifests := &source.Manifests{}
@@ -98,7 +103,8 @@ func TestManifestsAreProcessedAsTheControllerDoes(t *testing.T) {
 
 	got := append(testworld.Briefs(d.Remarks), "dropped "+d.Dropped[0].Name)
 	for _, o := range d.Objects {
-		got = append(got, strings.TrimSpace(fmt.Sprint(o.Namespace, " ", o.Ref, " ", object.Label("team").In(o.Tree), " ", o.Tree["spec"], o.Tree["subjects"])))
+		got = append(got, strings.TrimSpace(fmt.Sprint(o.Namespace, " ", o.Ref, " ",
+			object.Label("team").In(o.Tree), " ", o.Tree["spec"], o.Tree["subjects"])))
 	}
 
 	w.Expect([]string{
@@ -151,7 +157,8 @@ func TestTheControllersHold(t *testing.T) {
 	}{
 		{"on its inventory", []string{inventory("shop_c__ConfigMap")}, false, "living living"},
 		{"off it", []string{inventory("shop_other__ConfigMap")}, false, "dead dead"},
-		{"off one that a failed apply did not update", []string{inventory("shop_other__ConfigMap"), ready("False", "ReconciliationFailed")}, false, "living living"},
+		{"off one that a failed apply did not update",
+			[]string{inventory("shop_other__ConfigMap"), ready("False", "ReconciliationFailed")}, false, "living living"},
 		{"with no Kustomization here", nil, false, "suspected dead"},
 		{"with one for another cluster", []string{inventory("shop_c__ConfigMap"), "spec: {kubeConfig: {}}"}, false, "suspected dead"},
 		{"when none may be read", nil, true, "living suspected"},
@@ -180,10 +187,12 @@ func TestTheControllersHold(t *testing.T) {
 
 func TestAHelmReleaseIsAuditedThroughItsRelease(t *testing.T) {
 	w := testworld.New(t)
-	w.Write("flux", "HelmRelease/home/hr", "spec: {releaseName: shop, targetNamespace: shop, storageNamespace: shop, driftDetection: {ignore: [{paths: [/data]}]}}")
+	w.Write("flux", "HelmRelease/home/hr",
+		"spec: {releaseName: shop, targetNamespace: shop, storageNamespace: shop, driftDetection: {ignore: [{paths: [/data]}]}}")
 	w.Record(1, "deployed", "apply_method: ssa, manifest: "+w.Quoted("ConfigMap/c", "metadata: {labels: {"+helm.ControllerNameLabel+": hr}}"))
 	w.Write("helm-controller", "ConfigMap/c", testworld.HelmStamps)
-	w.Write("helm-controller", "ConfigMap/c", "metadata: {labels: {"+helm.ControllerNameLabel+": hr, "+helm.ControllerNamespaceLabel+": home}}")
+	w.Write("helm-controller", "ConfigMap/c",
+		"metadata: {labels: {"+helm.ControllerNameLabel+": hr, "+helm.ControllerNamespaceLabel+": home}}")
 
 	var got []string
 

@@ -169,7 +169,8 @@ func (h *helmRelease) chartRevisions(look *lookup.Lookup) gitops.Revisions {
 			revisions = append(revisions, object.String(o.Status("observedSourceArtifactRevision")))
 		case o.Kind == "OCIRepository", o.Kind == "ExternalArtifact":
 			artifact := o.Status("artifact")
-			revisions = append(revisions, object.String(artifact, "revision"), object.String(artifact, "metadata", "org.opencontainers.image.revision"))
+			revisions = append(revisions, object.String(artifact, "revision"),
+				object.String(artifact, "metadata", "org.opencontainers.image.revision"))
 		}
 	}
 

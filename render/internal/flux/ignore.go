@@ -27,7 +27,9 @@ func ignoresOf(rules any, why string, live *object.Object, kept bool) []source.I
 
 // selects evaluates a kustomize selector. One that does not parse selects nothing.
 func selects(selector any, live *object.Object) bool {
-	identity := map[string]string{"group": live.Group, "version": live.Version, "kind": live.Kind, "name": live.Name, "namespace": live.Namespace}
+	identity := map[string]string{
+		"group": live.Group, "version": live.Version, "kind": live.Kind, "name": live.Name, "namespace": live.Namespace,
+	}
 	for field, have := range identity {
 		pattern := object.String(selector, field)
 		if pattern == "" {

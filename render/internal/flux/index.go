@@ -9,7 +9,9 @@ import (
 )
 
 // operatorKinds are those of the Flux operator. They are no targets, but publish an inventory in the same form.
-var operatorKinds = []object.Kind{{Group: "fluxcd.controlplane.io", Kind: "FluxInstance"}, {Group: "fluxcd.controlplane.io", Kind: "ResourceSet"}}
+var operatorKinds = []object.Kind{
+	{Group: "fluxcd.controlplane.io", Kind: "FluxInstance"}, {Group: "fluxcd.controlplane.io", Kind: "ResourceSet"},
+}
 
 // kustomizationIndex is what the Kustomizations of the whole cluster say.
 type kustomizationIndex struct {

@@ -38,13 +38,18 @@ func FuzzInventoryID(f *testing.F) {
 func TestReleaseOfAHelmRelease(t *testing.T) {
 	long := strings.Repeat("a", 54)
 	for want, tree := range map[string]object.Tree{
-		"flux/shop in flux":                           {},
-		"eu/eu-shop in flux":                          {"spec": object.Tree{"targetNamespace": "eu"}},
-		"eu/named in storage":                         {"spec": object.Tree{"targetNamespace": "eu", "releaseName": "named", "storageNamespace": "storage"}},
-		"old/earlier in kept":                         {"spec": object.Tree{"releaseName": "new"}, "status": object.Tree{"storageNamespace": "kept", "history": []any{object.Tree{"name": "earlier", "namespace": "old"}}}},
+		"flux/shop in flux":  {},
+		"eu/eu-shop in flux": {"spec": object.Tree{"targetNamespace": "eu"}},
+		"eu/named in storage": {
+			"spec": object.Tree{"targetNamespace": "eu", "releaseName": "named", "storageNamespace": "storage"},
+		},
+		"old/earlier in kept": {"spec": object.Tree{"releaseName": "new"},
+			"status": object.Tree{"storageNamespace": "kept", "history": []any{object.Tree{"name": "earlier", "namespace": "old"}}}},
 		"flux/" + long[:40] + "-a3f01b693925 in flux": {"spec": object.Tree{"releaseName": long}},
 	} {
-		h := &helmRelease{resource: newResource(&object.Object{Meta: &object.Meta{Ref: object.NewRef(helmReleaseKind, "flux", "shop")}, Tree: tree})}
+		h := &helmRelease{
+			resource: newResource(&object.Object{Meta: &object.Meta{Ref: object.NewRef(helmReleaseKind, "flux", "shop")}, Tree: tree}),
+		}
 		id := h.releaseID()
 		storage := h.storageNamespace()
 		if got := id.Namespace + "/" + id.Name + " in " + storage; got != want {

@@ -135,7 +135,8 @@ func (v variables) substituteIn(objects []source.Object) (concealed map[string]s
 		}
 
 		if objects[i], err = v.substituted(o); err != nil {
-			return nil, refusal.New(report.ReasonUnreadable, "The variables in a %s cannot be substituted; flux build gives the reason, which may quote values.", o.Kind)
+			return nil, refusal.New(report.ReasonUnreadable,
+				"The variables in a %s cannot be substituted; flux build gives the reason, which may quote values.", o.Kind)
 		}
 	}
 

@@ -71,7 +71,8 @@ func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.D
 	}
 
 	if inv.Unknown {
-		d.NoInventory = refusal.New(report.ReasonUnreadable, "The controller of %s could not work out its inventory, so what it would prune is not known.", target)
+		d.NoInventory = refusal.New(report.ReasonUnreadable,
+			"The controller of %s could not work out its inventory, so what it would prune is not known.", target)
 	}
 
 	inManifests := map[object.Ref]int{}

@@ -40,7 +40,9 @@ var (
 	managers = object.Managers{"helm", "Helm", "helm.exe", controllerManager, "terraform-provider-helm*"}
 	stamp    = source.ReleaseStamp{Namespace: releaseNamespaceAnnotation, Name: releaseNameAnnotation}
 
-	stampPaths = []object.Path{object.Label(managedByLabel), object.Annotation(releaseNameAnnotation), object.Annotation(releaseNamespaceAnnotation)}
+	stampPaths = []object.Path{
+		object.Label(managedByLabel), object.Annotation(releaseNameAnnotation), object.Annotation(releaseNamespaceAnnotation),
+	}
 )
 
 // Deployer is Helm.

@@ -90,7 +90,8 @@ func TestWhatAHookPromises(t *testing.T) {
 		},
 	} {
 		w := testworld.New(t)
-		w.Record(1, "deployed", rendered(w, "ConfigMap/c")+", info: {last_deployed: '2020-01-01T00:00:00Z'}, hooks: [{manifest: "+w.Quoted("Job/hook", "")+", "+fields+"}]")
+		w.Record(1, "deployed", rendered(w, "ConfigMap/c")+", info: {last_deployed: '2020-01-01T00:00:00Z'}, hooks: [{manifest: "+
+			w.Quoted("Job/hook", "")+", "+fields+"}]")
 
 		d, err := declared(w)
 		if got := d.Objects[1]; err != nil || got.Method != want.Method || got.MayBeAbsent != want.MayBeAbsent || got.Run != want.Run {
@@ -110,7 +111,8 @@ func TestAHookOfTheReleasesOwnKindIsAHazard(t *testing.T) {
 
 func TestTheUsersValuesGoOverTheCharts(t *testing.T) {
 	w := testworld.New(t)
-	w.Record(1, "deployed", rendered(w, "ConfigMap/c")+`, chart: {values: {persistence: {a: {size: 1Gi, claimName: a}, b: {size: 1Gi}, c: text}}},
+	w.Record(1, "deployed",
+		rendered(w, "ConfigMap/c")+`, chart: {values: {persistence: {a: {size: 1Gi, claimName: a}, b: {size: 1Gi}, c: text}}},
 		config: {persistence: {a: {size: 2Gi}, b: null, c: {size: 3Gi}}}`)
 
 	d, _ := declared(w)

@@ -26,7 +26,9 @@ type releaseIndex struct {
 
 // Index takes Helm's records from the sweep or, to find dead managers, lists them.
 func (d Deployer) Index(look *lookup.Lookup, reach source.Reach) source.Index {
-	x := &releaseIndex{Deployer: d, reach: reach, swept: byRelease(reach.Records), loaded: map[object.Ref]*revision{}, covers: look.Catalog.Covers}
+	x := &releaseIndex{
+		Deployer: d, reach: reach, swept: byRelease(reach.Records), loaded: map[object.Ref]*revision{}, covers: look.Catalog.Covers,
+	}
 	if reach.Thorough {
 		x.existing = d.existingReleases(look, reach.Namespace)
 	}

@@ -49,7 +49,8 @@ func postRender(name string, args []string, files map[string]string, withHooks b
 
 	changed, err := program.Run(&passed)
 	if err != nil || len(bytes.TrimSpace(changed.Bytes())) == 0 {
-		return output{}, refusal.New(report.ReasonUnreadable, "The post-renderer %s failed or wrote nothing; helm template gives its words, which may quote values.", name)
+		return output{}, refusal.New(report.ReasonUnreadable,
+			"The post-renderer %s failed or wrote nothing; helm template gives its words, which may quote values.", name)
 	}
 
 	return sortOutput(name, map[string]string{"the post-renderer": changed.String(), "the hooks": kept.String()})

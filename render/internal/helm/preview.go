@@ -271,7 +271,8 @@ func (p *preview) appliesServerSide() bool {
 func (p *preview) clashOfFlags() string {
 	switch {
 	case p.appliesServerSide() && p.upgrade.ForceReplace:
-		return "The release is applied server-side, which Helm does not combine with --force-replace; add --server-side=false, or use --force-conflicts."
+		return "The release is applied server-side, which Helm does not combine with --force-replace; " +
+			"add --server-side=false, or use --force-conflicts."
 	case !p.appliesServerSide() && p.upgrade.ForceConflicts:
 		return "The release is applied client-side, which Helm does not combine with --force-conflicts; add --server-side=true."
 	}

@@ -100,7 +100,8 @@ const recordedChart = "chart: {metadata: {name: c}, values: {a: old, b: old}}, c
 
 func TestWhichValuesAnUpgradeRenders(t *testing.T) {
 	d := withEngine(t)
-	chart := newChart(t, "{{ .Values.a }} {{ .Values.b }} {{ .Values.n }} {{ .Release.Revision }}", map[string]string{"large.yaml": "'n': 1000000"})
+	chart := newChart(t, "{{ .Values.a }} {{ .Values.b }} {{ .Values.n }} {{ .Release.Revision }}",
+		map[string]string{"large.yaml": "'n': 1000000"})
 	set := []string{"n=1000000"}
 
 	for want, upgrade := range map[string]source.Upgrade{
@@ -133,13 +134,15 @@ func TestHowAnUpgradeIsApplied(t *testing.T) {
 		want            source.Method
 		migrates, fails bool
 	}{
-		"Helm 3":                        {methods: []string{""}, want: source.BuiltinPatch, migrates: true},
-		"Helm 4":                        {methods: []string{"ssa"}, want: source.Apply},
-		"the last revision counts":      {methods: []string{"", "ssa"}, want: source.Apply, migrates: true},
-		"also if it was client-side":    {methods: []string{"ssa", "csa"}, want: source.BuiltinPatch},
-		"the flag outranks it":          {methods: []string{"ssa"}, upgrade: source.Upgrade{ServerSide: "false"}, want: source.BuiltinPatch},
-		"forced":                        {methods: []string{"ssa"}, upgrade: source.Upgrade{ForceConflicts: true}, want: source.ForceApply},
-		"replaced":                      {methods: []string{"csa"}, upgrade: source.Upgrade{ForceReplace: true}, want: source.Replace, migrates: true},
+		"Helm 3":                     {methods: []string{""}, want: source.BuiltinPatch, migrates: true},
+		"Helm 4":                     {methods: []string{"ssa"}, want: source.Apply},
+		"the last revision counts":   {methods: []string{"", "ssa"}, want: source.Apply, migrates: true},
+		"also if it was client-side": {methods: []string{"ssa", "csa"}, want: source.BuiltinPatch},
+		"the flag outranks it":       {methods: []string{"ssa"}, upgrade: source.Upgrade{ServerSide: "false"}, want: source.BuiltinPatch},
+		"forced":                     {methods: []string{"ssa"}, upgrade: source.Upgrade{ForceConflicts: true}, want: source.ForceApply},
+		"replaced": {
+			methods: []string{"csa"}, upgrade: source.Upgrade{ForceReplace: true}, want: source.Replace, migrates: true,
+		},
 		"flags that do not go together": {methods: []string{"ssa"}, upgrade: source.Upgrade{ForceReplace: true}, want: source.Apply, fails: true},
 		"an install that adopts":        {upgrade: source.Upgrade{TakeOwnership: true}, want: source.ClientApply, migrates: true},
 	} {

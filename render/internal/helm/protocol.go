@@ -36,13 +36,12 @@ type job struct {
 	Earlier bool
 }
 
-// schemaCheck says whether the values are held against the chart's schema.
+// schemaCheck says whether the values are held against the chart's schema. The zero value checks nothing.
 type schemaCheck int
 
 const (
-	noSchemas schemaCheck = iota
 	// localSchemas takes whatever a schema refers to for allowing anything.
-	localSchemas
+	localSchemas schemaCheck = iota + 1
 	// remoteSchemas fetches what a schema refers to, as Helm does.
 	remoteSchemas
 )

@@ -177,7 +177,8 @@ func capabilitiesOf(kinds *discovery.Catalog, server version.Info) *chartutil.Ca
 	return capabilities
 }
 
-var templateInError = regexp.MustCompile(`^(?:template: |(?:parse|execution) error at \(|YAML parse error on )([\w./-]+/templates/[\w./-]+(?::\d+)?)`)
+var templateInError = regexp.MustCompile(
+	`^(?:template: |(?:parse|execution) error at \(|YAML parse error on )([\w./-]+/templates/[\w./-]+(?::\d+)?)`)
 
 // templateAt takes a template's name and line, and nothing else, from Helm's error.
 func templateAt(err error) string {

@@ -99,7 +99,8 @@ func crdsOf(c *chart.Chart, values object.Tree) ([]source.Object, error) {
 func loadWithin(tree checkout.Tree, dir string, above []string) (*chart.Chart, error) {
 	c, err := loader.LoadDir(dir)
 	if err != nil || slices.Contains(above, dir) {
-		return nil, refusal.New(report.ReasonUnreadable, "Its chart does not load from the checkout; helm lint gives the reason, which may quote values.")
+		return nil, refusal.New(report.ReasonUnreadable,
+			"Its chart does not load from the checkout; helm lint gives the reason, which may quote values.")
 	}
 
 	for _, wanted := range c.Metadata.Dependencies {

@@ -52,7 +52,8 @@ func FileIn(dir string) string {
 
 // Failed is the refusal for a kustomization that does not build. kustomize's own words quote values.
 func Failed() error {
-	return refusal.New(report.ReasonUnreadable, "Its kustomization does not build from these files; kustomize build gives the reason, which may quote values.")
+	return refusal.New(report.ReasonUnreadable,
+		"Its kustomization does not build from these files; kustomize build gives the reason, which may quote values.")
 }
 
 // Build builds the folder, with no plug-ins.
@@ -141,7 +142,9 @@ func InNamespace(objects []source.Object, namespace string) ([]source.Object, er
 }
 
 func build(files filesys.FileSystem, dir string) (resmap.ResMap, error) {
-	return krusty.MakeKustomizer(&krusty.Options{LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig()}).Run(files, dir)
+	return krusty.MakeKustomizer(&krusty.Options{
+		LoadRestrictions: types.LoadRestrictionsNone, PluginConfig: types.DisabledPluginConfig(),
+	}).Run(files, dir)
 }
 
 func objectsOf(built resmap.ResMap, err error) ([]source.Object, error) {

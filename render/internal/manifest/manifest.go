@@ -47,7 +47,8 @@ func (c *collector) add(doc document.Document) error {
 }
 
 func (c *collector) notAnObject(doc document.Document) error {
-	return refusal.New(report.ReasonUnreadable, "%s, line %d: not a Kubernetes object with an apiVersion, a kind and a name.", c.name, doc.Line)
+	return refusal.New(report.ReasonUnreadable,
+		"%s, line %d: not a Kubernetes object with an apiVersion, a kind and a name.", c.name, doc.Line)
 }
 
 func (c *collector) addTree(doc document.Document, tree object.Tree) error {

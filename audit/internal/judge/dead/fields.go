@@ -15,7 +15,8 @@ import (
 
 // replicationMarks are on an object from whose data others are copied.
 var replicationMarks = []string{
-	"reflector.v1.k8s.emberstack.com/reflection-*", "replicator.v1.mittwald.de/replicat*", "kubed.appscode.com/sync", "generate.kyverno.io/clone-source",
+	"reflector.v1.k8s.emberstack.com/reflection-*", "replicator.v1.mittwald.de/replicat*",
+	"kubed.appscode.com/sync", "generate.kyverno.io/clone-source",
 }
 
 // kubectlApply is as much of a profile as its one mark needs.
@@ -124,7 +125,9 @@ func (x examination) findSettings(node *schema.Node) []diff.Difference {
 // classify says what a leaf amounts to. A default that an update came to own does not count.
 func (x examination) classify(leaf object.Path) (class finding.Class, counts bool) {
 	owners := x.own.Owners(leaf)
-	isSetting := slices.ContainsFunc(x.settings, func(d diff.Difference) bool { return d.Change != diff.ForeignOwned && leaf.HasPrefix(d.Unit) })
+	isSetting := slices.ContainsFunc(x.settings, func(d diff.Difference) bool {
+		return d.Change != diff.ForeignOwned && leaf.HasPrefix(d.Unit)
+	})
 
 	switch {
 	case leaf.In(x.live.Tree) == nil:

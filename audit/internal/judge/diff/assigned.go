@@ -42,7 +42,8 @@ var imposed = map[string]object.Path{
 }
 
 // What the token controller adds to a service account token that a chart asks for.
-var tokenAssignments = object.MustPatterns("data", `metadata.annotations["kubernetes.io/service-account.uid"]`, `metadata.labels["kubernetes.io/legacy-token-*"]`)
+var tokenAssignments = object.MustPatterns("data", `metadata.annotations["kubernetes.io/service-account.uid"]`,
+	`metadata.labels["kubernetes.io/legacy-token-*"]`)
 
 // containerResources are filled in from a LimitRange, which then leaves its annotation.
 var containerResources = object.MustPatterns("spec.*ontainers[*].resources")

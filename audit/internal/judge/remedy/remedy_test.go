@@ -60,7 +60,8 @@ func spell(at object.Location) string {
 func TestUndo(t *testing.T) {
 	inApp := testworld.InApp
 	inPod := testworld.InPod
-	manifest := inPod(`initContainers: [{name: a}, {name: b}], containers: [{name: app, image: i, env: [{name: A, value: a}, {name: B, value: b}]}]`)
+	manifest := inPod(
+		`initContainers: [{name: a}, {name: b}], containers: [{name: app, image: i, env: [{name: A, value: a}, {name: B, value: b}]}]`)
 
 	for name, c := range map[string]struct {
 		edits []string
@@ -121,7 +122,8 @@ const chartValues = "{replicaCount: 2, image: {repository: web, tag: v1}, extraE
 func chart(values object.Tree) string {
 	env, _ := json.Marshal(append([]any{object.Tree{"name": "PORT", "value": fmt.Sprint(values["port"])}}, object.List(values, "extraEnv")...))
 
-	return fmt.Sprintf(`metadata: {labels: {port: '%v'}}, spec: {replicas: %v, template: {spec: {containers: [{name: app, image: '%v:%v', env: %s}]}}}`,
+	return fmt.Sprintf(
+		`metadata: {labels: {port: '%v'}}, spec: {replicas: %v, template: {spec: {containers: [{name: app, image: '%v:%v', env: %s}]}}}`,
 		values["port"], values["replicaCount"], object.Get(values, "image", "repository"), object.Get(values, "image", "tag"), env)
 }
 
@@ -159,10 +161,12 @@ func TestSearchFindsTheKeyThatDeclaresAnEdit(t *testing.T) {
 		// want is the key, or the reason why there is none.
 		want, values string
 	}{
-		"a number":                {edit: "spec: {replicas: 5}", want: "replicaCount", values: `{"replicaCount":5}`},
-		"an image's tag":          {edit: inApp("image: 'web:v2'"), want: "image.tag", values: `{"image":{"tag":"v2"}}`},
-		"a whole image":           {edit: inApp("image: 'r:1/a:v2'"), want: "image", values: `{"image":{"repository":"r:1/a","tag":"v2"}}`},
-		"an item of a list":       {edit: inApp("env: [{name: B, value: b}]"), want: "extraEnv", values: `{"extraEnv":[{"name":"B","value":"b"}]}`},
+		"a number":       {edit: "spec: {replicas: 5}", want: "replicaCount", values: `{"replicaCount":5}`},
+		"an image's tag": {edit: inApp("image: 'web:v2'"), want: "image.tag", values: `{"image":{"tag":"v2"}}`},
+		"a whole image":  {edit: inApp("image: 'r:1/a:v2'"), want: "image", values: `{"image":{"repository":"r:1/a","tag":"v2"}}`},
+		"an item of a list": {
+			edit: inApp("env: [{name: B, value: b}]"), want: "extraEnv", values: `{"extraEnv":[{"name":"B","value":"b"}]}`,
+		},
 		"a field that has no key": {edit: "spec: {paused: true}", want: noKey, values: "{}"},
 		"a key that changes more": {edit: "metadata: {labels: {port: '81'}}", want: noKey, values: "{}"},
 		"a credential is left out": {

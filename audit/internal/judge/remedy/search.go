@@ -207,7 +207,9 @@ func (s *Search) Adoptions() []finding.Adoption {
 
 	for _, q := range s.Questions {
 		if !q.answered {
-			all = append(all, finding.Adoption{Finding: q.Finding, WhyNot: cmp.Or(q.whyNot, "none of those that were tried declares it and changes nothing else")})
+			all = append(all, finding.Adoption{
+				Finding: q.Finding, WhyNot: cmp.Or(q.whyNot, "none of those that were tried declares it and changes nothing else"),
+			})
 		}
 	}
 

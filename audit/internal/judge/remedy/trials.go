@@ -167,21 +167,22 @@ func splice(key []string, list []any, edited side) (assignments []finding.Assign
 	for i, member := range slices.Backward(list) {
 		if hasMember(declared, member) && !hasMember(live, member) {
 			assignments = append(assignments, finding.Assignment{Action: finding.Drop, Key: key, Index: i})
-			length = length - 1
+			length--
 		}
 	}
 
 	for i, member := range live {
 		if !hasMember(declared, member) {
 			assignments = append(assignments, finding.Assignment{Action: finding.Put, Key: key, Index: length, From: edited.at.Item(i)})
-			length = length + 1
+			length++
 		}
 	}
 
 	return assignments
 }
 
-// asItem takes the key for a list of such items, or for a map of them by name. isNear means that the edit is the item or one of its own fields.
+// asItem takes the key for a list of such items, or for a map of them by name.
+// isNear means that the edit is the item or one of its own fields.
 func (p *proposer) asItem(key []string, item side, isNear bool, likelihood int) {
 	list, canBeList := p.listAt(key)
 	node, _ := p.of.Schema.At(item.path.Parent())

@@ -11,7 +11,8 @@ import (
 
 // editors change an object and cannot create one.
 var editors = object.Managers{
-	"kubectl-edit", "kubectl-patch", "kubectl-label", "kubectl-annotate", "kubectl-set", "kubectl-rollout", "kubectl-taint", "kubectl-last-applied",
+	"kubectl-edit", "kubectl-patch", "kubectl-label", "kubectl-annotate", "kubectl-set",
+	"kubectl-rollout", "kubectl-taint", "kubectl-last-applied",
 }
 
 // AtCreation reports whether a manager has not written to the object since it was created. Times have whole seconds.

@@ -15,13 +15,15 @@ func TestMadeByPerson(t *testing.T) {
 		writes map[string]time.Duration
 		want   bool
 	}{
-		"created by hand":                              {map[string]time.Duration{"kubectl-create": 0}, true},
-		"in a console, and edited there later":         {map[string]time.Duration{"Mozilla": time.Hour}, true},
-		"by hand, and at once given a finalizer":       {map[string]time.Duration{"k9s": 0, "some-operator": 0}, true},
-		"by a program, and applied over by hand later": {map[string]time.Duration{"some-operator": 0, "kubectl-client-side-apply": time.Hour}, false},
-		"by the server, and applied over at once":      {map[string]time.Duration{"kube-apiserver": 0, "kubectl": 0}, false},
-		"only labelled by hand":                        {map[string]time.Duration{"kubectl-label": 0}, false},
-		"with no entries":                              {nil, false},
+		"created by hand":                        {map[string]time.Duration{"kubectl-create": 0}, true},
+		"in a console, and edited there later":   {map[string]time.Duration{"Mozilla": time.Hour}, true},
+		"by hand, and at once given a finalizer": {map[string]time.Duration{"k9s": 0, "some-operator": 0}, true},
+		"by a program, and applied over by hand later": {
+			map[string]time.Duration{"some-operator": 0, "kubectl-client-side-apply": time.Hour}, false,
+		},
+		"by the server, and applied over at once": {map[string]time.Duration{"kube-apiserver": 0, "kubectl": 0}, false},
+		"only labelled by hand":                   {map[string]time.Duration{"kubectl-label": 0}, false},
+		"with no entries":                         {nil, false},
 	} {
 		m := &object.Meta{Created: created}
 		for manager, after := range c.writes {

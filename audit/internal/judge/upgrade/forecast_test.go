@@ -38,7 +38,9 @@ func TestForecast(t *testing.T) {
 		// want has the end of each difference's path, and its outcome.
 		want []string
 	}{
-		"a patch reverts a change and keeps an addition": {patch, settings, twoKeys, "data: {a: x, c: c}", nil, []string{"a reverted", "c survives"}},
+		"a patch reverts a change and keeps an addition": {
+			patch, settings, twoKeys, "data: {a: x, c: c}", nil, []string{"a reverted", "c survives"},
+		},
 		"a failed apply reverts nothing": {
 			apply, settings, twoKeys, "data: {a: x, b: null, c: c}", nil, []string{"a conflicts blocks contested", "b conflicts", "c survives"},
 		},
@@ -49,7 +51,9 @@ func TestForecast(t *testing.T) {
 			patch, "Service/web", onePort, otherPort, nil,
 			[]string{"[port=80,protocol=TCP] conflicts blocks", "[port=8080,protocol=TCP] conflicts blocks", "[port=81,protocol=TCP] survives"},
 		},
-		"a takeover removes the limit too": {source.Takeover, web, webApp, inApp(memory), absorbing, []string{"memory reverted", "memory reverted"}},
+		"a takeover removes the limit too": {
+			source.Takeover, web, webApp, inApp(memory), absorbing, []string{"memory reverted", "memory reverted"},
+		},
 		"but its dry run comes first": {
 			source.Takeover, web, webApp, inApp(memory), func(d *Deploy) { absorbing(d); d.Applier.DryRunsFirst = true },
 			[]string{"memory conflicts blocks", "memory conflicts blocks"},

@@ -69,19 +69,33 @@ func TestWhatAWriteDoes(t *testing.T) {
 		object, before, edit, next string
 		want                       []string
 	}{
-		"the same manifest changes nothing":              {apply, web, webApp, "", webApp, nil},
-		"a patch keeps an added key":                     {patch, settings, "data: {a: a}", "data: {b: b}", "data: {a: new}", []string{"changes data.a"}},
-		"a patch removes what was declared":              {patch, settings, "data: {a: a}", "data: {a: b}", "data: {c: c}", []string{"removes data.a", "adds data.c"}},
-		"an apply keeps what another owns":               {apply, settings, "data: {a: a}", "data: {a: b}", "data: {c: c}", []string{"adds data.c"}},
-		"an apply conflicts":                             {apply, settings, "data: {a: a}", "data: {a: b}", "data: {a: c}", []string{"changes data.a", "fails data.a"}},
-		"unless it gives the live value":                 {apply, settings, "data: {a: a}", "data: {a: b}", "data: {a: b}", nil},
-		"or is forced":                                   {source.ForceApply, settings, "data: {a: a}", "data: {a: b}", "data: {a: c}", []string{"changes data.a"}},
-		"a replacement removes an added key":             {source.Replace, settings, "data: {a: a}", "data: {b: b}", "data: {a: a}", []string{"removes data.b"}},
+		"the same manifest changes nothing": {apply, web, webApp, "", webApp, nil},
+		"a patch keeps an added key": {
+			patch, settings, "data: {a: a}", "data: {b: b}", "data: {a: new}", []string{"changes data.a"},
+		},
+		"a patch removes what was declared": {
+			patch, settings, "data: {a: a}", "data: {a: b}", "data: {c: c}", []string{"removes data.a", "adds data.c"},
+		},
+		"an apply keeps what another owns": {
+			apply, settings, "data: {a: a}", "data: {a: b}", "data: {c: c}", []string{"adds data.c"},
+		},
+		"an apply conflicts": {
+			apply, settings, "data: {a: a}", "data: {a: b}", "data: {a: c}", []string{"changes data.a", "fails data.a"},
+		},
+		"unless it gives the live value": {apply, settings, "data: {a: a}", "data: {a: b}", "data: {a: b}", nil},
+		"or is forced": {
+			source.ForceApply, settings, "data: {a: a}", "data: {a: b}", "data: {a: c}", []string{"changes data.a"},
+		},
+		"a replacement removes an added key": {
+			source.Replace, settings, "data: {a: a}", "data: {b: b}", "data: {a: a}", []string{"removes data.b"},
+		},
 		"a creation fails on what exists":                {source.Create, settings, "data: {a: a}", "", "data: {a: a}", []string{"fails "}},
 		"Helm 3 does not look at a live custom resource": {patch, widget, "spec: {a: a}", "spec: {a: b}", "spec: {a: a}", nil},
-		"kubectl does":                                   {source.ClientApply, widget, "spec: {a: a}", "spec: {a: b}", "spec: {a: a}", []string{"changes spec.a"}},
-		"a value of the wrong type":                      {patch, settings, "data: {a: a}", "", "data: {a: 1}", []string{"fails data"}},
-		"an apply refuses a misspelt field":              {apply, settings, "data: {a: a}", "", "date: {a: a}", []string{"fails date"}},
+		"kubectl does": {
+			source.ClientApply, widget, "spec: {a: a}", "spec: {a: b}", "spec: {a: a}", []string{"changes spec.a"},
+		},
+		"a value of the wrong type":         {patch, settings, "data: {a: a}", "", "data: {a: 1}", []string{"fails data"}},
+		"an apply refuses a misspelt field": {apply, settings, "data: {a: a}", "", "date: {a: a}", []string{"fails date"}},
 		"an apply refuses a repeated key": {
 			apply, web, webApp, "", inApp("image: i, env: [{name: A}, {name: A}]"), []string{"fails "},
 		},

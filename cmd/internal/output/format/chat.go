@@ -28,7 +28,8 @@ func Chat(r *result.Result) string {
 		for _, f := range b.Findings {
 			if mark := novelty(f); mark != "" {
 				count[mark]++
-				lines = append(lines, fmt.Sprintf("%s, %s, in %s: %s (%s)", mark, f.Severity, TargetName(b.Targets[0]), place(f, b.Targets[0].Namespace), kindOf(f)))
+				lines = append(lines, fmt.Sprintf("%s, %s, in %s: %s (%s)", mark, f.Severity,
+					TargetName(b.Targets[0]), place(f, b.Targets[0].Namespace), kindOf(f)))
 			}
 		}
 	}
@@ -50,5 +51,6 @@ func Chat(r *result.Result) string {
 		lines[i] = inertInChat.Replace(printable.Clip(printable.Line(line), maxChatLine))
 	}
 
-	return fmt.Sprintf("driftaudit: %d new, %d changed, %s.\n```\n%s\n```", count["new"], count["changed"], plural(len(r.Refusals), "refusal"), strings.Join(lines, "\n"))
+	return fmt.Sprintf("driftaudit: %d new, %d changed, %s.\n```\n%s\n```", count["new"],
+		count["changed"], plural(len(r.Refusals), "refusal"), strings.Join(lines, "\n"))
 }

@@ -47,13 +47,15 @@ func writeJUnit(w io.Writer, r *result.Result, _ Options) error {
 
 	all := junitSuites{junitCounts: junitCounts{Name: "driftaudit"}}
 	for _, b := range r.Blocks() {
-		suite := junitSuite{junitCounts: junitCounts{Name: "driftaudit", Failures: len(b.Findings), Errors: len(b.Refusals)}, Timestamp: r.AuditedAt.Format("2006-01-02T15:04:05")}
+		suite := junitSuite{junitCounts: junitCounts{Name: "driftaudit", Failures: len(b.Findings), Errors: len(b.Refusals)},
+			Timestamp: r.AuditedAt.Format("2006-01-02T15:04:05")}
 		if len(b.Targets) > 0 {
 			suite.Name = text(b.Targets[0].ID())
 		}
 
 		for _, f := range b.Refusals {
-			suite.Cases = append(suite.Cases, junitCase{Class: suite.Name, Name: text(string(f.Reason), f.Kind), Error: &junitProblem{Type: text(string(f.Reason)), Message: text(f.Advice)}})
+			suite.Cases = append(suite.Cases, junitCase{Class: suite.Name, Name: text(string(f.Reason), f.Kind),
+				Error: &junitProblem{Type: text(string(f.Reason)), Message: text(f.Advice)}})
 		}
 
 		for _, f := range b.Findings {
@@ -68,9 +70,9 @@ func writeJUnit(w io.Writer, r *result.Result, _ Options) error {
 		}
 		suite.Tests = len(suite.Cases)
 		all.Suites = append(all.Suites, suite)
-		all.Tests = all.Tests + suite.Tests
-		all.Failures = all.Failures + suite.Failures
-		all.Errors = all.Errors + suite.Errors
+		all.Tests += suite.Tests
+		all.Failures += suite.Failures
+		all.Errors += suite.Errors
 	}
 
 	data, err := xml.MarshalIndent(all, "", "  ")

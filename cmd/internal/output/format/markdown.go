@@ -71,7 +71,8 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 				left++
 				continue
 			}
-			row(string(f.Severity), strings.TrimSpace(novelty(f)+" "+kindOf(f)), objectName(shownObject(f), block.Targets[0].Namespace), what(f), who(f), outcome(f), withOwner(f))
+			row(string(f.Severity), strings.TrimSpace(novelty(f)+" "+kindOf(f)),
+				objectName(shownObject(f), block.Targets[0].Namespace), what(f), who(f), outcome(f), withOwner(f))
 		}
 	}
 
@@ -95,7 +96,8 @@ func writeMarkdown(w io.Writer, r *result.Result, _ Options) error {
 		}
 		b.WriteString("\n</details>\n\n")
 	}
-	fmt.Fprintf(&b, "%s audited on %s. %s\n", plural(len(r.Targets), "target"), r.AuditedAt.Format(minutes), md(printable.Clip(strings.Join(coverage(r.Coverage), " "), 2000)))
+	fmt.Fprintf(&b, "%s audited on %s. %s\n", plural(len(r.Targets), "target"), r.AuditedAt.Format(minutes),
+		md(printable.Clip(strings.Join(coverage(r.Coverage), " "), 2000)))
 	_, err := io.WriteString(w, b.String())
 
 	return err

@@ -64,7 +64,8 @@ func writeOpenReports(w io.Writer, r *result.Result, _ Options) error {
 
 	finding := func(f report.Finding, policy report.Type, outcome string) {
 		properties := map[string]string{
-			"id": f.ID, "target": f.Target, "group": f.Object.Group, "name": f.Name, "managers": who(f), "onUpgrade": string(f.OnUpgrade), "cause": string(f.Cause),
+			"id": f.ID, "target": f.Target, "group": f.Object.Group, "name": f.Name, "managers": who(f),
+			"onUpgrade": string(f.OnUpgrade), "cause": string(f.Cause),
 			"owner": f.Owner, "valuesKey": f.ValuesKey,
 		}
 		if f.Recreates {
@@ -78,7 +79,8 @@ func writeOpenReports(w io.Writer, r *result.Result, _ Options) error {
 		})
 	}
 	for _, f := range r.Refusals {
-		add(openResult{Policy: "audit", Rule: string(f.Reason), Message: f.Advice, Result: "error", Properties: map[string]string{"target": f.Target, "kind": f.Kind}})
+		add(openResult{Policy: "audit", Rule: string(f.Reason), Message: f.Advice, Result: "error",
+			Properties: map[string]string{"target": f.Target, "kind": f.Kind}})
 	}
 
 	for _, f := range r.Findings {
@@ -93,7 +95,8 @@ func writeOpenReports(w io.Writer, r *result.Result, _ Options) error {
 
 	for _, t := range r.Targets {
 		if t.Verdict == report.Clean {
-			add(openResult{Policy: "audit", Message: "No findings.", Result: "pass", Properties: map[string]string{"target": t.ID(), "revision": t.Revision}})
+			add(openResult{Policy: "audit", Message: "No findings.", Result: "pass",
+				Properties: map[string]string{"target": t.ID(), "revision": t.Revision}})
 		}
 	}
 

@@ -20,7 +20,8 @@ func Schema(w io.Writer, payload bool) error {
 		schema.Title = "driftaudit report"
 		schema.Required = reflector.Reflect(&report.Report{}).Required
 	}
-	schema.Description = "Names of what lives only on a Kubernetes cluster. The properties from namespace on are in the ::hosting:: payload alone."
+	schema.Description = "Names of what lives only on a Kubernetes cluster. " +
+		"The properties from namespace on are in the ::hosting:: payload alone."
 
 	return indented(w, schema)
 }

@@ -96,7 +96,8 @@ func counts(r report.Report) string {
 
 // coverage says how much was looked at, and what was not.
 func coverage(c report.Coverage) []string {
-	lines := []string{fmt.Sprintf("Looked at %s of %s; %d had managedFields.", plural(c.Objects, "object"), plural(c.Kinds, "kind"), c.ObjectsWithManagedFields)}
+	lines := []string{fmt.Sprintf("Looked at %s of %s; %d had managedFields.", plural(c.Objects, "object"),
+		plural(c.Kinds, "kind"), c.ObjectsWithManagedFields)}
 	if c.FromDump {
 		lines = append(lines, "Read from a dump: only the dump's kinds were audited.")
 	}
@@ -106,7 +107,8 @@ func coverage(c report.Coverage) []string {
 	}
 
 	for _, row := range [][2]string{
-		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"}, {report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
+		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"},
+		{report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
 		{report.SkipRemoteCluster, "Skipped, in another cluster"}, {report.SkipGitOpsTarget, "Seen and not audited (see driftaudit gitops)"},
 		{report.SkipRelease, "Left out by --skip-release"},
 	} {
@@ -178,7 +180,9 @@ func targetTitle(t report.Target) string {
 		title += ", revision " + t.Revision
 	}
 
-	if weak := slices.DeleteFunc(slices.Clone(t.Evidence), func(e string) bool { return e == "release-record" || e == "manifests" }); len(weak) > 0 {
+	if weak := slices.DeleteFunc(slices.Clone(t.Evidence), func(e string) bool {
+		return e == "release-record" || e == "manifests"
+	}); len(weak) > 0 {
 		title += " (fields judged by " + strings.Join(weak, " and ") + ")"
 	}
 

@@ -179,7 +179,9 @@ func (p *page) managers(managers []report.ManagerSummary) {
 
 	p.heading("Managers")
 
-	rows := [][]cell{{{faint, "STATUS"}, {faint, "OBJECTS"}, {faint, "SOLE OWNER"}, {faint, "BEYOND LABELS"}, {faint, "LAST WRITE"}, {faint, "NAME"}}}
+	rows := [][]cell{
+		{{faint, "STATUS"}, {faint, "OBJECTS"}, {faint, "SOLE OWNER"}, {faint, "BEYOND LABELS"}, {faint, "LAST WRITE"}, {faint, "NAME"}},
+	}
 
 	for _, m := range managers {
 		lastWrite := ""

@@ -38,9 +38,11 @@ func Gather(r *result.Result) prometheus.Gatherer {
 		return labels
 	}
 
-	findings := gauge("findings", `Findings that stand. A clean target has one series of type "none", at 0.`, owned("owner", "target", "type", "severity")...)
+	findings := gauge("findings", `Findings that stand. A clean target has one series of type "none", at 0.`,
+		owned("owner", "target", "type", "severity")...)
 	fresh := gauge("new_findings", "Findings that the baseline lacks.", owned("owner", "target")...)
-	refusals := gauge("refusals", `Things that could not be measured. A run with none has one series of reason "none", at 0.`, "target", "reason")
+	refusals := gauge("refusals", `Things that could not be measured. A run with none has one series of reason "none", at 0.`,
+		"target", "reason")
 
 	for _, t := range r.Targets {
 		fresh(0, owned("", t.ID())...)
@@ -72,7 +74,8 @@ func Gather(r *result.Result) prometheus.Gatherer {
 		refusals(1, f.Target, string(f.Reason))
 	}
 
-	notAudited := gauge("targets_not_audited", "Targets that were seen and not audited, such as those that deliver to an unmapped cluster.", "reason")
+	notAudited := gauge("targets_not_audited",
+		"Targets that were seen and not audited, such as those that deliver to an unmapped cluster.", "reason")
 	notAudited(0, report.SkipRemoteCluster)
 
 	for _, s := range r.Coverage.Skipped {

@@ -90,7 +90,8 @@ func removal(o finding.DeadObject, fields ...finding.DeadField) string {
 			}
 
 			for _, key := range *e.Key {
-				patch = append(patch, operation{"test", object.Pointer(append(slices.Clone(f.Steps[:i+1]), key.Name)), toJSON(key.Value.Unstructured())})
+				patch = append(patch,
+					operation{"test", object.Pointer(append(slices.Clone(f.Steps[:i+1]), key.Name)), toJSON(key.Value.Unstructured())})
 			}
 		}
 		patch = append(patch, operation{Op: "remove", Path: object.Pointer(f.Steps)})
@@ -100,5 +101,6 @@ func removal(o finding.DeadObject, fields ...finding.DeadField) string {
 }
 
 func strip(o finding.DeadObject, e object.Entry) string {
-	return commandOn("strip_entry", o.Ref, o.Version, string(toJSON(o.UID)), string(toJSON(e.Name)), string(toJSON(e.Operation)), string(toJSON(e.APIVersion)), string(toJSON(e.Subresource)))
+	return commandOn("strip_entry", o.Ref, o.Version, string(toJSON(o.UID)), string(toJSON(e.Name)),
+		string(toJSON(e.Operation)), string(toJSON(e.APIVersion)), string(toJSON(e.Subresource)))
 }

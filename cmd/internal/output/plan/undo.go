@@ -147,7 +147,9 @@ func (p *undoPlan) sortOut(target string, u finding.Undo) (edits []finding.Edit,
 
 // asChanged is the finding that a held field would be if its owner changed it, which an exemption may allow.
 func asChanged(target string, ref object.Ref, held finding.ForeignField) report.Finding {
-	return finding.Draft{Type: report.FieldChanged, Object: ref.Report(), Path: held.Path, Managers: []report.Manager{held.Owner}}.Written(target)
+	return finding.Draft{
+		Type: report.FieldChanged, Object: ref.Report(), Path: held.Path, Managers: []report.Manager{held.Owner},
+	}.Written(target)
 }
 
 // inOrder puts the deepest and last first, so that no change moves an item that a later one counts on.
@@ -155,7 +157,8 @@ func inOrder(changes []finding.Change) []finding.Change {
 	turn := []finding.Action{finding.Append, finding.Sort, finding.Restore, finding.Tidy}
 
 	compare := func(a, b finding.Change) int {
-		return cmp.Or(object.CompareLocations(b.At, a.At), slices.Index(turn, a.Action)-slices.Index(turn, b.Action), object.CompareLocations(a.From, b.From))
+		return cmp.Or(object.CompareLocations(b.At, a.At), slices.Index(turn, a.Action)-slices.Index(turn, b.Action),
+			object.CompareLocations(a.From, b.From))
 	}
 	slices.SortFunc(changes, compare)
 

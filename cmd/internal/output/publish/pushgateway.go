@@ -31,7 +31,8 @@ func (k *statusKeeper) Do(req *http.Request) (*http.Response, error) {
 func Push(ctx context.Context, address, scope string, timeout time.Duration, r *result.Result) error {
 	client := &statusKeeper{Client: newClient(timeout)}
 
-	pusher := push.New(address, "driftaudit").Client(client).Gatherer(metrics.Gather(r)).Grouping("command", r.Command).Grouping("scope", scope)
+	pusher := push.New(address, "driftaudit").Client(client).Gatherer(metrics.Gather(r)).Grouping("command", r.Command).
+		Grouping("scope", scope)
 	if cluster := r.Labels["cluster"]; cluster != "" {
 		pusher.Grouping("cluster", cluster)
 	}

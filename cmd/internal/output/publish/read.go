@@ -23,7 +23,8 @@ func (r *Recorder) Read(ctx context.Context, command string, t report.Target, re
 
 	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return revision == "" || c.Annotations[annotationRevision] == revision })
 	if i < 0 {
-		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no such record of %s; check --record-namespace and --revision.", r.Namespace(t), t.ID())
+		return nil, refusal.New(report.ReasonNoTarget,
+			"Namespace %s holds no such record of %s; check --record-namespace and --revision.", r.Namespace(t), t.ID())
 	}
 	stored, _, err := DecodeRecord(&records[i])
 

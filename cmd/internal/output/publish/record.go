@@ -73,10 +73,13 @@ func recordName(command string, t report.Target) string {
 func encodeRecord(r report.Report, audited time.Time) (*corev1.ConfigMap, error) {
 	t := r.Targets[0]
 	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Name:   recordName(r.Command, t),
-		Labels: map[string]string{result.RecordLabel: "true", labelTarget: targetKey(r.Command, t), labelCommand: r.Command, labelNamespace: t.Namespace},
+		Name: recordName(r.Command, t),
+		Labels: map[string]string{
+			result.RecordLabel: "true", labelTarget: targetKey(r.Command, t), labelCommand: r.Command, labelNamespace: t.Namespace,
+		},
 		Annotations: map[string]string{
-			annotationTarget: t.ID(), annotationRevision: t.Revision, annotationVerdict: string(r.Verdict), annotationAuditedAt: audited.UTC().Format(time.RFC3339Nano),
+			annotationTarget: t.ID(), annotationRevision: t.Revision, annotationVerdict: string(r.Verdict),
+			annotationAuditedAt: audited.UTC().Format(time.RFC3339Nano),
 		},
 	}}
 

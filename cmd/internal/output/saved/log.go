@@ -40,7 +40,8 @@ func parseLog(log []byte) ([]*result.Result, error) {
 			continue // Another program's line.
 		}
 
-		if l.key == "audit_targets" && l.value == "0" && open[l.writer] == nil && len(results) > 0 && results[len(results)-1].Verdict == report.Refused {
+		if l.key == "audit_targets" && l.value == "0" && open[l.writer] == nil && len(results) > 0 &&
+			results[len(results)-1].Verdict == report.Refused {
 			results[len(results)-1].MultiTarget = true // It was refused before it had a target.
 			continue
 		}

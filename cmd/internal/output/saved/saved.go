@@ -124,7 +124,8 @@ func decode[T any](data []byte, into *T) error {
 	case err != nil, head.SchemaVersion < 1:
 		return errNoReport
 	case head.SchemaVersion > report.SchemaVersion:
-		return fmt.Errorf("the report has schema version %d, and this driftaudit reads up to %d; upgrade it", head.SchemaVersion, report.SchemaVersion)
+		return fmt.Errorf("the report has schema version %d, and this driftaudit reads up to %d; upgrade it",
+			head.SchemaVersion, report.SchemaVersion)
 	case head.Findings == nil, json.Unmarshal(data, into) != nil:
 		return errors.New("the report does not fit its schema")
 	}
