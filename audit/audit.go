@@ -38,7 +38,7 @@ type Options struct {
 	// HelmDriver is what HELM_DRIVER would be: "secret", which is the default, or "configmap".
 	HelmDriver string
 
-	// StandardKinds lists only the kinds that the manifests use and 18 common ones, as --kinds standard does.
+	// StandardKinds lists only 18 common kinds and the kinds that the manifests use, as --kinds standard does.
 	StandardKinds bool
 	// ExcludeKinds are left out and recorded as not audited, each given as KIND[.GROUP].
 	ExcludeKinds []string
@@ -48,9 +48,9 @@ type Options struct {
 
 // Run audits Helm releases against the live cluster, until it is done or ctx ends.
 //
-// The error is for a wrong call alone. What could not be measured, such as a release that does not
-// exist or a kind that may not be listed, is a refusal in the report, whose verdict is then
-// [report.Refused].
+// An error means that the options are wrong. Anything that could not be measured is a refusal in the report, and the
+// report's verdict is then [report.Refused]. Examples are a release that does not exist, and a kind that may not be
+// listed.
 func Run(ctx context.Context, o Options) (*report.Report, error) {
 	req, err := o.request()
 	if err != nil {

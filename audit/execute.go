@@ -62,7 +62,8 @@ func measure(ctx context.Context, req request.Request) (*result.Result, error) {
 	return r, err
 }
 
-// checkNames refuses, before any request, a name that would not stay a name in one.
+// checkNames refuses an invalid name before any request is made. In a URL or a selector, such a name could change the
+// request.
 func checkNames(a *gather.Audit) error {
 	if a.Request.NamesRelease && chartutil.ValidateReleaseName(a.Request.Name) != nil {
 		const advice = "%q is not a Helm release name: at most 53 lower-case letters, digits, inner hyphens and dots."
@@ -103,7 +104,7 @@ func connect(a *gather.Audit, configure func() (*rest.Config, error)) (cluster.R
 	return cluster.NewAPI(config, a.Request.Cluster.Limits, a.Request.Log)
 }
 
-// grace is how long an audit that was told to stop has to hand in what it measured.
+// grace is how long an audit has to return what it has measured, after it was told to stop.
 const grace = 250 * time.Millisecond
 
 // runAside runs the audit in a goroutine of its own, since reading stdin or building a kustomization cannot be cancelled.

@@ -8,7 +8,7 @@ import (
 
 const (
 	applicationCount = 5000
-	// perApplication resources, in its inventory and in the result of its last sync, make an Application 18 KB.
+	// With perApplication resources in its inventory and in its last sync, an Application is 18 KB.
 	perApplication = 50
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
-// configMap is one as a server gives it, in JSON. metadata are further fields, each with a comma after it.
+// configMap is a ConfigMap in JSON, as a server gives it. metadata holds further fields, each with a comma after it.
 func configMap(manager, namespace, name, metadata string, size int) string {
 	return fmt.Sprintf(`{"apiVersion":"v1","kind":"ConfigMap","data":{"a":"%0*d"},"metadata":{%s"name":%q,"namespace":%q,"uid":"%036s",`+
 		`"creationTimestamp":"2026-01-01T00:00:00Z","resourceVersion":"1","managedFields":[{"manager":%q,"operation":"Update","apiVersion":"v1",`+
@@ -47,7 +47,8 @@ func (b *timer) yamlDump(name string, objects int, item func(int) string) string
 	})
 }
 
-// ownerless is the costly sort of object, since a search for unmanaged ones must remember it. Few have the same labels.
+// ownerless is a ConfigMap with no owner. Such an object is costly, because the search for unmanaged objects must
+// remember it. Few have the same labels.
 func ownerless(i int) string { return labelled(i, "") }
 
 // mixed gives every other object an owner, as pods and replica sets have.

@@ -20,7 +20,7 @@ func (b *timer) compare(job, name string, rounds int, ours, baseline []string) {
 
 const floorHeader = "\n| Job | The floor | Our time | Times the floor | Memory | Requests | Bytes read |\n|---|---|---|---|---|---|---|"
 
-// overFloor prints our time beside that of only listing a namespace or, for "", the cluster.
+// overFloor prints our time beside the time of only listing a namespace or, for "", the cluster.
 func (b *timer) overFloor(job string, rounds int, namespace string, args ...string) {
 	our, least := b.inTurn(rounds, append([]string{ours}, args...), []string{floor, namespace})
 

@@ -14,10 +14,10 @@ import (
 
 // sourceBuilder is a target that can work out its own output from files, as its deployer would.
 type sourceBuilder interface {
-	// Repositories gives the URLs that it is delivered from. They are never shown.
+	// Repositories gives the URLs that the target is delivered from. They are never shown.
 	Repositories(look *lookup.Lookup) []string
 	RenderCheckout(look *lookup.Lookup, checkouts *checkout.Set) (*source.Manifests, error)
-	// RenderFolder takes a folder for its path.
+	// RenderFolder renders a folder as if it were the target's path.
 	RenderFolder(look *lookup.Lookup, dir string) (*source.Manifests, error)
 }
 
@@ -70,8 +70,8 @@ func (c *Checkouts) Expect(look *lookup.Lookup, targets []source.Target) {
 	}
 }
 
-// Render gives what a target has applied, or nil for one that has no need of a checkout.
-// The error is a [source.Unrenderable] where the checkouts cannot be expected to give that.
+// Render gives what a target has applied, or nil for a target that needs no checkout. The error is a
+// [source.Unrenderable] if the checkouts cannot be expected to give that.
 func (c *Checkouts) Render(look *lookup.Lookup, t source.Target) (*source.Manifests, error) {
 	if r, renders := t.(sourceBuilder); renders {
 		return r.RenderCheckout(look, c.set)

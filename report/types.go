@@ -15,7 +15,7 @@ type TypeInfo struct {
 	OfTarget bool
 	// BlocksDeploy is set where nothing else gets deployed until the finding is mended.
 	BlocksDeploy bool
-	// OwnAdvice is set where the advice describes the one case, and so is what the finding has to say.
+	// OwnAdvice is set where the advice is written for the single finding, and so carries the finding's main message.
 	OwnAdvice bool
 	// Meaning is one sentence for the manual, in Markdown.
 	Meaning string

@@ -7,14 +7,14 @@ import (
 	"runtime/metrics"
 )
 
-// The heap may grow by the larger of these between collections. Go would let it double, which is
-// too often for a small audit, and too much for a large one.
+// Between two collections, the heap may grow by the larger of these. By default Go lets the heap double. That collects
+// too often in a small audit, and uses too much memory in a large one.
 const (
 	slackBytes   = 16 << 20
 	slackPercent = 20
 )
 
-// paceCollector sets the slack now, and again after each collection, unless the user has set one.
+// paceCollector sets the allowed growth now, and again after each collection. It does nothing if the user has set GOGC.
 func paceCollector() {
 	if os.Getenv("GOGC") != "" {
 		return

@@ -27,7 +27,7 @@ func main() {
 	klog.SetLogger(logr.Discard())
 	log.SetOutput(io.Discard)
 
-	// A closed pipe is a report that was not delivered, not a reason to die of a signal.
+	// A closed pipe must end as a report that was not delivered, and not kill the process with a signal.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 

@@ -73,7 +73,7 @@ func askForRefresh(d *delivery) {
 	d.home.patch("argocd-server", d.target(), "metadata: {annotations: {"+refresh+": hard}}")
 }
 
-// look also waits for a sync that the refresh sets off, unless that has to try again.
+// look refreshes the Application. It also waits for a sync that the refresh starts, unless that sync has to retry.
 func (*realArgo) look(d *delivery) {
 	for {
 		// Times have whole seconds, and the cache of live objects needs a moment.
@@ -115,7 +115,7 @@ func configure(s *space, data string) {
 	set := func(data string) {
 		(&space{s.plane, s.t, home}).patch("bootstrap", "ConfigMap/argocd-cm", "[{op: add, path: /data, value: {"+data+"}}]")
 
-		// It then lists the whole cluster again, and nothing shows when.
+		// Argo CD then lists the whole cluster again, and nothing shows when it has finished.
 		time.Sleep(3 * time.Second)
 	}
 

@@ -31,7 +31,7 @@ func TestManyReleasesAreReadInBulk(t *testing.T) {
 	kubeconfig, take := s.watch()
 	reportOf(t, "-n", s.ns, "--kubeconfig", kubeconfig).wantFindings(want...)
 
-	// The first release to ask is alone in that.
+	// The first release is the only one that reads its objects by name.
 	requests := take()
 	byName := 0
 

@@ -15,7 +15,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// churn deploys without rest into one namespace, and edits nothing by hand.
+// churn deploys into one namespace without a pause, and edits nothing by hand.
 type churn struct {
 	*space
 	flux kustomizer
@@ -48,7 +48,7 @@ func (c churn) release(helm, name, manifest string) {
 func (c churn) start(ctx context.Context) *sync.WaitGroup {
 	var churning sync.WaitGroup
 
-	// The rests leave a run time to finish, so that not all are refused.
+	// The pauses give a run time to finish, so that not every run is refused.
 	every := func(rest time.Duration, steps ...func(round int)) {
 		churning.Go(func() {
 			for round := 1; ctx.Err() == nil; round++ {
@@ -88,7 +88,7 @@ func (c churn) start(ctx context.Context) *sync.WaitGroup {
 	return &churning
 }
 
-// audited is a command, and how it names the standing edits that it is concerned with.
+// audited is a command, and how it names the existing edits that it is concerned with.
 type audited struct {
 	args  []string
 	edits []string

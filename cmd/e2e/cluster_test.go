@@ -332,7 +332,7 @@ subjects: [{kind: User, name: %[1]s}]`, name, owner, rules))
 	return got(s.WriteKubeconfig(got(s.User(name))(s.t)))(s.t)
 }
 
-// proxy puts a loopback proxy between the listing user and the API server, and gives its kubeconfig.
+// proxy puts a loopback proxy between the list-only user and the API server, and gives its kubeconfig.
 func (s *space) proxy(intercept func(http.ResponseWriter, *http.Request, http.Handler)) string {
 	s.t.Helper()
 	p := got(s.NewProxy(s.lister, intercept))(s.t)

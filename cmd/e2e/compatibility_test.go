@@ -67,7 +67,7 @@ func TestAVersion1RecordIsFoundInACluster(t *testing.T) {
 		s.command("show", "-n", "shop", "--release", "shop", "--revision", "1", "--record-namespace", s.ns).report(t).FindingCount)
 }
 
-// shapeOnly leaves of a schema the names and types.
+// shapeOnly keeps only the names and the types of a schema.
 func shapeOnly(v any) any {
 	m, ok := v.(map[string]any)
 	if list, isList := v.([]any); isList {

@@ -73,7 +73,7 @@ func consumerVerdict(h report.Hosting) report.Verdict {
 	return report.Clean
 }
 
-// checkHosting holds every report of every test to the contract of the hosting lines.
+// checkHosting checks every report of every test against the contract of the hosting lines.
 func checkHosting(t *testing.T, o *outcome) {
 	t.Helper()
 	var verdicts, derived, counts []string

@@ -22,7 +22,7 @@ import (
 // fault answers a request in the real server's place.
 type fault struct {
 	inject func(w http.ResponseWriter, r *http.Request, server http.Handler)
-	// passing means that one of it must be retried, and so change nothing.
+	// passing means that a single such fault must be retried, and so must change nothing.
 	passing bool
 }
 

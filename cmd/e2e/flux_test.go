@@ -46,7 +46,7 @@ func bothWays(manifests string, a answer) []answer {
 // thenClean checks that the next reconcile undoes every edit.
 func thenClean(d *delivery) { d.deliver().gitops(d.withManifests()...).wantFindings() }
 
-// thenStands checks that the next reconcile undoes none.
+// thenStands checks that the next reconcile undoes no edit.
 func thenStands(d *delivery) {
 	before := briefs(d.gitops(d.withManifests()...).Findings)
 	d.deliver().gitops(d.withManifests()...).wantFindings(before...)

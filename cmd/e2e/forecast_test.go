@@ -14,7 +14,7 @@ var unseenUnderFlux = []string{
 	"remove a variable", "remove the arguments", "remove a key and a label", "remove from a custom resource", "reorder init containers",
 }
 
-// testForecasts makes each edit of the Helm test, and holds each forecast against the next real reconcile.
+// testForecasts makes each edit of the Helm test, and compares each forecast with the next real reconcile.
 func testForecasts(t *testing.T, p *plane, e engine, spec string, unseen []string) {
 	for _, edit := range upgradeEdits {
 		t.Run(edit.name, func(t *testing.T) {

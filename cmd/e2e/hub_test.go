@@ -52,7 +52,7 @@ func testHub(t *testing.T, hub *plane, e engine, edge *spoke, spec string) {
 
 	equal(t, "where it was read", "edge", run("gitops", "-A").wantFindings().Targets[0].Destination)
 
-	// What is on the hub under the same names is none of its business.
+	// Objects of the same names on the hub must not be audited for this target.
 	far.create("kubectl-create", configMap("c", "data: {on-the-hub: must-not-print}"))
 	near.patch("k9s", "ConfigMap/c", "data: {near: must-not-print}")
 	there.patch("k9s", "ConfigMap/c", "data: {far: must-not-print}")

@@ -214,7 +214,7 @@ func (p *pair) install(helm string, objects []string) {
 	p.deploy(helm, p.manifest(p.before))
 }
 
-// run holds the preview against the upgrade, and gives its findings.
+// run compares the preview with the upgrade, and gives the preview's findings.
 func (p *pair) run(helm string) []report.Finding {
 	p.mistakes = 3
 	p.install(helm, pairObjects)

@@ -12,15 +12,15 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// scenario is a state that a real engine is brought to, and the right answers in it.
-// They are checked on the cluster and, in every run of the tests, on a recording of it.
+// scenario is a state that a real engine is brought to, and the right answers in that state. The answers are checked on
+// the cluster. They are also checked on a recording of the cluster, in every run of the tests.
 type scenario struct {
 	// name is that of its target, its namespace and its recording.
 	name string
 	// source is the first commit, which is delivered unless the scenario is undelivered.
 	source, spec string
 	undelivered  bool
-	// alone is for one that changes the engine itself, and settings are Argo CD's meanwhile.
+	// alone is for a scenario that changes the engine itself. settings are Argo CD's settings during that scenario.
 	alone    bool
 	settings string
 	reach    func(d *delivery)

@@ -25,8 +25,8 @@ func sameEdit(a, b report.Finding) bool {
 	return a.Object.Kind == b.Object.Kind && a.Object.Name == b.Object.Name && a.Name == b.Name && samePlace
 }
 
-// checkForecast holds the audit's forecast against a preview of the deployed chart, and then against the
-// real upgrade, which upgrade runs. It gives the audit's edits.
+// checkForecast compares the audit's forecast with a preview of the deployed chart, and then with the real upgrade,
+// which upgrade runs. It gives the audit's edits.
 func (s *space) checkForecast(chart string, upgrade func() (failed bool)) []report.Finding {
 	s.t.Helper()
 

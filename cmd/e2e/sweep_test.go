@@ -32,7 +32,7 @@ func requestKey(r *http.Request) string {
 type faultSweep struct {
 	*space
 	args []string
-	// replies are what the real server said in a run without faults, which spares it thousands more.
+	// replies are what the real server said in a run without faults. Reusing them saves thousands of requests.
 	replies sync.Map
 }
 

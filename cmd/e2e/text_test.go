@@ -14,7 +14,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/testing/testcluster"
 )
 
-// estateArgs audit the recorded estate of a dozen releases.
+// estateArgs audit the recorded cluster of a dozen releases.
 func estateArgs(more ...string) []string {
 	return append([]string{"-A", "--from", fixture("dumps", "estate.json")}, more...)
 }

@@ -16,21 +16,23 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Logs are files of events. They may come in any order.
+// Logs are the files of an audit log. The files may come in any order.
 type Logs struct {
 	Files []string
 	Stdin io.Reader
 }
 
-// subject is an object as a log names it. With no name, it is all of that resource in the namespace.
+// subject is an object as the audit log names it. A subject with no name stands for every object of that resource in
+// the namespace.
 type subject struct{ group, resource, namespace, name string }
 
-// history is what the logs say of one object. It grows with the object's users, and not with the logs.
+// history is what the logs say about one object. Its size depends on the number of users, and not on the size of the
+// logs.
 type history struct {
 	entries []*entry
-	// created and written are the times of its last creation, and of its last write but for the status.
+	// created is when the object was last created. written is when it was last written, apart from its status.
 	created, written time.Time
-	// deletions holds the last time of each.
+	// deletions holds the time of the last deletion by each manager and user.
 	deletions map[deletion]time.Time
 }
 
@@ -39,18 +41,18 @@ type deletion struct{ manager, user string }
 // entry is one of an object's managers that a report names.
 type entry struct {
 	report.Manager
-	// things are the paths that the report puts down to it.
+	// things are the paths that the report attributes to this manager.
 	things map[string]bool
 	// users holds the time of each user's last write, up to the entry's own time.
 	users map[string]time.Time
-	// last are those who wrote at that very time, and ended is when they had done so.
+	// last holds the users who wrote at exactly the entry's time. ended is when the last of those writes finished.
 	last  map[string]bool
 	ended time.Time
 }
 
 // Attribute adds users to the managers of a result's findings, and says who deleted each missing object.
 func (l Logs) Attribute(ctx context.Context, r *result.Result, kinds *discovery.Catalog) error {
-	// A log is of one cluster.
+	// An audit log belongs to one cluster, so it says nothing about targets that deliver to another.
 	elsewhere := r.Elsewhere()
 
 	subjectOf := func(o report.Object) subject {
@@ -178,8 +180,10 @@ func (all histories) managersOf(s subject, f report.Finding) []report.Manager {
 	return managers
 }
 
-// usersOf is nil unless the logs have the entry's last write. The entry has one time for all its
-// fields, so an earlier user of its name fits too, unless that last write can only have been this one.
+// usersOf gives the users who may have made an entry's write. It gives nil if the logs lack the entry's last write.
+//
+// An entry has one time for all its fields, so an earlier user of the same manager name may have written the field too.
+// Earlier users are left out only when the last write must have been the one that the finding is about.
 func (h *history) usersOf(n *entry, wholeObject bool) *[]string {
 	onlyTheLast := len(n.things) == 1 && !wholeObject && !h.written.After(n.ended)
 

@@ -104,13 +104,14 @@ func (e *event) query() url.Values {
 	return values
 }
 
-// wrote reports whether the request was one to change something, and went through.
+// wrote reports whether the request asked to change something, and succeeded.
 func (e *event) wrote() bool {
 	changes := slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, e.Verb)
 	return changes && e.Stage == "ResponseComplete" && e.ResponseStatus.Code/100 == 2 && !e.query().Has("dryRun")
 }
 
-// manager is the name that the server gave the write: the one asked for, or else the start of the user agent.
+// manager is the field manager's name that the server gave the write. It is the name in the request or, failing that,
+// the start of the user agent.
 func (e *event) manager() string {
 	const longest = 128
 

@@ -40,9 +40,9 @@ type Exemption struct {
 	Namespace *string `yaml:"namespace,omitempty"`
 	Name      string  `yaml:"name,omitempty"`
 	Path      string  `yaml:"path,omitempty"`
-	// Entry is the name of the thing within the object, which the path alone may not tell.
+	// Entry is the name of the thing within the object, such as an env var. The path alone does not always tell it.
 	Entry string `yaml:"entry,omitempty"`
-	// Exact takes every key literally, and an absent path or entry for none.
+	// Exact takes every key literally. An absent path or entry then matches only a finding that has none.
 	Exact   bool   `yaml:"exact,omitempty"`
 	Manager string `yaml:"manager,omitempty"`
 	// Target is an id, as TYPE/NAMESPACE/NAME.
@@ -178,7 +178,8 @@ func parseExemption(node *yaml.Node) (Exemption, error) {
 	return e, nil
 }
 
-// lineOf is that of one key of a mapping or, if the key was merged into it, of the mapping.
+// lineOf gives the line of one key in a mapping. For a key that came from a YAML merge, it gives the line of the
+// mapping.
 func lineOf(mapping *yaml.Node, key string) int {
 	for i := 0; i < len(mapping.Content); i += 2 {
 		if mapping.Content[i].Value == key {

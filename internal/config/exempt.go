@@ -12,7 +12,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// fits reports whether a key that is set matches.
+// fits reports whether one key of the exemption matches. A key that is not set matches everything.
 func (e *Exemption) fits(pattern, text string) bool { return pattern == "" || e.is(pattern, text) }
 
 func (e *Exemption) is(pattern, text string) bool {
@@ -43,7 +43,7 @@ func (e *Exemption) matchesPlace(f report.Finding) bool {
 	return e.fits(e.Entry, f.Name) && (e.Path == "" || e.Path == f.Path || e.pattern.Cover(object.ParsePath(f.Path)))
 }
 
-// entryOf is a finding's name, unless that only repeats the object's.
+// entryOf is the finding's name. It is empty if that name only repeats the object's name.
 func entryOf(f report.Finding) string {
 	if f.Subject == report.SubjectObject && f.Name == f.Object.Name {
 		return ""
@@ -59,10 +59,11 @@ func (c *Config) Exempts(f report.Finding, now time.Time) bool {
 	return slices.ContainsFunc(c.index.candidates(f), func(i int) bool { return c.Exemptions[i].matches(f) && !c.Exemptions[i].expired(now) })
 }
 
-// index holds the positions of the exemptions by what they spell out, so that thousands of them cost no more than a few.
+// index holds the positions of the exemptions by their literal namespace, name and path. With it, thousands of
+// exemptions cost no more than a few.
 type index map[indexKey][]int
 
-// indexKey is empty where an exemption has a pattern, or nothing.
+// A field of an indexKey is empty where the exemption has a pattern, or does not set that key.
 type indexKey struct{ namespace, name, path string }
 
 func indexOf(exemptions []Exemption) index {
@@ -142,7 +143,7 @@ func (c *Config) Apply(r *result.Result, now time.Time) {
 		return inForce != nil
 	})
 	for i, e := range c.Exemptions {
-		// After a refusal, nothing is known to be unmatched.
+		// After a refusal, the exemption might have matched something that could not be read.
 		if e.Required && !matched[i] && !e.expired(now) && len(r.Refusals) == 0 && len(r.Targets) > 0 {
 			r.Findings = append(r.Findings, e.unmatched(r.Targets))
 		}

@@ -34,7 +34,7 @@ func Line(s string) string {
 	return b.String()
 }
 
-// JSON respells "::" inside the strings of a JSON document, which is the only place it can stand.
+// JSON escapes "::" in a JSON document. In valid JSON, "::" can only appear inside a string.
 func JSON(data []byte) []byte { return []byte(strings.ReplaceAll(string(data), "::", `:\u003a`)) }
 
 // Clip shortens a string to at most that many characters.

@@ -7,13 +7,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 )
 
-// PluginFailed reports whether a request was never sent because the kubeconfig's credential plugin gave nothing.
-// client-go has no type for that.
+// PluginFailed reports whether a request was never sent because the kubeconfig's credential plugin failed. client-go
+// has no error type for that failure.
 func PluginFailed(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "getting credentials: ")
 }
 
-// OfPlugin is the clause for that. The plugin's arguments may hold a secret, and are left out.
+// OfPlugin gives a clause that says that the credential plugin failed. It leaves out the plugin's arguments, which may
+// hold a secret.
 func OfPlugin(plugin *api.ExecConfig) string {
 	name := "of the kubeconfig"
 	if plugin != nil {

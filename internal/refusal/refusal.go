@@ -1,5 +1,5 @@
-// Package refusal holds the one kind of error whose text may be shown.
-// Errors from parsers, libraries and servers quote values, so theirs never is.
+// Package refusal holds the one kind of error whose text may be shown. Errors from parsers, libraries and servers quote
+// values, so their text is never shown.
 package refusal
 
 import (

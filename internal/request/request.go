@@ -37,7 +37,7 @@ type Request struct {
 	Command Command
 	Cluster Cluster
 
-	// Namespace counts unless AllNamespaces is set.
+	// Namespace is ignored if AllNamespaces is set.
 	Namespace     string
 	AllNamespaces bool
 	// Name is the one release, NAME or KIND/NAME that was asked for, if one was.
@@ -55,11 +55,12 @@ type Request struct {
 	// Moves are the outputs of other targets, to which a prune's objects may be moving.
 	Moves []Output
 
-	// Undo and Adopt ask for those remedies of each release. AdoptChart stands in for the chart in its record.
+	// Undo and Adopt ask for the ways to undo or to keep each release's edits. AdoptChart replaces the chart in the
+	// release's record.
 	Undo, Adopt bool
 	AdoptChart  string
 
-	// OwnerLabel is the label that says whose a finding is, or is empty.
+	// OwnerLabel is the label that names a finding's owner. It may be empty.
 	OwnerLabel string
 	// AuditLogs are files of the API server's audit log.
 	AuditLogs []string

@@ -11,11 +11,11 @@ import (
 // Seen holds the findings of an earlier run, by id.
 type Seen map[string]Sighting
 
-// Sighting is what is remembered of one.
+// Sighting is what is remembered of one finding.
 type Sighting struct {
-	// First is when it was first reported, and Written when one of its managers had last written.
+	// First is when the finding was first reported. Written is when one of its managers had last written the object.
 	First, Written time.Time
-	// Managers is nil if it is not known who those were.
+	// Managers is nil if the finding's earlier managers are not known.
 	Managers []report.Manager
 }
 
@@ -38,7 +38,8 @@ func SeenIn(earlier report.Report) Seen {
 	return seen
 }
 
-// writers are the managers whose writes can change a finding. A credential that the source ships moves with each deploy, which is no news.
+// writers are the managers whose writes can change a finding. A credential that the source itself declares has none,
+// because each deploy writes it again.
 func writers(f report.Finding) []report.Manager {
 	isShipped := f.Type == report.SecretInPlain && f.Severity == report.Low
 
@@ -47,7 +48,7 @@ func writers(f report.Finding) []report.Manager {
 	})
 }
 
-// precedes reports whether the finding has been written since.
+// precedes reports whether the finding has been written since this sighting.
 func (s Sighting) precedes(f report.Finding) bool {
 	return slices.ContainsFunc(writers(f), func(now report.Manager) bool {
 		wasThere := slices.ContainsFunc(s.Managers, func(then report.Manager) bool { return then.Name == now.Name })

@@ -56,12 +56,13 @@ type comparison struct {
 	now, then      map[string]*report.Target
 	// skipped holds the targets and the kinds that the later run passed over.
 	skipped map[string]bool
-	// declared holds the objects of the earlier targets, and reported the later findings under each of their types.
+	// declared holds the objects of the earlier targets. reported holds the later findings, once under each of their
+	// types.
 	declared map[report.Object]bool
 	reported map[sighted]bool
 }
 
-// sighted is a finding, whatever its target.
+// sighted identifies a finding without its target.
 type sighted struct {
 	object     object.Ref
 	path, name string

@@ -10,11 +10,12 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// longSecret is the length from which a secret is replaced even inside a word. A shorter one is there by chance.
+// longSecret is the length from which a secret is replaced even inside a word. A shorter secret may appear inside a
+// word by chance.
 const longSecret = 8
 
-// Conceal takes out of each target's names the texts that came from a Secret. standIns holds, by
-// target, what to show for each. It is for a result whose findings have no ids yet.
+// Conceal replaces each text that came from a Secret, wherever it appears in a target's names. standIns holds, by
+// target, what to show in place of each text. Call Conceal before the findings get their ids.
 func (r *Result) Conceal(standIns map[string]map[string]string) {
 	concealers := map[string]concealer{}
 	for id, texts := range standIns {

@@ -6,7 +6,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// AddDestination takes in what the same run found in another cluster. What refused that part refuses only its own targets.
+// AddDestination adds what the same run found in another cluster. A refusal in that cluster refuses only the targets
+// that deliver there.
 func (r *Result) AddDestination(other *Result, context string) {
 	other.Refusals = InContext(context, other.Refusals)
 
@@ -14,7 +15,7 @@ func (r *Result) AddDestination(other *Result, context string) {
 	for i, t := range targets {
 		targets[i].Destination = context
 
-		// A namespace of that cluster is not the one of the same name here.
+		// A namespace in that cluster is not the same target as the namespace of the same name in this cluster.
 		if IsScope(t) {
 			targets[i].Cluster = context
 		}

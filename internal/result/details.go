@@ -7,8 +7,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Details are what is known of one target beyond its report. They are the closed list of values
-// that may be shown, and only by the hosting view.
+// Details are what is known of one target beyond its report. They are the only values that may be shown, and only the
+// hosting view shows them.
 type Details struct {
 	Release                                   string
 	ChartVersion, RunningImage, ManifestImage *string

@@ -16,9 +16,9 @@ import (
 
 // Filter narrows what is shown of a result. A finding stays if it passes each part that is set.
 type Filter struct {
-	// Severity is the least.
+	// Severity is the lowest severity that is shown.
 	Severity report.Severity
-	// Only holds new, changed and types. One of them must fit.
+	// Only holds "new", "changed" and finding types. A finding must match one of them.
 	Only []string
 	// Selector is for the labels of targets.
 	Selector string
@@ -70,7 +70,8 @@ func (f Filter) shows(finding report.Finding) bool {
 	return isGraveEnough && isOfASort && f.showsNamespace(HomeOf(finding.Target, finding.Object))
 }
 
-// HomeOf is the namespace to which an object counts. One that has none counts to its target's.
+// HomeOf is the namespace under which an object is counted. A cluster-scoped object is counted under its target's
+// namespace.
 func HomeOf(target string, o report.Object) string {
 	if object.RefOf(o).GroupKind() == object.Namespace {
 		return o.Name
@@ -81,7 +82,8 @@ func HomeOf(target string, o report.Object) string {
 	return cmp.Or(o.Namespace, t.Namespace)
 }
 
-// Apply gives what remains of a finished result, which it leaves whole. Every refusal remains, with its target.
+// Apply gives what the filter leaves of a finished result. It does not change that result. Every refusal remains, with
+// its target.
 func (f Filter) Apply(whole *Result) *Result {
 	if len(f.Flags()) == 0 {
 		return whole

@@ -39,7 +39,8 @@ func (g Gate) Check() error {
 	return nil
 }
 
-// Trips reports whether such a finding stands. One that was cut from a truncated report might be any.
+// Trips reports whether a finding meets one of the terms. A truncated report always trips the gate, because a finding
+// that was cut might have met a term.
 func (g Gate) Trips(r *Result) bool {
 	if len(g) > 0 && r.FindingCount > len(r.Findings) {
 		return true
@@ -50,7 +51,7 @@ func (g Gate) Trips(r *Result) bool {
 	})
 }
 
-// IsAboutBaseline reports whether a term of a gate or a filter means nothing without one.
+// IsAboutBaseline reports whether a term of a gate or a filter needs a baseline.
 func IsAboutBaseline(term string) bool { return term == "new" || term == "changed" }
 
 func meets(f report.Finding, term string) bool {

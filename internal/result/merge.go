@@ -42,8 +42,8 @@ func (r *Result) absorb(part *Result) {
 	maps.Copy(r.TargetLabels, part.TargetLabels)
 }
 
-// Merge makes one result of several runs. A run's targets are marked with its "cluster" label,
-// and with a number where they would otherwise be taken for those of an earlier run.
+// Merge makes one result of several runs. Each run's targets are marked with the run's "cluster" label. A number is
+// added if they would otherwise have the same ids as the targets of an earlier run.
 func Merge(runs []*Result) *Result {
 	if len(runs) == 1 {
 		return runs[0]
@@ -97,8 +97,8 @@ func addCoverage(c *report.Coverage, more report.Coverage) {
 	c.Skipped = append(c.Skipped, more.Skipped...)
 }
 
-// targetsIn gives the targets as they would be named in that cluster. A run that was refused
-// before it had any gets one, to hold the refusal.
+// targetsIn gives the targets as they would be named in that cluster. A run that was refused before it found a target
+// gets a placeholder target, which holds the refusal.
 func (r *Result) targetsIn(cluster string) []report.Target {
 	targets := slices.Clone(r.Targets)
 	if len(targets) == 0 {
@@ -114,7 +114,8 @@ func (r *Result) targetsIn(cluster string) []report.Target {
 	return targets
 }
 
-// renamed is the result with other identities for its targets, which are in the same order.
+// renamed gives a copy of the result in which the targets have other identities. The new targets must be in the same
+// order as the old ones.
 func (r *Result) renamed(targets []report.Target) *Result {
 	moved := New(r.Command, r.AuditedAt)
 	moved.Targets = targets

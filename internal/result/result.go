@@ -19,7 +19,7 @@ import (
 // Result is a report and what some formats need beside it.
 type Result struct {
 	report.Report
-	// Details are by the id of their target.
+	// Details holds each target's details by the target's id.
 	Details map[string]Details
 	// TargetLabels are those of each release or GitOps target, by its id. They are values, and are never written.
 	TargetLabels map[string]map[string]string
@@ -27,15 +27,16 @@ type Result struct {
 	MultiTarget bool
 	// Whole is the result from which a filter made this one, or nil.
 	Whole *Result
-	// Compared means that it has been held against an earlier report, and has notes on what became of that.
+	// Compared means that the result has been compared with an earlier report, and has notes on what became of the
+	// earlier findings.
 	Compared bool
-	// Duration stays out of the report, which two runs should leave the same.
+	// Duration is not part of the report, so that two runs on the same cluster give the same report.
 	Duration time.Duration
 	// Omitted counts, by target, the findings that a truncated report no longer lists.
 	Omitted map[string]int
 	// DeadObjects are what a sweep for dead managers found, for a plan.
 	DeadObjects []finding.DeadObject
-	// Remedies are those of each release, if they were asked for. States are those of the unmanaged objects.
+	// Remedies holds each release's remedies, if they were asked for. States holds the state of each unmanaged object.
 	Remedies []finding.Remedies
 	States   map[object.Ref]*object.State
 
@@ -195,7 +196,8 @@ func compareObjects(a, b report.Object) int {
 // ID identifies a finding across runs. It is made of names alone.
 func ID(f report.Finding) string {
 	o := f.Object
-	// Two findings about one thing must not become one note when they are exempted or resolved.
+	// Two findings about the same field must keep different ids when they become notes, as they do when they are
+	// exempted or resolved.
 	if f.Underlying != "" && f.Type != report.DeadManagerField {
 		f.Type += "/" + f.Underlying
 	}

@@ -18,7 +18,7 @@ func ParseTarget(id string) (t report.Target, ok bool) {
 	return report.Target{Type: report.TargetType(parts[0]), Namespace: parts[1], Name: name, Cluster: cluster}, true
 }
 
-// IsScope reports whether a target is a namespace or the cluster, which nothing deploys.
+// IsScope reports whether a target is a namespace or the cluster. No deployer delivers such a target.
 func IsScope(t report.Target) bool {
 	return t.Type == report.TargetNamespace || t.Type == report.TargetCluster
 }

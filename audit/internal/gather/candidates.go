@@ -6,13 +6,13 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// candidates holds, for each kind and namespace, the objects to fetch whole.
+// candidates holds the objects to fetch whole, by kind and namespace.
 type candidates map[object.Ref]*candidateGroup
 
 type candidateGroup struct {
-	// uids are by name.
+	// uids holds each candidate's UID by its name.
 	uids map[string]string
-	// others counts the objects beside them that are no candidates.
+	// others counts the objects of the same kind and namespace that are not candidates.
 	others int
 }
 
@@ -35,7 +35,7 @@ func (c candidates) add(m *object.Meta, isCandidate bool) {
 	}
 }
 
-// has is false for an object that has been created again since.
+// has reports whether an object is a candidate. An object that was created again since the sweep is not.
 func (c candidates) has(m *object.Meta) bool {
 	group := c[groupOf(m.Ref)]
 	if group == nil {
@@ -47,7 +47,8 @@ func (c candidates) has(m *object.Meta) bool {
 	return isCandidate && uid == m.UID
 }
 
-// listRequests asks for each candidate by name, or for a whole kind or namespace in which every object is one.
+// listRequests asks for each candidate by name. Where every object of a kind or a namespace is a candidate, it asks for
+// one list instead.
 func (c candidates) listRequests(kinds *discovery.Catalog, scope string) []cluster.ListRequest {
 	others := map[object.Kind]int{}
 	for key, group := range c {

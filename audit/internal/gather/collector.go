@@ -20,7 +20,7 @@ import (
 type collector struct {
 	mu     sync.Mutex
 	result *result.Result
-	// compared and swept keep an object that was both from being counted twice.
+	// compared and swept are kept so that an object which was both compared and swept is counted once.
 	compared map[object.Ref]bool
 	swept    lookup.Swept
 	// concealed holds, by target, the stand-ins for texts that must not be shown.
@@ -51,7 +51,7 @@ func (c *collector) refuse(target string, errs ...error) (refused bool) {
 	return refused
 }
 
-// end records the error with which a run ended, if it did, and that is not filed yet.
+// end records the error with which a run ended, unless there is none or it has been filed already.
 func (c *collector) end(err error) {
 	if !errors.Is(err, errFiled) {
 		c.refuse("", err)
@@ -81,7 +81,7 @@ func (c *collector) forget(target string) {
 	c.result.Remedies = slices.DeleteFunc(c.result.Remedies, func(r finding.Remedies) bool { return r.Target == target })
 }
 
-// addGaps records what could not be read. A refusal that names no target is put down to the one given.
+// addGaps records what could not be read. A refusal that names no target is attributed to the given target.
 func (c *collector) addGaps(target string, gaps lookup.Gaps) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -167,7 +167,7 @@ func (c *collector) addCounted(counted map[string]int) {
 	}
 }
 
-// replaceWith drops all that was collected, for the result of a run in another cluster that has ended.
+// replaceWith drops everything that was collected, and takes the result of a finished run in another cluster instead.
 func (c *collector) replaceWith(other *collector) {
 	c.result = other.result
 	c.compared = other.compared
@@ -182,7 +182,7 @@ func (c *collector) addRemedies(remedies finding.Remedies) {
 	c.result.Remedies = append(c.result.Remedies, remedies)
 }
 
-// absorb takes in the collector of a run in another cluster, once that has ended.
+// absorb adds the result of a finished run in another cluster.
 func (c *collector) absorb(other *collector, context string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -190,7 +190,7 @@ func (c *collector) absorb(other *collector, context string) {
 	c.result.AddDestination(other.close(), context)
 }
 
-// attributeAllTo makes every refusal that of the run's one target, which is listed even if nothing was read.
+// attributeAllTo gives every refusal to the run's one target. That target is listed even if nothing was read.
 func (c *collector) attributeAllTo(sole report.Target) {
 	c.file(sole, nil)
 

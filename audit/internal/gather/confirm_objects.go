@@ -11,8 +11,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// forgetInputs makes the scope read its evidence again. It gives the reads that the deployers will repeat.
-// The first inventories are let go here, so that a hub's inventories are never in memory twice.
+// forgetInputs makes the scope read its inputs again. It returns the queries that the deployers will repeat. It also
+// frees the first inventories, so that a hub's inventories are never in memory twice.
 func (c *confirmation) forgetInputs() (sources lookup.Queries) {
 	sources = slices.Concat(c.recordLists(), c.scope.indexer.read)
 	c.scope.readBy(c.run, c.scope.indexer.reach)
@@ -20,7 +20,7 @@ func (c *confirmation) forgetInputs() (sources lookup.Queries) {
 	return sources
 }
 
-// recordLists are the reads that give the deployers' records wherever the sweep has seen them.
+// recordLists are the queries for the deployers' records, wherever the sweep has seen such records.
 func (c *confirmation) recordLists() (queries lookup.Queries) {
 	for _, p := range c.run.rules.Profiles {
 		for swept := range c.scope.swept.Metadata.Swept {

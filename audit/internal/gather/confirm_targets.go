@@ -11,8 +11,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// reauditChanged audits once more the targets that have changed or come since they were found.
-// It drops the targets that have gone, and reports whether the set of targets is another now.
+// reauditChanged audits again the targets that have changed or appeared since they were found. It drops the targets
+// that have gone. It reports whether any target changed, appeared or went.
 func (c *confirmation) reauditChanged(ctx context.Context) (changed bool) {
 	r := c.run
 	if slices.ContainsFunc(c.set.targets, (*target).lacksAKind) {
@@ -21,7 +21,7 @@ func (c *confirmation) reauditChanged(ctx context.Context) (changed bool) {
 
 	now := c.set.find(ctx, r)
 	if r.results.refuse("", now.err) || now.incomplete {
-		// What was found in targets that have all gone since is no drift.
+		// All the targets have been deleted since, so their findings are not drift.
 		if now.foundNone() {
 			withdraw(c.set.targets...)
 		}
@@ -59,7 +59,7 @@ func (c *confirmation) reauditChanged(ctx context.Context) (changed bool) {
 	return changed
 }
 
-// refuseIfChanged is for targets that have had their second audit. A target gets no third one.
+// refuseIfChanged refuses the targets that have changed again after their second audit. A target gets no third audit.
 func (c *confirmation) refuseIfChanged(ctx context.Context, r *run, targets []*target) {
 	if len(targets) == 0 {
 		return
@@ -87,8 +87,8 @@ func withdraw(targets ...*target) {
 	}
 }
 
-// unchangedAmong gives, by id, the audited targets that are as they were.
-// If that cannot be told, the run is refused, and all count as unchanged.
+// unchangedAmong gives, by id, the audited targets that have not changed. If that cannot be read, the run is refused,
+// and every target counts as unchanged.
 func unchangedAmong(ctx context.Context, r *run, audited, now []*target) map[string]*target {
 	before := map[string]*target{}
 	for _, t := range audited {
@@ -113,8 +113,8 @@ func unchangedAmong(ctx context.Context, r *run, audited, now []*target) map[str
 	return unchanged
 }
 
-// isUnchanged reports whether an audited target still has its version, and still lacks the objects that were missing.
-// What cannot be read counts as unchanged, and the target is refused for it.
+// isUnchanged reports whether an audited target still has the same version, and still lacks the objects that were
+// missing. If that cannot be read, the target counts as unchanged and is refused.
 func (t *target) isUnchanged(look *lookup.Lookup, now *target) bool {
 	var isSame bool
 

@@ -12,8 +12,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// bundler is a made-up deployer, and this file is all that is known of it. Its targets are Bundles,
-// each of which holds its manifests.
+// bundler is a made-up deployer, and this file holds all of it. Its targets are Bundles, and each Bundle holds its own
+// manifests.
 type bundler struct{}
 
 var bundleKind = object.Kind{Group: "example.com", Kind: "Bundle"}

@@ -59,8 +59,8 @@ func contextOf(t *target, mappings []request.Destination) string {
 	return ""
 }
 
-// inDestination does some work in a cluster to which the hub delivers. It gives a collector of that cluster's own,
-// which holds any failure as a refusal. reached is false if the work could not start.
+// inDestination does some work in a cluster to which the hub delivers. It returns a separate collector for that
+// cluster, which holds any failure as a refusal. reached is false if the work could not start.
 func inDestination(ctx context.Context, hub *run, name string, work func(spoke *run) error) (results *collector, reached bool) {
 	results = newCollector(string(hub.request.Command), hub.request.Now)
 
@@ -129,7 +129,8 @@ func startDestinations(ctx context.Context, hub *run, selected source.Selection,
 	return d
 }
 
-// audit audits the targets of one destination. If the destination cannot be reached, the hub still says how their delivery stands.
+// audit audits the targets of one destination. If the destination cannot be reached, the hub still shows whether their
+// delivery works.
 func (d *destinationAudits) audit(ctx context.Context, name string, selected source.Selection, targets []*target) *collector {
 	results, reached := inDestination(ctx, d.hub, name, func(spoke *run) error {
 		auditDelivered(ctx, spoke, selected, targets)
@@ -157,7 +158,8 @@ func (d *destinationAudits) finish(ctx context.Context) {
 	}
 }
 
-// diagnoseUnmapped records targets as not audited. A target is listed only if it is blocked or refused, since it must not read as clean.
+// diagnoseUnmapped records targets as not audited. Such a target must not read as clean, so it is listed only if it is
+// blocked or refused.
 func diagnoseUnmapped(ctx context.Context, r *run, targets []*target) {
 	var group errgroup.Group
 

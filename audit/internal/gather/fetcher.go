@@ -14,14 +14,15 @@ import (
 	"github.com/driftaudit/driftaudit/render"
 )
 
-// fetcher answers needs, a batch at a time. What several targets need is read once.
+// fetcher answers queries, a batch at a time. A query that several targets make is read once.
 type fetcher struct {
 	reader cluster.Reader
-	// blank are the facts before anything has been read.
+	// blank is the cache before anything has been read.
 	blank lookup.Cache
-	// hub answers the needs that are for the hub, if the cluster has one.
+	// hub answers the queries for the hub, if the cluster has a hub.
 	hub *fetcher
-	// notRecords holds, for a kind in which releases are recorded, the label selector that leaves the records out of a bulk read.
+	// notRecords holds a label selector for each kind in which releases are recorded. The selector leaves the records
+	// out of a bulk read.
 	notRecords map[object.Kind]string
 	shared     *sharedReads
 	// earlier holds the long lists that the run read before its cache was emptied. It is never written.
@@ -60,7 +61,7 @@ func (f *fetcher) withEmptyCache() *fetcher {
 	return &fresh
 }
 
-// newCache starts a set of facts. The answers that only this set needs are let go with it.
+// newCache starts an empty cache. The answers that only this cache holds are freed together with it.
 func (f *fetcher) newCache() lookup.Cache {
 	cache := f.blank
 	cache.Answers = map[lookup.Query]lookup.Answer{}
@@ -68,7 +69,7 @@ func (f *fetcher) newCache() lookup.Cache {
 	return cache
 }
 
-// fill adds an answer to the facts for each need.
+// fill adds the answer to each query to the cache.
 func (f *fetcher) fill(ctx context.Context, cache lookup.Cache, queries lookup.Queries) {
 	var here, onHub lookup.Queries
 
@@ -87,12 +88,12 @@ func (f *fetcher) fill(ctx context.Context, cache lookup.Cache, queries lookup.Q
 	}
 }
 
-// answer is fill for needs that are all of this cluster.
+// answer is fill for queries that are all for this cluster.
 func (f *fetcher) answer(ctx context.Context, cache lookup.Cache, queries lookup.Queries) {
 	all, own := f.shared.assign(queries)
 	f.read(ctx, own)
 
-	// A forbidden optional read is made twice, so that a passing 403 cannot change the report.
+	// A forbidden optional read is tried twice, so that a temporary 403 cannot change the report.
 	denied := slices.DeleteFunc(slices.Clone(own), func(r *fetch) bool {
 		return !r.query.Optional || r.answer.Refusal == nil || r.answer.Refusal.Rule == nil
 	})
@@ -168,7 +169,7 @@ func (f *fetcher) listRequests(batch []*fetch) []cluster.ListRequest {
 	return requests
 }
 
-// keep adds an object to the answer, or the object's digest if no more is wanted.
+// keep adds an object to the answer. If the query asks for digests, it adds only the object's digest.
 func (r *fetch) keep(o *object.Object) {
 	if r.query.Digest {
 		o = render.Digest(o)

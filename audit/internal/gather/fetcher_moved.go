@@ -14,13 +14,15 @@ import (
 // again as metadata, and only the objects whose resourceVersion has moved are read again whole.
 
 const (
-	// longList is the length up to which a list is simply read again, since that takes one request.
+	// longList is the length above which a list counts as long. A shorter list is simply read again, which takes one
+	// request.
 	longList = 200
-	// movedShare says when so many objects have moved that one list is cheaper: more than one in so many.
+	// If more than one in movedShare objects have moved, one list is cheaper than reading each of them.
 	movedShare = 4
 )
 
-// earlierList gives the sorted objects that answered a need before the cache was emptied, or nil if they were few.
+// earlierList gives the sorted objects that answered a query before the cache was emptied. It gives nil unless the list
+// was long.
 func (f *fetcher) earlierList(query lookup.Query) []*object.Object {
 	exact, whole := keysOf(query)
 	if list := f.earlier[exact]; list != nil {
@@ -30,7 +32,7 @@ func (f *fetcher) earlierList(query lookup.Query) []*object.Object {
 	return f.earlier[whole]
 }
 
-// readMoved answers a batch of one need that has an earlier list.
+// readMoved answers a batch of one query for which there is an earlier list.
 func (f *fetcher) readMoved(ctx context.Context, batch []*fetch) []error {
 	r := batch[0]
 	list := f.listRequests(batch)[0]

@@ -8,7 +8,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/lookup"
 )
 
-// sharedReads holds the reads that several targets may need, whether they have ended or not.
+// sharedReads holds the reads that several targets may need, both the running ones and the finished ones.
 type sharedReads struct {
 	mu    sync.Mutex
 	reads map[lookup.Query]*fetch
@@ -16,7 +16,8 @@ type sharedReads struct {
 
 func newSharedReads() *sharedReads { return &sharedReads{reads: map[lookup.Query]*fetch{}} }
 
-// keysOf gives the key of the read for a need, and the key of the read of the same objects whole. Whole objects will do for their digests.
+// keysOf gives two keys for a query: that of the exact read, and that of reading the same objects whole. Whole objects
+// can also answer a query for digests.
 func keysOf(query lookup.Query) (exact, whole lookup.Query) {
 	exact = query
 	exact.Optional = false
@@ -28,7 +29,8 @@ func keysOf(query lookup.Query) (exact, whole lookup.Query) {
 	return exact, whole
 }
 
-// assign gives the read that answers each need. own are the reads that nobody else has started, which the caller must make.
+// assign gives the read that answers each query. own holds the reads that nobody else has started, and the caller must
+// make them.
 func (s *sharedReads) assign(queries lookup.Queries) (all map[lookup.Query]*fetch, own []*fetch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -53,7 +55,7 @@ func (s *sharedReads) assign(queries lookup.Queries) (all map[lookup.Query]*fetc
 	return all, own
 }
 
-// longLists gives the lists of objects that have been read in full, and that are long.
+// longLists gives the long lists of objects that have been read in full.
 func (s *sharedReads) longLists() map[lookup.Query][]*object.Object {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -18,7 +18,7 @@ func auditFiles(ctx context.Context, r *run) error {
 
 	set.targets = first.targets
 
-	// The cluster is not swept for files that cannot be read.
+	// If the files cannot be read, there is no point in sweeping the cluster.
 	audit := startTargetAudit(ctx, newIndexer(r, source.Reach{}), set.targets[0])
 	if audit.snapshot.DesiredUnknown != nil {
 		return audit.snapshot.DesiredUnknown

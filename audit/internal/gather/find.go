@@ -11,7 +11,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// found is the targets that the deployers have for a selection.
+// found holds the targets that the deployers have for a selection.
 type found struct {
 	// targets are in the order of their ids.
 	targets []*target
@@ -61,7 +61,7 @@ func findTargets(ctx context.Context, r *run, selected source.Selection) found {
 	return f
 }
 
-// targetSet is the targets of a run. It can find and audit them again, for when a deploy has landed meanwhile.
+// targetSet holds the targets of a run. It can find and audit them again, in case a deploy lands during the run.
 type targetSet struct {
 	targets []*target
 	find    func(context.Context, *run) found

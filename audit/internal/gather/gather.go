@@ -30,7 +30,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Audit is a request that has been checked, and what carries it out.
+// Audit is a checked request, together with what is needed to carry it out.
 type Audit struct {
 	Request request.Request
 	Reader  cluster.Reader
@@ -47,7 +47,8 @@ type Audit struct {
 	passes    passCounter
 }
 
-// NewAudit prepares an audit by the known deployers, and by any more that are given. The caller sets the reader, and calls Close.
+// NewAudit prepares an audit with the built-in deployers, and with any further deployers that are given. The caller
+// sets the reader, and calls Close.
 func NewAudit(req request.Request, more ...render.Deployer) *Audit {
 	writers := rules.InForce(req.Settings.Writers)
 	settings := source.Settings{ReleaseStorage: req.ReleaseStorage, IsPerson: writers.IsPerson}
@@ -122,7 +123,7 @@ func (a *Audit) Run(ctx context.Context) *result.Result {
 
 // measure has the stages that every command shares.
 func (a *Audit) measure(ctx context.Context, results *collector) error {
-	// The process takes about as long to start as the first reads take.
+	// The template process takes about as long to start as the first reads take, so it starts now.
 	if a.Request.Upgrade.Chart != "" || a.Request.Local.Chart != "" {
 		a.templates.Start()
 	}

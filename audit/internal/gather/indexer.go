@@ -13,16 +13,16 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
-// indexer puts the judge's questions to the deployers. A deployer surveys the cluster only when it is
-// first asked, so a cluster pays only for the deployers that it uses. A read that fails here refuses the whole run.
+// indexer puts the judge's questions to the deployers. A deployer builds its index only when it is first asked, so a
+// cluster pays only for the deployers that it uses. A read that fails here refuses the whole run.
 type indexer struct {
 	run   *run
 	reach source.Reach
 
 	mu sync.Mutex
-	// indexes are in the order of the deployers and of their profiles. Each is nil until it has been made.
+	// indexes are in the order of the deployers and their profiles. An index is nil until it has been built.
 	indexes []source.Index
-	// read is what the surveys have read.
+	// read holds the queries that the indexes have made.
 	read lookup.Queries
 }
 
@@ -33,7 +33,7 @@ func newIndexer(r *run, reach source.Reach) *indexer {
 
 func everyDeployer(source.Profile) bool { return true }
 
-// buildIndexes has the wanted deployers survey the cluster, unless they have already.
+// buildIndexes has the wanted deployers build their indexes, unless they have done so already.
 func (x *indexer) buildIndexes(ctx context.Context, wanted func(source.Profile) bool) error {
 	var missing []int
 
@@ -69,8 +69,8 @@ func (x *indexer) newInputs() judge.Inputs {
 	return judge.Inputs{Cache: x.run.fetcher.newCache(), Views: map[object.Ref]judge.DeployerView{}}
 }
 
-// supply adds to the evidence what a judgement lacked, apart from revisions.
-// What it cannot add stays lacking, so the judgement never gives a result without it.
+// supply adds to the inputs what a judgement lacked, apart from revisions. Whatever it cannot add stays lacking, so the
+// judgement never gives a result without it.
 func (x *indexer) supply(ctx context.Context, e *judge.Inputs, needs judge.Needs) {
 	var reads sync.WaitGroup
 
@@ -105,7 +105,7 @@ func (x *indexer) inventories(ctx context.Context) (judge.Inventories, error) {
 	return all, nil
 }
 
-// addViews asks each deployer that has touched one of the objects what the object is to it.
+// addViews asks each deployer that has touched one of the objects how it tracks that object.
 func (x *indexer) addViews(ctx context.Context, into map[object.Ref]judge.DeployerView, objects []*object.Meta) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -132,7 +132,7 @@ func (x *indexer) addViews(ctx context.Context, into map[object.Ref]judge.Deploy
 	return err
 }
 
-// commonViews keeps one copy of what is said alike of many objects.
+// commonViews keeps one copy of a view that many objects share.
 type commonViews []judge.DeployerView
 
 func (known *commonViews) share(c judge.DeployerView) judge.DeployerView {
@@ -155,7 +155,8 @@ func (known *commonViews) share(c judge.DeployerView) judge.DeployerView {
 	return c
 }
 
-// livenessHints asks each deployer whether its own entries on an object are still in use. Those deployers must have surveyed.
+// livenessHints asks each deployer whether its own entries on an object are still in use. Those deployers must have
+// built their indexes.
 func (x *indexer) livenessHints(m *object.Meta) dead.Hints {
 	var hints dead.Hints
 

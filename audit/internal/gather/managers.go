@@ -22,7 +22,7 @@ import (
 func sweepManagers(ctx context.Context, r *run) error {
 	s := &managerSweep{run: r, tally: dead.Tally{}, candidates: candidates{}}
 
-	// The deployers are asked first, so that the sweep can let go of each object as it passes.
+	// The deployers are asked first, so that the sweep can judge each object as it streams past, and need not keep it.
 	if err := s.askDeployers(ctx, r); err != nil {
 		return err
 	}
@@ -31,7 +31,8 @@ func sweepManagers(ctx context.Context, r *run) error {
 		return err
 	}
 
-	// A deployer may have been installed since it was asked. It is gone only if it is absent between two sightings of an object.
+	// A deployer may have been installed since it was asked. We call it gone only if it was absent between two reads of
+	// the object.
 	if s.restsOnDeployers && r.mayChange() {
 		if err := s.askDeployers(ctx, r.withEmptyCache()); err != nil {
 			return err
@@ -50,7 +51,8 @@ type managerSweep struct {
 	tally   dead.Tally
 	// candidates are the objects whose metadata shows that they may have fields which only dead managers own.
 	candidates candidates
-	// restsOnDeployers means that a candidate's manager is dead by what was read, and not only because the user named it.
+	// restsOnDeployers means that some candidate's manager was judged dead from what was read, and not only because the
+	// user named it.
 	restsOnDeployers bool
 }
 
@@ -94,7 +96,8 @@ func (s *managerSweep) findCandidates(ctx context.Context) error {
 	return nil
 }
 
-// examineCandidates reads each candidate whole and counts it. It gives those that do have such fields.
+// examineCandidates reads each candidate whole and counts it. It returns the candidates that do have fields which only
+// dead managers own.
 func (s *managerSweep) examineCandidates(ctx context.Context) []finding.DeadObject {
 	r := s.run
 	requests := s.candidates.listRequests(r.kinds(), r.request.Namespace)
@@ -164,7 +167,7 @@ func newKindSchemas(ctx context.Context, r *run, requests []cluster.ListRequest)
 	return s
 }
 
-// of may still have to read a schema, since a dump can hold one kind in several versions.
+// of gives the schema of a kind. It may still have to read one, because a dump can hold one kind in several versions.
 func (s *kindSchemas) of(ctx context.Context, gvk kschema.GroupVersionKind) (_ *schema.Node, err error) {
 	if s.known[gvk] == nil {
 		s.known[gvk], err = ask(ctx, s.run, "", s.cache, func(look *lookup.Lookup) (*schema.Node, error) { return look.Schema(gvk) })

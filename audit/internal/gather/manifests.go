@@ -12,7 +12,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// manifestsOf gives a target's rendered output, or nil if the target is to be audited without. A remark says why a checkout was not used.
+// manifestsOf gives a target's rendered output, or nil if the target is audited without manifests. A remark says why a
+// checkout was not used.
 func manifestsOf(ctx context.Context, r *run, t *target) (manifests *source.Manifests, remarks []finding.Draft, err error) {
 	switch {
 	case !t.identity().TakesManifests:

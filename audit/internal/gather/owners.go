@@ -10,7 +10,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// addOwners gives each finding and note its owner, if the user asked for that. Those of another cluster got their owners there.
+// addOwners gives each finding and note its owner, if the user asked for owners. Findings from another cluster got
+// their owners in that cluster.
 func addOwners(ctx context.Context, r *run) {
 	if r.request.OwnerLabel == "" {
 		return

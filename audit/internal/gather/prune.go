@@ -136,7 +136,7 @@ func findMoves(ctx context.Context, r *run) (map[object.Ref]object.Ref, error) {
 	return movesTo, nil
 }
 
-// declareOutput has a target declare an output that it might come to have.
+// declareOutput asks what a target would declare if its output became the given one.
 func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (source.Desired, error) {
 	manifests, err := outputOf(ctx, r, t, local)
 	if err != nil {

@@ -24,7 +24,7 @@ func auditReleases(ctx context.Context, r *run) error {
 	elsewhere := startDestinations(ctx, r, selected, placed)
 	first := withReleases(ctx, r, found{targets: placed.local})
 	auditTargets(ctx, r, first.targets)
-	// The sweep is finished even if there is no release, so that one message names every forbidden kind.
+	// The sweep is finished even if there is no release, so that one run names every forbidden kind.
 	sweep.finish(ctx, first.targets)
 
 	if first.err == nil {
@@ -92,7 +92,8 @@ func withoutManaged(releases, delivered []*target) []*target {
 	return slices.DeleteFunc(slices.Clone(releases), func(t *target) bool { return managed[t.identity().Release] })
 }
 
-// filesAmongReleases gives the target for the files that come with an audit of the whole cluster, if any do.
+// filesAmongReleases gives the target for the files that the user added to an audit of the whole cluster, if there are
+// any.
 func filesAmongReleases(ctx context.Context, r *run) []*target {
 	if !r.request.Local.Given() {
 		return nil

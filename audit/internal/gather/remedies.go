@@ -11,7 +11,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// findRemedies works out the ways to undo or keep a release's edits, and then lets go of the release's objects.
+// findRemedies works out the ways to undo or keep a release's edits, and then frees the release's objects.
 func (a *targetAudit) findRemedies(ctx context.Context) {
 	t := a.target
 	declared := a.snapshot.Desired
@@ -105,7 +105,7 @@ func experiment(ctx context.Context, renderer source.Renderer, search *remedy.Se
 	return nil
 }
 
-// answer tries one key after another. Values that the chart refuses are only a trial that failed.
+// answer tries one key after another. If the chart rejects a trial's values, only that trial has failed.
 func answer(ctx context.Context, renderer source.Renderer, search *remedy.Search, question *remedy.Question) error {
 	if !question.Open() {
 		return nil

@@ -26,8 +26,8 @@ func replay[Result any, Lacking interface{ None() bool }](
 	return result, err
 }
 
-// askWithGaps replays code that only looks things up, such as a deployer's. It gives what the last pass
-// returned, and what that pass could not read. The answers stay in the facts.
+// askWithGaps replays code that only looks things up, such as a deployer's code. It gives what the last pass returned,
+// and what that pass could not read. The answers stay in the cache.
 func askWithGaps[Result any](
 	ctx context.Context, r *run, cache lookup.Cache, pass func(*lookup.Lookup) (Result, error),
 ) (Result, lookup.Gaps, error) {

@@ -34,7 +34,7 @@ func (a *Audit) start(ctx context.Context, reader cluster.Reader, results *colle
 	return &run{audit: a, request: &a.Request, rules: a.Rules, fetcher: fetcher, results: results}, nil
 }
 
-// kinds are those that the cluster served when it was last discovered.
+// kinds gives the kinds that the cluster served at the last discovery.
 func (r *run) kinds() *discovery.Catalog { return r.fetcher.blank.Catalog }
 
 // mayChange reports whether a second read could give another answer. It cannot in a dump.
@@ -63,7 +63,8 @@ func (r *run) withKindsDiscoveredAgain(ctx context.Context) *run {
 	return r.withFetcher(&f)
 }
 
-// withBulkReader returns a copy of the run that lists a kind once, where so many targets would each ask for their own objects.
+// withBulkReader returns a copy of the run that lists each kind once, if there are enough targets to make that cheaper
+// than asking for each object.
 func (r *run) withBulkReader(targets int) *run {
 	api, connected := r.fetcher.reader.(*cluster.API)
 	if !connected || targets < cluster.MinForBulkList {

@@ -10,7 +10,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/request"
 )
 
-// auditScope has the last stages of an audit, for targets that have been audited and a sweep that has ended.
+// auditScope runs the last stages of an audit. The targets must have been audited, and the sweep must have ended.
 func auditScope(ctx context.Context, r *run, set *targetSet, sweep *sweep, scopeKind judge.ScopeKind) {
 	scope := newScopeAudit(r, sweep, scopeKind)
 	scope.judgeAll(ctx, set.targets)
@@ -18,7 +18,7 @@ func auditScope(ctx context.Context, r *run, set *targetSet, sweep *sweep, scope
 	scope.file(set.targets)
 }
 
-// scopeAudit judges the swept objects that no target declares, and the targets' dealings with each other.
+// scopeAudit judges the swept objects that no target declares, and the conflicts and dependencies between targets.
 type scopeAudit struct {
 	run     *run
 	indexer *indexer
@@ -38,7 +38,7 @@ func newScopeAudit(r *run, sweep *sweep, scopeKind judge.ScopeKind) *scopeAudit 
 	return s
 }
 
-// readBy lets go of the evidence so far. The next judgement reads its evidence through that run.
+// readBy frees the inputs that have been read so far. The next judgement reads its inputs through the given run.
 func (s *scopeAudit) readBy(r *run, reach source.Reach) {
 	s.run = r
 	s.indexer = newIndexer(r, reach)
@@ -65,7 +65,7 @@ func (s *scopeAudit) judgeAll(ctx context.Context, targets []*target) {
 	s.judge(ctx, s.swept)
 }
 
-// judgeAgain replaces what was said of some objects. The targets must be the same as for judgeAll.
+// judgeAgain replaces the earlier judgement of some objects. The targets must be the same as for judgeAll.
 func (s *scopeAudit) judgeAgain(ctx context.Context, objects map[object.Ref]bool) {
 	if len(objects) == 0 {
 		return
@@ -81,7 +81,8 @@ func (s *scopeAudit) judgeAgain(ctx context.Context, objects map[object.Ref]bool
 // editsAtOnce is how many edited objects are read whole, and so held in memory, at one time.
 const editsAtOnce = 500
 
-// judge adds the judgement of an estate to the result: first what each object is, and then what was edited in it.
+// judge adds the judgement of a scope to the result. It first decides what each object is, and then finds the edits in
+// it.
 func (s *scopeAudit) judge(ctx context.Context, scope judge.Scope) {
 	verdicts := s.add(ctx, &scope.Inputs, func() (judge.ScopeResult, judge.Needs) { return judge.Unmanaged(scope, s.run.rules) })
 
@@ -93,7 +94,7 @@ func (s *scopeAudit) judge(ctx context.Context, scope judge.Scope) {
 	}
 }
 
-// add supplies the evidence until a judgement lacks nothing, and adds that judgement to the result.
+// add supplies inputs until a judgement lacks nothing, and adds that judgement to the result.
 func (s *scopeAudit) add(
 	ctx context.Context, inputs *judge.Inputs, judgement func() (judge.ScopeResult, judge.Needs),
 ) judge.ScopeResult {

@@ -15,7 +15,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// listMetadata streams metadata and counts it. It gives what was listed, and an error for each query. The caller records those errors.
+// listMetadata streams metadata and counts it. It gives what was listed, and one error for each request. The caller
+// records those errors.
 func listMetadata(ctx context.Context, r *run, requests []cluster.ListRequest, visit func(*object.Meta)) (lookup.Swept, []error) {
 	var objects, withManagedFields int
 
@@ -95,7 +96,7 @@ func (s *sweep) planFor(namespace string, targets []*target) []cluster.ListReque
 	return planSweep(s.run, sweepPlan{namespace: namespace, declared: declared, leaveOut: slices.Concat(views, runtimeState)})
 }
 
-// take adds the objects of some queries to the listing.
+// take adds the objects of some requests to the metadata index.
 func (s *sweep) take(ctx context.Context, requests []cluster.ListRequest) []error {
 	swept, errs := listMetadata(ctx, s.run, requests, func(m *object.Meta) {
 		isRecord := slices.ContainsFunc(s.run.audit.deployers, func(d render.Deployer) bool { return d.Keeps(m) })
@@ -110,7 +111,7 @@ func (s *sweep) take(ctx context.Context, requests []cluster.ListRequest) []erro
 	return errs
 }
 
-// takeAll is take for queries that must succeed. Only a kind that the audit can do without may be forbidden.
+// takeAll is take for requests that must succeed. Only a kind that the audit can do without may be forbidden.
 func (s *sweep) takeAll(ctx context.Context, requests []cluster.ListRequest) {
 	var denied []cluster.ListRequest
 
@@ -122,13 +123,13 @@ func (s *sweep) takeAll(ctx context.Context, requests []cluster.ListRequest) {
 		}
 	}
 
-	// A forbidden list is made twice, so that a passing 403 cannot change the report.
+	// A forbidden list is tried twice, so that a temporary 403 cannot change the report.
 	for _, req := range s.takeIfAllowed(ctx, denied) {
 		s.run.results.skip(req.GroupKind(), report.SkipNotPermitted, "")
 	}
 }
 
-// takeIfAllowed is take for queries that RBAC may forbid. It gives the queries that were forbidden.
+// takeIfAllowed is take for requests that RBAC may forbid. It gives the requests that were forbidden.
 func (s *sweep) takeIfAllowed(ctx context.Context, requests []cluster.ListRequest) (denied []cluster.ListRequest) {
 	for i, err := range s.take(ctx, requests) {
 		if refusal.Denied(err) != nil {
@@ -141,8 +142,8 @@ func (s *sweep) takeIfAllowed(ctx context.Context, requests []cluster.ListReques
 	return denied
 }
 
-// sweepAround lists each kind across the cluster, since a GitOps target may have left objects anywhere.
-// If the user may not list a kind across the cluster, and did not ask for all namespaces, the targets' own namespaces will do.
+// sweepAround lists each kind across the cluster, since a GitOps target may have left objects anywhere. If the user may
+// not do that, and did not ask for all namespaces, it lists the kind in the targets' own namespaces.
 func sweepAround(ctx context.Context, r *run, targets []*target) *sweep {
 	s := &sweep{run: r, metadata: judge.NewMetadataIndex()}
 	requests := s.planFor("", targets)
@@ -160,7 +161,7 @@ func sweepAround(ctx context.Context, r *run, targets []*target) *sweep {
 		}
 	}
 
-	// A forbidden list is made twice, so that a passing 403 cannot change the report.
+	// A forbidden list is tried twice, so that a temporary 403 cannot change the report.
 	denied := s.takeIfAllowed(ctx, s.takeIfAllowed(ctx, requests))
 
 	var narrower []cluster.ListRequest

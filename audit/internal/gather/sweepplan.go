@@ -11,7 +11,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// views are kinds that show something else, and hold no configuration.
+// views are kinds that only display other things, such as events and metrics. They hold no configuration.
 var views = []string{
 	"Event", "Event.events.k8s.io", "ComponentStatus", "*.metrics.k8s.io",
 	"PackageManifest.packages.operators.coreos.com", "ProjectRequest.project.openshift.io",
@@ -20,7 +20,7 @@ var views = []string{
 // runtimeState are kinds that programs write for themselves as they run. Only their managers are of interest.
 var runtimeState = []string{"Lease.coordination.k8s.io"}
 
-// dispensable are kinds that Kubernetes nearly always writes itself, so that a narrow role need not list them.
+// dispensable are kinds that Kubernetes nearly always writes itself. A narrow role need not be allowed to list them.
 var dispensable = []object.Kind{object.Endpoints, object.EndpointSlice}
 
 // sweepPlan says what a sweep lists.
@@ -34,7 +34,7 @@ type sweepPlan struct {
 	leaveOut []string
 }
 
-// listRequests gives one query for each kind in scope, and says which kinds are passed over.
+// listRequests gives one request for each kind in scope, and says which kinds are skipped.
 func (s sweepPlan) listRequests(cache lookup.Cache) ([]cluster.ListRequest, lookup.Gaps) {
 	look := &lookup.Lookup{Cache: cache}
 
@@ -96,7 +96,7 @@ func (s sweepPlan) noteBrokenGroups(look *lookup.Lookup) {
 	}
 }
 
-// planSweep gives the queries of a plan, and records the kinds that the plan passes over.
+// planSweep gives the requests of a plan, and records the kinds that the plan skips.
 func planSweep(r *run, plan sweepPlan) []cluster.ListRequest {
 	plan.standardOnly = r.request.StandardKinds
 

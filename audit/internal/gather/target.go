@@ -23,7 +23,7 @@ type target struct {
 	// version is the target's version when it was audited. It counts only if versionKnown is set.
 	version      string
 	versionKnown bool
-	// kinds are those that the cluster served when the target was audited.
+	// kinds are the kinds that the cluster served when the target was audited.
 	kinds  *discovery.Catalog
 	result judge.TargetResult
 }
@@ -91,7 +91,7 @@ func startTargetAudit(ctx context.Context, indexer *indexer, t *target) *targetA
 	return a
 }
 
-// declare fills in the declaration. With an error the declaration has no objects.
+// declare fills in what the target declares. With an error, the snapshot has no declared objects.
 func (a *targetAudit) declare(ctx context.Context) error {
 	t := a.target
 
@@ -143,7 +143,7 @@ func (a *targetAudit) finish(ctx context.Context) error {
 	return err
 }
 
-// addLiveSide lets the deployer settle what depends on the live objects, and say how its delivery stands.
+// addLiveSide lets the deployer fill in what depends on the live objects, and say whether its delivery works.
 func (a *targetAudit) addLiveSide(ctx context.Context) error {
 	t := a.target.source
 	declared := a.snapshot.Desired
@@ -220,7 +220,7 @@ func liveSide(look *lookup.Lookup, o source.Object) (*object.Object, error) {
 	return look.Object(o.Ref, o.Version)
 }
 
-// refined lets the deployer settle each declared object whose live side is known.
+// refined lets the deployer refine each declared object whose live side is known.
 func refined(look *lookup.Lookup, t source.Target, declared []source.Object) []source.Object {
 	objects := slices.Clone(declared)
 

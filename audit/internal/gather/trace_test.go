@@ -16,7 +16,7 @@ import (
 func TestTraceAmongDestinations(t *testing.T) {
 	const isDown = "In context down: The connection was refused."
 
-	// The name of each context says how its cluster stands. The hub has the object too.
+	// The name of each context says what state its cluster is in. The hub has the object too.
 	for contexts, want := range map[string][]string{
 		"lacks":         {"traced in the hub"},
 		"has lacks":     {"traced in has"},

@@ -31,13 +31,13 @@ type fieldAudit struct {
 	diffs    []diff.Difference
 	managers dead.LivenessByManager
 	ignored  []ignoreRule
-	// keys holds those of each ConfigMap and Secret that a live-only variable may shadow.
+	// keys holds the keys of each ConfigMap and Secret that a live-only variable may shadow.
 	keys map[object.Ref][]string
 	// sinceDeploy are the differences from what a release last applied. It is nil until needed.
 	sinceDeploy []diff.Difference
 
 	drift, notes, foreign []finding.Draft
-	// edits are the drift that someone has made on the cluster, and excused what controllers have.
+	// edits are the differences that people made on the cluster. excused are the differences that controllers made.
 	edits   []handEdit
 	excused []diff.Difference
 }
@@ -87,8 +87,8 @@ func (t *targetAudit) judgeFields(c *comparison) (drift, notes []finding.Draft, 
 	return drift, append(onePerThing(a.notes), a.foreignOwnerNotes()...), nil
 }
 
-// markOverwritten corrects a guess: a container must have had an image, and a variable that the
-// deployer owns had some value.
+// markOverwritten corrects the comparison with a guessed manifest. A container must have had an image, and a variable
+// that the deployer owns must have had a value. So these fields were changed, and not added.
 func markOverwritten(diffs []diff.Difference) {
 	for i, d := range diffs {
 		isImage := d.Path.Last() == "image" && (len(d.Path) == 1 || d.Path.Parent().IsListItem())
@@ -227,10 +227,11 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 	}
 }
 
-// maxForeignFields is how many fields of one object are named before one note stands for them all.
+// maxForeignFields is how many fields of one object get a note each. Above that, one note stands for them all.
 const maxForeignFields = 3
 
-// foreignOwnerNotes warns of fields on which a later apply would conflict. A deployer that forces meets none.
+// foreignOwnerNotes warns of fields on which a later apply would conflict. A deployer that forces its apply meets no
+// conflict.
 func (a *fieldAudit) foreignOwnerNotes() []finding.Draft {
 	if a.declared.Method != source.Apply && a.declared.Method != source.BuiltinPatch {
 		return nil
@@ -249,7 +250,7 @@ func (a *fieldAudit) foreignOwnerNotes() []finding.Draft {
 	return []finding.Draft{all}
 }
 
-// markOwnerConflicts turns a changed release stamp into what it means.
+// markOwnerConflicts reports a changed release annotation as a conflict between two releases.
 func markOwnerConflicts(drift []finding.Draft, r *rules.Set) {
 	for i, f := range drift {
 		isStamp := slices.ContainsFunc(r.Profiles, func(p source.Profile) bool { return p.Release.Is(f.Path) })

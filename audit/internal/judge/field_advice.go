@@ -88,7 +88,7 @@ func (a *fieldAudit) adviceOnWriters(d diff.Difference, advice string, outcome u
 	return advice
 }
 
-// offerRule words the rule that would accept a write. With no path, it is about making objects.
+// offerRule spells out the writers rule that would accept a write. With no path, the rule is for creating objects.
 func offerRule(by object.Entry, kind string, path object.Path) string {
 	place := "makes: true"
 	if path != nil {

@@ -10,14 +10,14 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// ignoreRule is one of the user's rules, and the differences that it leaves standing.
+// ignoreRule is one of the user's rules, and the differences that remain after it.
 type ignoreRule struct {
 	source.Ignore
 	left []diff.Difference
 }
 
-// ignoreRules honours the rules as a deployer does: it takes the ignored paths out of both sides,
-// and sees which differences are left.
+// ignoreRules applies the rules as a deployer does. It takes the ignored paths out of both sides, and sees which
+// differences are left.
 func (c *comparison) ignoreRules() []ignoreRule {
 	all := make([]ignoreRule, len(c.declared.Ignores))
 

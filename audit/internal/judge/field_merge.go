@@ -7,8 +7,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// onePerThing joins neighbouring findings that are one edit: members of one set, and a variable
-// whose value was swapped for a reference.
+// onePerThing joins neighbouring findings that are really one edit. Examples are several members of one set, and a
+// variable whose value was swapped for a reference.
 func onePerThing(findings []finding.Draft) []finding.Draft {
 	var joined []finding.Draft
 
@@ -21,7 +21,7 @@ func onePerThing(findings []finding.Draft) []finding.Draft {
 	return joined
 }
 
-// join takes a finding into the one before it, and reports whether the two were one edit.
+// join merges a finding into the finding before it, if the two are one edit. It reports whether they were.
 func join(last *finding.Draft, f finding.Draft) bool {
 	variable := f.Path.ItemOf("env")
 	sameVariable := f.Subject == report.SubjectEnv && len(f.Path) > len(variable) && last.Path.HasPrefix(variable)

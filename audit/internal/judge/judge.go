@@ -1,6 +1,6 @@
-// Package judge turns what is declared and what is live into findings. Each judgement is a pure
-// function of plain data and the rules. Where it lacks something, it returns that as its needs, and
-// its result is void: the caller fetches them in one batch and asks again.
+// Package judge turns what is declared and what is live into findings. Each judgement is a pure function of plain data
+// and the rules. A judgement that lacks something returns its needs, and its result must be thrown away. The caller
+// then fetches those needs in one batch, and asks again.
 package judge
 
 import (
@@ -16,25 +16,25 @@ import (
 // Inputs is what has been gathered for a judgement so far.
 type Inputs struct {
 	lookup.Cache
-	// Views are by the object that they are about.
+	// Views holds what the deployers say about each object.
 	Views map[object.Ref]DeployerView
-	// Inventories holds one for each deployer. It is nil until they have been asked for.
+	// Inventories holds one inventory for each deployer. It is nil until a judgement has asked for it.
 	Inventories Inventories
 }
 
-// DeployerView are what the deployers that have touched an object say of it.
+// DeployerView is what the deployers that have touched an object say about it.
 type DeployerView struct {
 	Hints     dead.Hints
 	Trackings []Tracking
 }
 
-// Tracking is what an object is to the deployer that has those managers.
+// Tracking says how one deployer tracks an object. Managers are that deployer's field managers.
 type Tracking struct {
 	source.Tracking
 	Managers object.Managers
 }
 
-// Equal reports whether two ties say the same.
+// Equal reports whether two trackings say the same.
 func (t Tracking) Equal(other Tracking) bool {
 	return t.Tracking == other.Tracking && slices.Equal(t.Managers, other.Managers)
 }
@@ -42,19 +42,19 @@ func (t Tracking) Equal(other Tracking) bool {
 // Needs are what a judgement lacked.
 type Needs struct {
 	Queries lookup.Queries
-	// Views are wanted for these objects.
+	// Views lists the objects for which a DeployerView is needed.
 	Views       []*object.Meta
 	Inventories bool
 	// Revisions are names from the target's history.
 	Revisions []string
 }
 
-// None reports whether nothing was lacking, so that the result stands.
+// None reports whether nothing was lacking, so that the result is valid.
 func (n Needs) None() bool {
 	return len(n.Queries)+len(n.Views)+len(n.Revisions) == 0 && !n.Inventories
 }
 
-// Inventories are those of all deployers.
+// Inventories holds the inventories of all deployers.
 type Inventories []source.Inventory
 
 // DeliverersOf gives the targets whose inventory holds an object, in order of their identity.
@@ -80,7 +80,7 @@ func (all Inventories) Find(ref object.Ref) *source.Deliverer {
 	return nil
 }
 
-// pass is one pass over the evidence. It notes what it looks for and does not find.
+// pass is one pass over the inputs. It notes what it looks for and does not find.
 type pass struct {
 	*lookup.Lookup
 	inputs  Inputs
@@ -140,9 +140,9 @@ func (look *pass) inventories() (Inventories, error) {
 // Coverage is what a judgement looked at, and what it could not.
 type Coverage struct {
 	lookup.Gaps
-	// Kinds are those of which it looked an object up.
+	// Kinds are the kinds of the objects that the judgement looked up.
 	Kinds []object.Kind
-	// Compared holds each live object that it read, and whether that had managedFields.
+	// Compared holds each live object that the judgement read, and whether that object had managedFields.
 	Compared map[object.Ref]bool
 }
 

@@ -33,8 +33,8 @@ func testRules() *rules.Set {
 
 type world = testworld.World
 
-// settle supplies what a judgement lacks from the world, as gather does from a cluster. Claims that
-// the evidence does not already hold are empty, and so are the inventories.
+// settle supplies what a judgement lacks from the world, as gather does from a cluster. A view that the inputs do not
+// already hold is empty, and so are the inventories.
 func settle(w *world, e *Inputs, judge func() Needs) {
 	if e.Catalog == nil {
 		e.Cache = w.Cache()

@@ -10,8 +10,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Owner is the value of a label on a finding's object, on its target or on its namespace, whichever has it first.
-// scope is the namespace of the run, or empty.
+// Owner is the value of the owner label for a finding. It looks at the finding's object first, then at its target, and
+// then at its namespace. scope is the namespace of the run, or empty for all.
 func Owner(look *lookup.Lookup, label, scope string, f report.Finding, targetLabels map[string]string) string {
 	valueOn := func(ref object.Ref) string {
 		// A run over the whole cluster asks once for each kind.
@@ -31,7 +31,8 @@ func Owner(look *lookup.Lookup, label, scope string, f report.Finding, targetLab
 		return labelled[i].Labels[label]
 	}
 
-	// A stuck release's object is its record, which has Helm's own labels too.
+	// The object of a stuck release is its Helm record. Helm's own labels on that record, such as "owner", must not
+	// count.
 	var onObject string
 	if f.Type != report.ReleaseStuck {
 		onObject = valueOn(object.RefOf(f.Object))

@@ -23,7 +23,7 @@ type previewAudit struct {
 	deployed map[object.Ref]*comparison
 	steps    []*step
 
-	// failed means that something has failed, and stopped that nothing more is written.
+	// failed means that part of the upgrade has failed. stopped means that the upgrade writes nothing more.
 	failed, stopped bool
 }
 
@@ -55,7 +55,8 @@ func Preview(s Snapshot, proposal source.Proposal, r *rules.Set) (TargetResult, 
 	return p.result, p.needs()
 }
 
-// lookUpSchemas fetches what a write is checked against: an apply, by the server's own schema of what it changes.
+// lookUpSchemas fetches the schemas that the writes are checked against. An apply that changes an object is checked
+// against the server's own schema.
 func (p *previewAudit) lookUpSchemas() {
 	for _, s := range p.steps {
 		gvk := s.declared.GVK()
@@ -179,7 +180,8 @@ func (p *previewAudit) checkBeforehand(deployed []*comparison) {
 	}
 }
 
-// write takes the steps of one stage. A failed update lets the others go on, and a failed creation does not.
+// write simulates the steps of one stage. After a failed update the other steps go on, but a failed creation stops
+// them.
 func (p *previewAudit) write(stage int) {
 	for _, s := range p.steps {
 		if s.declared.Stage != stage || !s.readable {

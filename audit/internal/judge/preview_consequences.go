@@ -11,7 +11,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// These say what a proposed deploy means for each object and each hand edit.
+// This file says what a proposed deploy means for each object and each hand edit.
 
 // handEdit is a hand edit, and the finding that an audit makes of it.
 type handEdit struct {
@@ -19,7 +19,8 @@ type handEdit struct {
 	finding finding.Draft
 }
 
-// keepEdit keeps a difference for a preview. What a failed revision left, or admission will write again, is nobody's edit.
+// keepEdit keeps a difference for a preview. It skips what a failed revision left, and what admission will write again,
+// because neither is a hand edit.
 func (a *fieldAudit) keepEdit(d diff.Difference, f finding.Draft) {
 	if a.target.edits == nil || f.Revision != "" || a.mayBeAdmitted(d) && len(a.mutators().names) > 0 {
 		return

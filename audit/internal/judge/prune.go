@@ -12,12 +12,12 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// PruneSnapshot is a target whose declaration was made from the output that it might come to have.
+// PruneSnapshot is a target together with what it would declare after a planned change to its output.
 type PruneSnapshot struct {
 	Inputs
 	Identity source.Identity
 	Desired  source.Desired
-	// MovesTo holds, for each object that another target would render, that target.
+	// MovesTo maps each object that another target would render to that other target.
 	MovesTo map[object.Ref]object.Ref
 }
 
@@ -100,7 +100,7 @@ type leaving struct {
 	rules *rules.Set
 }
 
-// losses says what goes along with an object of these kinds.
+// losses says what else is deleted together with an object of these kinds.
 var losses = map[object.Kind]string{
 	object.Namespace: ", with everything in it",
 	object.CRD:       ", with every object of its kind",

@@ -13,16 +13,18 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// ScopeKind says which of the listed objects a run answers for.
+// ScopeKind says which of the swept objects a run is responsible for.
 type ScopeKind int
 
-// The extents.
+// The kinds of scope.
 const (
 	// OneNamespace is every object of the namespace that holds the targets.
 	OneNamespace ScopeKind = iota
-	// WholeCluster is every object beside a target, and elsewhere those that a person made or that grant access.
+	// WholeCluster is every object in a namespace that has a target. Elsewhere it is the objects that a person made, or
+	// that grant access.
 	WholeCluster
-	// AroundTargets is the namespaces to which the targets deliver, and what they left anywhere.
+	// AroundTargets is the namespaces to which the targets deliver, and the objects that the targets left behind
+	// anywhere.
 	AroundTargets
 )
 
@@ -33,7 +35,7 @@ type Scope struct {
 	Targets  []*TargetResult
 	Metadata MetadataIndex
 	Kind     ScopeKind
-	// Namespace is the one that was swept, for OneNamespace.
+	// Namespace is the namespace that was swept, for OneNamespace.
 	Namespace string
 	// ByName means that the targets were asked for by name.
 	ByName bool
@@ -43,29 +45,29 @@ type Scope struct {
 	Only map[object.Ref]bool
 }
 
-// scopeAudit is one pass over an estate.
+// scopeAudit is one pass over a scope.
 type scopeAudit struct {
 	*pass
 	scope  *Scope
 	result ScopeResult
 
-	// declared holds the objects that a target declares or has been judged on.
+	// declared holds the objects that a target declares, or that were already judged with a target.
 	declared map[object.Ref]bool
-	// declaredUIDs holds the identity under which each live one is declared.
+	// declaredUIDs maps the UID of each live declared object to the identity under which it is declared.
 	declaredUIDs map[string]object.Ref
 	// reconciled are the declared custom resources, by their controllers.
 	reconciled map[string][]Reconciled
-	// residents are the targets at home in each namespace.
+	// residents holds the targets that are responsible for each namespace.
 	residents  map[string][]*TargetResult
 	byRelease  map[source.ReleaseID]*TargetResult
 	byResource map[object.Ref]*TargetResult
 
 	issued *unmanaged.Issued
-	// issuersRead holds, by kind and namespace, whether the issuers there are in issued.
+	// issuersRead says, by kind and namespace, whether the issuers there have been added to issued.
 	issuersRead map[object.Ref]error
 }
 
-// Unmanaged judges the objects that no target declares, and the targets' dealings with each other.
+// Unmanaged judges the objects that no target declares, and the conflicts and dependencies between targets.
 func Unmanaged(scope Scope, r *rules.Set) (ScopeResult, Needs) {
 	a := newScopeAudit(&scope, r)
 
@@ -129,8 +131,9 @@ func newScopeAudit(scope *Scope, r *rules.Set) *scopeAudit {
 // isResource reports whether the target is a custom resource, which a controller reconciles.
 func (r *TargetResult) isResource() bool { return r.Identity.Resource.Name != "" }
 
-// Homes lists the namespaces for whose other objects a target answers: its own or, if it is a
-// custom resource or has none, those that it delivers to or creates.
+// Homes lists the namespaces in which a target is responsible for undeclared objects. For a release, that is its own
+// namespace. For a custom resource, or a target with no namespace, it is the namespaces that the target delivers to or
+// creates.
 func (r *TargetResult) Homes() []string {
 	if !r.isResource() && r.Target.Namespace != "" {
 		return []string{r.Target.Namespace}
@@ -160,7 +163,7 @@ func ScopeTarget(namespace string) report.Target {
 	return report.Target{Type: report.TargetNamespace, Namespace: namespace, Name: namespace}
 }
 
-// residentsOf gives the targets that are at home in each namespace.
+// residentsOf gives the targets that are responsible for each namespace.
 func residentsOf(targets []*TargetResult) map[string][]*TargetResult {
 	residents := map[string][]*TargetResult{}
 
@@ -199,7 +202,8 @@ func (a *scopeAudit) stampedBy(m *object.Meta) *TargetResult {
 	return nil
 }
 
-// ownerOf is the target that left the object behind, uses it, or is alone in its namespace, or nil.
+// ownerOf is the target that left the object behind, that uses it, or that is the only target in its namespace. It is
+// nil if there is none.
 func (a *scopeAudit) ownerOf(m *object.Meta) *TargetResult {
 	if t := a.stampedBy(m); t != nil && a.rules.WrittenByItsRelease(m) {
 		return t

@@ -53,7 +53,8 @@ func Edits(inputs Inputs, scopeKind ScopeKind, batch []Edited, r *rules.Set) (Sc
 	return a.result, a.needs()
 }
 
-// judgeEdits holds an object against its template if it has one, and else against what its other managers own.
+// judgeEdits compares an object with its template. An object with no template is compared with the fields that its
+// other managers own.
 func (a *scopeAudit) judgeEdits(e Edited) []finding.Draft {
 	live, err := a.undeclaredObject(e.meta)
 	if a.Refuse(err) || live == nil {
@@ -100,7 +101,8 @@ func (a *scopeAudit) judgeEdits(e Edited) []finding.Draft {
 	return slices.DeleteFunc(drift, a.isBookkeeping)
 }
 
-// undeclaredObject reads an object. Every namespace has a default service account, so those take one list.
+// undeclaredObject reads an object. Every namespace has a default service account, so all of those are read with one
+// list.
 func (a *scopeAudit) undeclaredObject(m *object.Meta) (*object.Object, error) {
 	if a.scope.Kind != WholeCluster || !unmanaged.MayHideEdits(m) {
 		return a.Object(m.Ref, "")
@@ -116,7 +118,8 @@ func (a *scopeAudit) undeclaredObject(m *object.Meta) (*object.Object, error) {
 	return accounts[i], err
 }
 
-// suspectsOf narrows an object's suspects. hasAVersion means that a deployer or a template says what it should be.
+// suspectsOf narrows down the managers that may have edited an object. hasAVersion means that a deployer or a template
+// says what the object should be.
 func (a *scopeAudit) suspectsOf(m *object.Meta, hasAVersion bool) object.Managers {
 	var suspects object.Managers
 	if unmanaged.MayHideEdits(m) {
@@ -125,7 +128,7 @@ func (a *scopeAudit) suspectsOf(m *object.Meta, hasAVersion bool) object.Manager
 
 	creator, _ := a.rules.Creator(m)
 	for _, e := range m.Writers() {
-		// What an object's creator wrote is the object, and no edit to it.
+		// What the creator wrote is the object itself, and is not an edit to it.
 		isMaker := e.Manager == creator.Manager && !hasAVersion && !unmanaged.BuiltIn(m)
 		ofPlainClaim := m.GroupKind() == object.Claim && !hasAVersion && !a.rules.IsPerson(e)
 
@@ -137,8 +140,8 @@ func (a *scopeAudit) suspectsOf(m *object.Meta, hasAVersion bool) object.Manager
 	return suspects
 }
 
-// isBookkeeping reports whether a finding is a program's plain label or annotation, which says
-// nothing on an object that nobody declares.
+// isBookkeeping reports whether a finding is an ordinary label or annotation that a program wrote. On an undeclared
+// object, such a finding tells the user nothing.
 func (a *scopeAudit) isBookkeeping(f finding.Draft) bool {
 	byPerson := slices.ContainsFunc(f.Managers, func(m report.Manager) bool { return a.rules.IsPerson(object.Entry{Manager: m}) })
 	return len(f.Managers) > 0 && !byPerson && f.Path.Root() == "metadata" && f.Severity != report.High

@@ -11,9 +11,9 @@ import (
 // MetadataIndex is what a sweep leaves for the search for unmanaged objects.
 type MetadataIndex struct {
 	Swept lookup.Swept
-	// Undecided holds the trimmed metadata of each object that is not furniture, or that has suspects.
+	// Undecided holds the trimmed metadata of each object that is not a system object, or that may have been edited.
 	Undecided map[object.Ref]*object.Meta
-	// SystemObjects holds those of them, and the Secrets, that are furniture.
+	// SystemObjects holds the system objects that are in Undecided, and the system objects that are Secrets.
 	SystemObjects map[object.Ref]bool
 	// Suspects holds, for an object that has any, the managers whose writes to it may be drift.
 	Suspects map[object.Ref]object.Managers
@@ -24,11 +24,11 @@ type MetadataIndex struct {
 	Targets []object.Ref
 	// Reconciled holds the custom resources whose status each manager writes, whatever its name suggests.
 	Reconciled map[string][]object.Ref
-	// Originals holds one of the undecided for each UID, since a cluster may serve an object under two groups.
+	// Originals holds one undecided object for each UID. A cluster may serve the same object under two API groups.
 	Originals map[string]*object.Meta
 }
 
-// NewMetadataIndex makes an empty listing.
+// NewMetadataIndex makes an empty index.
 func NewMetadataIndex() MetadataIndex {
 	return MetadataIndex{
 		Swept:         lookup.Swept{},
@@ -78,7 +78,7 @@ func (x *MetadataIndex) Remove(ref object.Ref) {
 	delete(x.Suspects, ref)
 }
 
-// addSigns keeps what an object shows about others.
+// addSigns keeps what an object shows about other objects, such as which manager reconciles it.
 func (x *MetadataIndex) addSigns(m *object.Meta, r *rules.Set) {
 	kind := m.GroupKind()
 	x.Present[object.NewRef(kind, m.Namespace, "")] = true
@@ -98,7 +98,8 @@ func (x *MetadataIndex) addSigns(m *object.Meta, r *rules.Set) {
 	}
 }
 
-// isOriginal prefers, of two identities of one object, the built-in one and then the first.
+// isOriginal chooses between two identities of one object. It prefers the built-in group, and then the identity that
+// sorts first.
 func isOriginal(ref, other object.Ref) bool {
 	if builtin := schema.IsBuiltinGroup(ref.Group); builtin != schema.IsBuiltinGroup(other.Group) {
 		return builtin

@@ -10,7 +10,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// judgeLeftBehind finds the objects that a target has let go of without deleting them.
+// judgeLeftBehind finds the objects that a target stopped delivering, but did not delete.
 func (a *scopeAudit) judgeLeftBehind() {
 	inventories, err := a.inventories()
 	if err != nil {
@@ -30,7 +30,8 @@ func (a *scopeAudit) judgeLeftBehind() {
 				continue
 			}
 
-			// Its own marks do not deliver it, but those of another controller may.
+			// The marks of the target that left the object do not count as delivery. The marks of another controller
+			// may.
 			v := a.verdictOn(m)
 			if v.unmanaged() || v.Type == report.Delivered && controllers == 1 {
 				a.add(target, leaving{m, tracking.Fate, a.rules}.leftBehind())
@@ -110,7 +111,7 @@ func (a *scopeAudit) judgeConflicts() {
 	}
 }
 
-// rivalsOf names the other targets among those that claim an object.
+// rivalsOf names the other targets that claim the same object.
 func rivalsOf(t *TargetResult, audited []object.Ref, inInventories []*source.Deliverer) []string {
 	deliverers := slices.Clone(audited)
 	for _, d := range inInventories {
@@ -145,8 +146,8 @@ func (a *scopeAudit) rivalReleases(t *TargetResult) map[object.Ref][]string {
 	return rivals
 }
 
-// judgeDependencies finds the Namespaces and CRDs that a target needs from another that need not
-// come first. It works today, and fails when the cluster is rebuilt.
+// judgeDependencies finds the Namespaces and CRDs that a target needs from another target, without depending on that
+// target. Such a setup works today, and fails when the cluster is rebuilt.
 func (a *scopeAudit) judgeDependencies() {
 	inventories, _ := a.inventories()
 
@@ -189,8 +190,8 @@ func (a *scopeAudit) prerequisites(d *source.Deliverer) map[object.Ref]bool {
 	return needed
 }
 
-// notAfter holds a target and all that must come before it: its dependencies, the target that
-// creates it, and theirs in turn.
+// notAfter gives a target and every target that must come before it. Those are its dependencies and the target that
+// creates it, and then theirs in turn.
 func (all Inventories) notAfter(target *source.Deliverer) map[object.Ref]bool {
 	found := map[object.Ref]bool{}
 

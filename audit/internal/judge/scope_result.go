@@ -12,8 +12,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// ScopeResult is what no one target could have found by itself. It is kept object by object,
-// so that a later judgement of some objects can replace what was said of them.
+// ScopeResult holds what no single target could have found by itself. It is kept by object, so that a later judgement
+// of some objects can replace the earlier one.
 type ScopeResult struct {
 	lookup.Gaps
 	// Edited are the objects that may have been edited. The caller passes them to Edits, a batch at a time.
@@ -24,7 +24,8 @@ type ScopeResult struct {
 	counted []*object.Meta
 }
 
-// ownedDraft is a finding or a note, and the target that it belongs to. The owner is nil if no target answers for the object.
+// ownedDraft is a finding or a note, and the target that it belongs to. The owner is nil if no target is responsible
+// for the object.
 type ownedDraft struct {
 	finding.Draft
 	owner *TargetResult
@@ -64,7 +65,7 @@ type Filed struct {
 	Counted map[string]int
 }
 
-// File gives each finding and note its target. The estate is the one that was judged.
+// File gives each finding and note its target. The scope must be the one that was judged.
 func File(scope Scope, result ScopeResult, r *rules.Set) Filed {
 	filed := Filed{Findings: map[string][]finding.Draft{}, Scopes: map[string]report.Target{}, Counted: map[string]int{}}
 	if scope.Kind == WholeCluster || len(scope.Targets) == 0 {
@@ -130,7 +131,7 @@ func (f Filed) homeOf(note *ownedDraft, residents []*TargetResult) (report.Targe
 	return cluster, isTarget
 }
 
-// foldCrowds leaves one note for each crowd. A crowd is the objects of one kind and one maker in one place.
+// foldCrowds leaves one note for each crowd. A crowd is the objects of one kind that one manager made in one namespace.
 func foldCrowds(notes []*ownedDraft) []*ownedDraft {
 	type crowd struct {
 		owner *TargetResult

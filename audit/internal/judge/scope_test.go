@@ -14,7 +14,7 @@ import (
 
 const stamped = "data: {a: b}, metadata: {annotations: {release/namespace: shop, release/name: shop}}"
 
-// scene is an estate in the making.
+// scene is a scope that a test is building.
 type scene struct {
 	*world
 	Scope
@@ -56,8 +56,8 @@ func (s *scene) bundle(name string, objects ...string) *source.Deliverer {
 	return deliverer
 }
 
-// tied writes an object as a deployer, which then says that of it.
-func (s *scene) tied(profile source.Profile, name, fields string, tracking source.Tracking) {
+// tracked writes an object as a deployer, and sets how that deployer tracks the object.
+func (s *scene) tracked(profile source.Profile, name, fields string, tracking source.Tracking) {
 	s.Apply(profile.Managers[0], name, fields)
 	s.Views[s.Ref(name)] = DeployerView{Trackings: []Tracking{{Tracking: tracking, Managers: profile.Managers}}, Hints: dead.Hints{}}
 }
@@ -141,7 +141,7 @@ func TestSurroundings(t *testing.T) {
 
 		{"a controller accounts for what is named after its resource", func(s *scene) {
 			s.release("shop")
-			s.tied(installer, "Widget/db", "spec: {size: 1}", source.Tracking{State: source.Member})
+			s.tracked(installer, "Widget/db", "spec: {size: 1}", source.Tracking{State: source.Member})
 			s.Write("db-operator", "Widget/db", "status: {ready: true}")
 			s.Write("db-operator", "Service/db-replica", "spec: {type: ClusterIP}")
 			s.Write("db-operator", "Service/other", "spec: {type: ClusterIP}")
@@ -165,20 +165,20 @@ func TestSurroundings(t *testing.T) {
 			s.release("shop", "Secret/tls", "Secret/soon")
 			s.Write("controller", "Secret/tls", "type: Opaque")
 			for _, name := range []string{"tls", "soon"} {
-				s.tied(installer, "Certificate/"+name, "spec: {secretName: "+name+"}", source.Tracking{State: source.Member})
+				s.tracked(installer, "Certificate/"+name, "spec: {secretName: "+name+"}", source.Tracking{State: source.Member})
 			}
 		}, []string{"release shop: controller-written Secret/tls"}},
 
 		{"an issuer that may not be read explains nothing, and is no refusal", func(s *scene) {
 			s.release("shop")
 			s.Write("controller", "Secret/tls", "type: Opaque")
-			s.tied(installer, "Certificate/tls", "spec: {secretName: tls}", source.Tracking{State: source.Member})
+			s.tracked(installer, "Certificate/tls", "spec: {secretName: tls}", source.Tracking{State: source.Member})
 			s.Denied = []object.Kind{s.Ref("Certificate/tls").GroupKind()}
 		}, []string{"release shop: object-unmanaged Secret/tls survives"}},
 
 		{"a claim template accounts for numbered claims alone", func(s *scene) {
 			s.release("shop")
-			s.tied(installer, "StatefulSet/db", "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}", source.Tracking{State: source.Member})
+			s.tracked(installer, "StatefulSet/db", "spec: {volumeClaimTemplates: [{metadata: {name: data}}]}", source.Tracking{State: source.Member})
 			s.Write("kube-controller-manager", "PersistentVolumeClaim/data-db-0", "spec: {volumeMode: Filesystem}")
 			s.Write("kubectl-create", "PersistentVolumeClaim/data-db-backup", "spec: {volumeMode: Filesystem}")
 		}, []string{"release shop: object-unmanaged PersistentVolumeClaim/data-db-backup survives"}},
@@ -186,17 +186,17 @@ func TestSurroundings(t *testing.T) {
 		{"the deployer says what its stamps mean", func(s *scene) {
 			s.release("blog")
 			s.release("shop")
-			s.tied(installer, "ConfigMap/member", stamped, source.Tracking{State: source.Member})
-			s.tied(installer, "ConfigMap/former", stamped, source.Tracking{State: source.Former, Who: "release shop"})
-			s.tied(installer, "ConfigMap/kept", stamped, source.Tracking{State: source.Kept, Who: "release shop"})
-			s.tied(installer, "ConfigMap/hook", stamped, source.Tracking{Leftover: "A hook."})
+			s.tracked(installer, "ConfigMap/member", stamped, source.Tracking{State: source.Member})
+			s.tracked(installer, "ConfigMap/former", stamped, source.Tracking{State: source.Former, Who: "release shop"})
+			s.tracked(installer, "ConfigMap/kept", stamped, source.Tracking{State: source.Kept, Who: "release shop"})
+			s.tracked(installer, "ConfigMap/hook", stamped, source.Tracking{Leftover: "A hook."})
 		}, []string{"release shop: object-unmanaged ConfigMap/former survives",
 			"release shop: kept ConfigMap/kept", "release shop: hook-leftover ConfigMap/hook"}},
 
 		{"marks deliver only while their manager lives", func(s *scene) {
 			s.release("shop")
-			s.tied(bundles, "ConfigMap/living", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle"})
-			s.tied(bundles, "ConfigMap/orphan", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle"})
+			s.tracked(bundles, "ConfigMap/living", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle"})
+			s.tracked(bundles, "ConfigMap/orphan", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle"})
 			s.Views[s.Ref("ConfigMap/orphan")].Hints["bundler"] = source.LivenessHint{Alone: source.Liveness{Status: source.Dead}}
 		}, []string{"release shop: delivered ConfigMap/living", "release shop: object-unmanaged ConfigMap/orphan survives"}},
 
@@ -209,7 +209,7 @@ func TestSurroundings(t *testing.T) {
 
 		{"what a target let go of is its finding, wherever it is", func(s *scene) {
 			owner := s.bundle("a", "ConfigMap/kept").Ref
-			s.tied(bundles, "ConfigMap/elsewhere/left", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle", LeftBy: owner})
+			s.tracked(bundles, "ConfigMap/elsewhere/left", "data: {a: b}", source.Tracking{State: source.Marked, Who: "a bundle", LeftBy: owner})
 			s.Write("kubectl-create", "ConfigMap/elsewhere/not-ours", "data: {a: b}")
 		}, []string{"bundle a: prune-hazard ConfigMap/left survives"}},
 
@@ -220,7 +220,7 @@ func TestSurroundings(t *testing.T) {
 
 		{"and so do an inventory and a release", func(s *scene) {
 			s.bundle("a", "ConfigMap/shared")
-			s.tied(installer, "ConfigMap/shared", stamped, source.Tracking{Rival: "release shop"})
+			s.tracked(installer, "ConfigMap/shared", stamped, source.Tracking{Rival: "release shop"})
 			s.Targets[0].Contested = []*object.Meta{s.Get("ConfigMap/shared").Meta}
 		}, []string{"bundle a: owner-conflict ConfigMap/shared"}},
 

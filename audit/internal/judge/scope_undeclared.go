@@ -48,7 +48,7 @@ func (a *scopeAudit) judgeObject(m *object.Meta) {
 		return
 	}
 
-	// Away from the targets, a note on each object that something explains would bury the findings.
+	// Far from the targets, a note for every explained object would bury the findings.
 	switch worthANote := a.isNear(m) || a.rules.MadeByPerson(m); {
 	case isSystemObject, v.Type == "":
 	case worthANote && !v.unmanaged():
@@ -75,14 +75,14 @@ func (a *scopeAudit) count(m *object.Meta) {
 	}
 }
 
-// concerns reports whether the run answers for an object at all.
+// concerns reports whether the run is responsible for an object at all.
 func (a *scopeAudit) concerns(m *object.Meta) bool {
 	residents := a.residents[m.Namespace]
 	isRead := slices.ContainsFunc(residents, func(t *TargetResult) bool { return t.Uses[m.Ref] != Use{} })
 
 	switch {
 	case a.scope.Unmanaged == report.UnmanagedUsed && !isRead:
-		// What a release itself left behind is no neighbour's stray.
+		// An object that an audited release left behind is still that release's concern, even if no workload reads it.
 		return a.stampedBy(m) != nil && a.rules.WrittenByItsRelease(m)
 	case a.scope.Kind != AroundTargets, a.stampedBy(m) != nil:
 		return true
@@ -94,12 +94,12 @@ func (a *scopeAudit) concerns(m *object.Meta) bool {
 	return len(residents) > 0 && !isTarget && len(inventories.DeliverersOf(m.Ref)) == 0
 }
 
-// isNear reports whether an object is beside a target, or claims to be its own.
+// isNear reports whether an object is in a target's namespace, or carries a target's release annotations.
 func (a *scopeAudit) isNear(m *object.Meta) bool {
 	return len(a.residents[m.Namespace]) > 0 || a.stampedBy(m) != nil
 }
 
-// namesIfUnexplained reports whether an object that nothing explains is a finding, or only counted.
+// namesIfUnexplained reports whether an object that nothing explains is a finding. Otherwise it is only counted.
 func (a *scopeAudit) namesIfUnexplained(m *object.Meta) bool {
 	return a.scope.Unmanaged == report.UnmanagedAll || a.isNear(m) || rules.GrantsAccess(m) || a.rules.MadeByPerson(m)
 }

@@ -18,14 +18,15 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// verdict is the judgement on one undeclared object. The zero verdict drops it unseen.
+// verdict is the judgement on one undeclared object. The zero verdict drops the object without a note.
 type verdict struct {
 	finding.Draft
-	// crowdOf names the maker of a note that may be one of hundreds.
+	// crowdOf names the object's maker, for a note that may be one of hundreds.
 	crowdOf string
-	// auditedElsewhere means that an edit to the object is for another audit to find, or that it cannot be told yet.
+	// auditedElsewhere means that edits to the object are not looked for here. Another audit finds them, or the verdict
+	// is still pending.
 	auditedElsewhere bool
-	// deployer is the rule for its deployer, if that is one whose source cannot be read.
+	// deployer is the rule for the object's deployer, if we cannot read that deployer's source.
 	deployer *writers.Rule
 }
 
@@ -46,7 +47,8 @@ func (c DeployerView) tracking(state source.TrackingState) (Tracking, bool) {
 	return Tracking{}, false
 }
 
-// verdictOn judges a live object that no audited target declares. What could not be read leaves it unjudged.
+// verdictOn judges a live object that no audited target declares. If something could not be read, the object is left
+// unjudged.
 func (a *scopeAudit) verdictOn(m *object.Meta) verdict {
 	if original, isMirror := a.originalOf(m); isMirror {
 		v := verdictOf(m, report.ControllerWritten, "The same object is also served as "+original.GroupKind().String()+": it has the same UID.")
@@ -56,7 +58,7 @@ func (a *scopeAudit) verdictOn(m *object.Meta) verdict {
 		return v
 	}
 
-	// Most objects are another release's or a template's, which takes no more reading to tell.
+	// Most objects belong to another release or come from a claim template. Those cases need no further reads.
 	view, err := a.view(m)
 	if _, isMember := view.tracking(source.Member); err != nil || isMember {
 		return verdict{auditedElsewhere: true}
@@ -131,7 +133,8 @@ func (a *scopeAudit) explanation(m *object.Meta, view DeployerView, inventories 
 	return a.maker(m)
 }
 
-// isInertEndpoints reports whether a program keeps Endpoints that no Service routes to, as for a lock.
+// isInertEndpoints reports whether the object is an Endpoints that a program keeps without a Service, for example as a
+// lock.
 func (a *scopeAudit) isInertEndpoints(m *object.Meta) bool {
 	service := object.NewRef(object.Service, m.Namespace, m.Name)
 	knownAbsent := a.scope.Metadata.Swept.Saw(service) && !a.scope.Metadata.Present[service]
@@ -139,7 +142,8 @@ func (a *scopeAudit) isInertEndpoints(m *object.Meta) bool {
 	return m.GroupKind() == object.Endpoints && knownAbsent && !a.rules.MadeByPerson(m)
 }
 
-// ruledDeployer is the rule for a living deployer of the object whose source cannot be read, or nil.
+// ruledDeployer gives the rule for a living deployer of the object, if we cannot read that deployer's source. Otherwise
+// it gives nil.
 func (a *scopeAudit) ruledDeployer(m *object.Meta) *writers.Rule {
 	for _, e := range m.Entries {
 		if rule := a.rules.Writers.General(e); rule != nil && rule.Role == writers.Deployer && e.Subresource == "" && !a.rules.Dead.Has(e) {
@@ -150,8 +154,8 @@ func (a *scopeAudit) ruledDeployer(m *object.Meta) *writers.Rule {
 	return nil
 }
 
-// deliverer names who delivers an object, or gives "". An inventory is proof. Without one, it takes
-// a deployer's marks along with an entry of its own that is not dead: marks alone get copied.
+// deliverer names who delivers an object, or gives "". An inventory is proof. Without an inventory, the object needs a
+// deployer's marks and a living entry of that deployer, because marks alone get copied.
 func (a *scopeAudit) deliverer(m *object.Meta, view DeployerView, inventories Inventories) string {
 	if inInventories := inventories.DeliverersOf(m.Ref); len(inInventories) > 0 {
 		return inInventories[0].Ref.String()
@@ -182,7 +186,7 @@ func (a *scopeAudit) unmanagedVerdict(m *object.Meta, former Tracking) verdict {
 	return v
 }
 
-// adviceOnUnmanaged says to delete only what a person made, and that cannot hold data.
+// adviceOnUnmanaged suggests deleting an object only if a person made it, and it cannot hold data.
 func (a *scopeAudit) adviceOnUnmanaged(m *object.Meta, former Tracking) string {
 	const declareOrAsk = "declare it, or find out whether anything still needs it."
 
@@ -207,14 +211,15 @@ func (a *scopeAudit) adviceOnUnmanaged(m *object.Meta, former Tracking) string {
 	return "Nothing delivers it; " + declareOrAsk
 }
 
-// mayHoldData holds for any custom resource too, since one may stand for a database or a bucket.
+// mayHoldData is also true for every custom resource, since a custom resource may stand for a database or a bucket.
 func mayHoldData(kind object.Kind) bool {
 	return object.Precious(kind) || kind == object.StatefulSet || !schema.IsBuiltinGroup(kind.Group)
 }
 
 func capitalised(s string) string { return strings.ToUpper(s[:1]) + s[1:] }
 
-// readIssuers takes in the objects beside one that could account for it, such as Certificates for a Secret.
+// readIssuers reads the objects in the same namespace that could have made an object, such as the Certificates for a
+// Secret.
 func (a *scopeAudit) readIssuers(ref object.Ref) (failed error) {
 	for _, kind := range unmanaged.IssuersOf(ref.GroupKind()) {
 		here := object.NewRef(kind, ref.Namespace, "")

@@ -16,7 +16,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Snapshot is one target: what it declares, and the evidence around that, live objects included.
+// Snapshot is one target: what it declares, and the inputs that have been read for it, which include the live objects.
 type Snapshot struct {
 	Inputs
 	Identity source.Identity
@@ -24,7 +24,7 @@ type Snapshot struct {
 	// DesiredUnknown is set if it is not known what the target declares.
 	DesiredUnknown *refusal.Error
 	Delivery       source.Delivery
-	// Revisions holds those of the declaration's history that have been asked for, by name.
+	// Revisions holds, by name, the revisions of Desired.History that have been asked for.
 	Revisions map[string]Revision
 	// Primary is the workload that the user named for the hosting view, if they did.
 	Primary Primary
@@ -38,31 +38,32 @@ type Revision struct {
 	Refusal *refusal.Error
 }
 
-// TargetResult is what is kept of a target once its manifests and live objects are let go.
+// TargetResult is what is kept of a target once its manifests and live objects have been freed.
 type TargetResult struct {
 	Identity source.Identity
 	Target   report.Target
 	Findings []finding.Draft
 	Details  result.Details
 	Coverage Coverage
-	// Concealed is as in its declaration.
+	// Concealed has the same meaning as in source.Desired.
 	Concealed map[string]string
 
 	// Measured is false if it is not known what the target declares.
 	Measured bool
-	// ContentUnknown means that only identities were declared, so what the source says of Secrets is not known.
+	// ContentUnknown means that the target declared only identities. We then do not know what its source says about
+	// Secrets.
 	ContentUnknown bool
-	// Uses holds the objects that its workloads read.
+	// Uses holds the objects that the target's workloads read.
 	Uses map[object.Ref]Use
-	// Issued holds the objects that its own account for.
+	// Issued holds the objects that the target's own objects cause to be made.
 	Issued *unmanaged.Issued
-	// Reconciled are its custom resources that a controller is at work on.
+	// Reconciled are the target's custom resources whose status a controller writes.
 	Reconciled []Reconciled
-	// Accounted are objects that it no longer declares, and that it has already been judged on.
+	// Accounted are the objects that the target no longer declares, and that have already been judged with it.
 	Accounted []object.Ref
-	// Contested are its objects that a release has written too.
+	// Contested are the target's objects that a Helm release has written too.
 	Contested []*object.Meta
-	// Remediable holds both sides of each object, so whoever asks for it lets go of it soon.
+	// Remediable holds the declared and the live side of each object. That is large, so the caller should free it soon.
 	Remediable []*remedy.Object
 }
 
@@ -81,7 +82,7 @@ type targetAudit struct {
 
 	// These indexes are made when first needed.
 	declaredByRef, deployedByRef map[object.Ref]source.Object
-	// edits is nil unless they are wanted, by object.
+	// edits holds the hand edits by object. It is nil unless they are wanted.
 	edits map[object.Ref][]handEdit
 }
 
@@ -108,7 +109,7 @@ func newTargetAudit(s *Snapshot, r *rules.Set) *targetAudit {
 	}
 }
 
-// NewTargetResult is the result of a target of which nothing has been compared.
+// NewTargetResult is the result of a target before anything has been compared.
 func NewTargetResult(identity source.Identity, d source.Desired) TargetResult {
 	identity.Release = cmp.Or(d.Release, identity.Release)
 
@@ -140,7 +141,7 @@ func (t *targetAudit) add(findings ...finding.Draft) {
 	t.result.Findings = append(t.result.Findings, findings...)
 }
 
-// resolveApplier spells out who "anyone" is.
+// resolveApplier replaces Applier.Anyone with the managers and the stamps of every deployer.
 func resolveApplier(a source.Applier, r *rules.Set) source.Applier {
 	if !a.Anyone {
 		return a
@@ -159,7 +160,7 @@ func (t *targetAudit) compareAll() {
 	t.judgeVolumes()
 	t.judgeLeaving()
 
-	// Comparing is the costly part, so it waits until all that it is sure to need is there.
+	// Comparing is the costly part, so it waits until everything that it is sure to need has been read.
 	if t.Pending() != nil {
 		return
 	}
@@ -200,7 +201,7 @@ func (t *targetAudit) lookUpAll(objects []source.Object) []*comparison {
 			continue
 		}
 
-		// A dump need not hold the kind of something that need not exist.
+		// If an object need not exist, a dump need not hold its kind.
 		served := t.Catalog.Serves(declared.GroupKind())
 		if t.Catalog.Dump && !served && declared.MayBeAbsent {
 			continue

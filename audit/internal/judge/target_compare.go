@@ -19,11 +19,11 @@ type comparison struct {
 	diff.Input
 	declared source.Object
 	rules    *rules.Set
-	// known means that it is known whether it exists, and readable that it can also be compared.
+	// known means that we know whether the live object exists. readable means that it can also be compared.
 	known, readable bool
 	// ownAdvice, if set, replaces advice that would speak of a source.
 	ownAdvice string
-	// ranIn is the revision from which a hook's content was taken, if that is another one.
+	// ranIn is the revision from which a hook's content was taken, if that is not the deployed revision.
 	ranIn string
 	// remedy is nil unless remedies are wanted.
 	remedy *remedy.Object
@@ -37,7 +37,7 @@ func (t *targetAudit) newComparison(declared source.Object) *comparison {
 	}
 }
 
-// against is the input for comparing the live object with one declaration of it.
+// against gives the input for comparing the live object with one declared version of it.
 func (c *comparison) against(declared source.Object) diff.Input {
 	in := c.Input
 	in.Desired = declared.Tree
@@ -65,7 +65,7 @@ func (t *targetAudit) compare(c *comparison) error {
 		t.judgeDeleting(c)
 	}
 
-	// SOPS's own block shows that an object was applied still encrypted, for a controller to decrypt.
+	// A live object that has the sops block was applied still encrypted, for a controller to decrypt.
 	if c.declared.Tree != nil && c.Live.Tree["sops"] == nil && c.Schema.Fields["sops"] == nil {
 		c.declared.Tree = source.Decrypted(c.declared.Tree)
 	}
@@ -82,7 +82,7 @@ func (t *targetAudit) compare(c *comparison) error {
 	}
 
 	if c.inAnotherVersion(c.declared) {
-		// A deploy of a version that is gone does not get as far as the fields.
+		// A deploy in an API version that is gone fails before it gets to the fields.
 		c.declared.Method = source.UnknownMethod
 		t.add(finding.About(c.Live.Report(), report.VersionRemoved, "Declared as "+c.declared.Version+" and read as "+c.Live.Version+
 			", so only fields that someone else wrote count; update the manifest if its version is gone."))
@@ -102,7 +102,8 @@ func (t *targetAudit) compare(c *comparison) error {
 
 func (t *targetAudit) judgePlainSecrets(c *comparison, drift []finding.Draft) {
 	for _, f := range workload.PlainSecrets(c.Live, c.Own, drift) {
-		// Without manifests, one that was not put there by hand may have come from a Secret by substitution.
+		// Without manifests, a credential that nobody added by hand may have come from a Secret, by variable
+		// substitution.
 		if f.Severity == report.High || !t.result.ContentUnknown {
 			t.add(f)
 		}
@@ -139,7 +140,7 @@ func (t *targetAudit) judgeAbsent(c *comparison) {
 
 	t.add(f)
 
-	// To create a hook is to run it.
+	// Creating a hook runs it, so a missing hook gets no remedy.
 	if o := t.remediable(c); o != nil && !declared.Hook {
 		o.Edits = []remedy.Edit{{Finding: f}}
 	}
@@ -161,7 +162,8 @@ func expires(declared source.Object) bool {
 	return declared.GroupKind() == object.Job && object.Get(declared.Tree, "spec", "ttlSecondsAfterFinished") != nil
 }
 
-// differences compares the object, by the server's own schema where ours may be too new.
+// differences compares the object. Where our Go types may be newer than the server, it compares again with the server's
+// own schema.
 func (t *targetAudit) differences(c *comparison) (diffs []diff.Difference, err error) {
 	diffs = diff.Compare(c.Input)
 
@@ -177,8 +179,8 @@ func (t *targetAudit) differences(c *comparison) (diffs []diff.Difference, err e
 	return diff.Compare(c.Input), nil
 }
 
-// mayBeTooNew reports whether an older server may have dropped what looks removed: a named field
-// of a struct, or one inside an atomic list.
+// mayBeTooNew reports whether a field that looks removed may instead have been dropped by an older server. That can
+// happen to a named field of a struct, and to a field inside an atomic list.
 func mayBeTooNew(d diff.Difference) bool {
 	_, isList := d.Desired.([]any)
 	isMapKey := slices.Contains([]string{"data", "labels", "annotations"}, d.Path.Parent().Last())

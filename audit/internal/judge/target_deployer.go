@@ -10,13 +10,14 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// These hold our own findings against what the deployer says, and against the order in which it applies.
+// This file checks our own findings against what the deployer says, and against the order in which it applies objects.
 
-// judgeOutOfSync takes the deployer's word for a difference that our own findings on the object do not account for.
+// judgeOutOfSync reports an object that the deployer calls out of sync, if our own findings do not explain why.
 func (t *targetAudit) judgeOutOfSync(c *comparison, found []finding.Draft) {
 	hasManifest := t.snapshot.Desired.ContentFrom == source.FromManifests && !c.Guessed
 
-	// A deployer seldom counts what its deploy would leave alone, so without a manifest there may be more.
+	// A deployer seldom counts an edit that its deploy would leave alone. So without a manifest, such an edit does not
+	// explain the status.
 	accounts := func(f finding.Draft) bool {
 		return !f.Type.Info().Note && f.Type != report.SecretInPlain && (hasManifest || f.OnUpgrade != report.Survives)
 	}

@@ -48,7 +48,7 @@ func (t *targetAudit) failedRevisionWith(c *comparison, d diff.Difference) strin
 
 		at := slices.IndexFunc(revision.Objects, func(o source.Object) bool { return o.Ref == c.declared.Ref && !o.Hook })
 
-		// An older revision that lacks a field says nothing about who removed it.
+		// If an older revision lacks a field, that says nothing about who removed the field.
 		if at < 0 || d.Change == diff.Missing && failed[i].Older {
 			continue
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// inferContent works out what was declared of an object for which there is no manifest.
+// inferContent works out what was declared for an object that has no manifest.
 func (t *targetAudit) inferContent(c *comparison) {
 	if c.declared.Tree != nil {
 		return
@@ -47,8 +47,8 @@ func (t *targetAudit) inferContent(c *comparison) {
 	}
 }
 
-// lastApplied reads the last-applied annotation if the deployer wrote it, and has not since gone
-// over to server-side apply. Anyone's kubectl apply overwrites it.
+// lastApplied reads the last-applied annotation, if the deployer wrote it and still uses client-side apply. Otherwise
+// the annotation cannot be trusted, because anyone's kubectl apply overwrites it.
 func (c *comparison) lastApplied() object.Tree {
 	wroteIt := c.Deployer.Any(c.Own.Owners(object.Annotation(object.LastApplied)))
 	appliesServerSide := slices.ContainsFunc(c.Live.Entries, func(e object.Entry) bool { return c.Deployer.Has(e) && e.IsApply() })
@@ -61,8 +61,8 @@ func (c *comparison) lastApplied() object.Tree {
 	return tree
 }
 
-// withStringData adds the keys that the deployer applied as stringData. It owns those whoever
-// overwrites them, so their live values are no guide.
+// withStringData adds the keys that the deployer applied as stringData, with unknown values. The deployer still owns
+// such a key after someone overwrites it, so the live value may not be the declared one.
 func (c *comparison) withStringData(guess object.Tree) object.Tree {
 	for _, e := range c.Live.Entries {
 		var fields object.Tree
@@ -80,7 +80,7 @@ func (c *comparison) withStringData(guess object.Tree) object.Tree {
 	return guess
 }
 
-// noteUnknownValues says so where part of a manifest can be judged only by ownership.
+// noteUnknownValues adds a note if part of a manifest can be judged only by ownership.
 func (t *targetAudit) noteUnknownValues(c *comparison) {
 	if object.HasOpaque(c.declared.Tree) {
 		t.result.addEvidence(source.FromManagedFields)

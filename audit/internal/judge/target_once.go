@@ -9,12 +9,13 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// ReportOnce leaves what several sources say of one object with the first target that says it.
+// ReportOnce removes a finding that several targets report for the same object. The first target keeps it.
 func ReportOnce(targets []*TargetResult) {
 	type said struct {
 		object     object.Ref
 		path, name string
-		// sort is empty for any difference in a field, which two sources may see as different sorts.
+		// sort is empty for every difference in a field, because two sources may give the same difference different
+		// types.
 		sort report.Type
 	}
 

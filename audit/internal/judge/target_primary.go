@@ -44,7 +44,7 @@ func (t *targetAudit) describePrimary(comparisons []*comparison) error {
 		return noWorkload("A workload was named, but Deployments are excluded.")
 	}
 
-	// It could not be read, which is already a refusal.
+	// The Deployment could not be read, and that is already a refusal.
 	return nil
 }
 

@@ -42,8 +42,8 @@ func imageOf(deployment object.Tree, container string) *string {
 // maxSide is the most characters that the hosting view's consumer takes for one side.
 const maxSide = 120
 
-// redacted is compact JSON with no string but quantities. It loses depth until it is short enough,
-// so that it stays JSON.
+// redacted gives compact JSON in which every string but a quantity is hidden. To shorten it, it drops the deepest
+// levels, so that the result is still JSON.
 func redacted(n *schema.Node, v any) string {
 	for depth := 8; ; depth-- {
 		data, err := json.Marshal(redact(n, v, depth))
@@ -70,7 +70,7 @@ func redact(n *schema.Node, v any, depth int) any {
 
 		out := object.Tree{}
 		for name, item := range typed {
-			// What a misspelt field holds is not known to be a setting.
+			// A misspelt field could hold anything, so it is left out.
 			if field, declared := n.Field(name); declared {
 				out[name] = redact(field, item, depth-1)
 			}

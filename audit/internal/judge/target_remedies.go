@@ -8,7 +8,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/result"
 )
 
-// remediable starts the account of a declared object from which its remedies are worked out. It is nil unless those are wanted.
+// remediable starts the record of a declared object from which its remedies are worked out. It gives nil unless
+// remedies are wanted.
 func (t *targetAudit) remediable(c *comparison) *remedy.Object {
 	if !t.snapshot.WantsRemedies {
 		return nil
@@ -20,7 +21,7 @@ func (t *targetAudit) remediable(c *comparison) *remedy.Object {
 	return o
 }
 
-// asEdits groups differences as onePerThing does their findings.
+// asEdits groups differences in the same way as onePerThing groups their findings.
 func asEdits(edits []handEdit) []remedy.Edit {
 	var grouped []remedy.Edit
 
@@ -36,7 +37,7 @@ func asEdits(edits []handEdit) []remedy.Edit {
 	return grouped
 }
 
-// AddValuesKeys tells each finding what the search for a key of the values came to.
+// AddValuesKeys adds the result of the search for a values key to each finding.
 func (r *TargetResult) AddValuesKeys(adoptions []finding.Adoption) {
 	byID := map[string]finding.Adoption{}
 	for _, a := range adoptions {

@@ -11,7 +11,7 @@ import (
 const adviceSourceChanged = "The source has changed since the release was deployed, and the cluster has not; " +
 	"driftaudit preview says what the upgrade will do."
 
-// deployed finds what a release last applied of an object that is declared elsewhere.
+// deployed finds what the release last applied for an object that a local source declares.
 func (t *targetAudit) deployed(ref object.Ref) (source.Object, bool) {
 	if t.deployedByRef == nil {
 		t.deployedByRef = byRef(t.snapshot.Desired.Deployed)
@@ -31,7 +31,8 @@ func byRef(objects []source.Object) map[object.Ref]source.Object {
 	return index
 }
 
-// isSourceChange reports whether the live field is as the release deployed it, so that it is the source that has moved.
+// isSourceChange reports whether the live field is still as the release deployed it. The difference then comes from the
+// source.
 func (a *fieldAudit) isSourceChange(d diff.Difference) bool {
 	deployed, found := a.target.deployed(a.declared.Ref)
 	if !found {

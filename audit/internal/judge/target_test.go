@@ -55,7 +55,7 @@ func applyBy(method source.Method) func(*world, *Snapshot) {
 	}
 }
 
-// withoutManifests leaves of the declaration only what an inventory has.
+// withoutManifests removes the content of the declared objects, so that only what an inventory has is left.
 func withoutManifests(w *world, s *Snapshot) {
 	applyBy(source.ForceApply)(w, s)
 	s.Desired.Inventoried = true

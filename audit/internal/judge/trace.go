@@ -109,8 +109,8 @@ func fieldsByManager(live *object.Object) ([]report.OwnedFields, error) {
 	return fields, err
 }
 
-// parentOf follows an owner reference, the controller's if there is one, or else finds the
-// Certificate or the like that makes the object. It gives nil at the top.
+// parentOf gives an object's owner, and prefers its controller. For an object with no owner it gives the object that
+// makes it, such as a Certificate. It gives nil at the top of the chain.
 func (a *scopeAudit) parentOf(o *object.Object) (*object.Object, error) {
 	if len(o.Owners) > 0 {
 		controller := slices.IndexFunc(o.Owners, func(r metav1.OwnerReference) bool { return r.Controller != nil && *r.Controller })
@@ -131,8 +131,9 @@ func (a *scopeAudit) parentOf(o *object.Object) (*object.Object, error) {
 	return nil, nil
 }
 
-// DeliveredBy lists the targets that deliver an object, nearest first: those that render it, and
-// those whose inventories hold it or them. That none does can be said only if all could be read.
+// DeliveredBy lists the targets that deliver an object, nearest first. It starts with the targets that render the
+// object, and goes on through the inventories that hold the object or those targets. An empty list is an error unless
+// every inventory could be read.
 func DeliveredBy(top object.Ref, renderers []source.Deliverer, inventories Inventories) ([]string, error) {
 	ids := []string{}
 	delivered := []object.Ref{top}

@@ -11,8 +11,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 
-// excuse gives the evidence that a difference is a controller's doing, as a sentence, or "".
-// Each sort of evidence covers only what its source could have produced.
+// excuse gives, as a sentence, the evidence that a controller made a difference. It gives "" if there is none. Each
+// sort of evidence covers only what that controller could have written.
 func (a *fieldAudit) excuse(d diff.Difference) string {
 	for _, evidence := range []func(diff.Difference) string{a.byOwners, a.byAutoscaler, a.byAggregation, a.byPullSecretName, a.byAdmission} {
 		if found := evidence(d); found != "" {
@@ -58,8 +58,8 @@ func (a *fieldAudit) write(by *object.Entry, d diff.Difference) rules.Write {
 	return rules.Write{Object: a.Live.Meta, By: by, Path: d.Path, Marks: a.ownMarks(), Overwrites: d.Change != diff.LiveOnly}
 }
 
-// ownMarks lists the keys of the labels and annotations that the source declares or admission added.
-// One that a writer put there proves nothing about that writer.
+// ownMarks lists the keys of the labels and annotations that the source declares, or that admission added. A mark that
+// a writer added proves nothing about that writer.
 func (a *fieldAudit) ownMarks() []string {
 	declared := object.Declared(a.Desired).Marks()
 
@@ -82,14 +82,16 @@ func (a *fieldAudit) asStamp(writer object.Entry, d diff.Difference) string {
 	return "it is a stamp of the deployer, " + rule.Reason
 }
 
-// asOwnController accepts what the object's own controller writes. Those of built-in kinds never touch the spec.
+// asOwnController accepts what the object's own controller writes. The controllers of built-in kinds never write the
+// spec.
 func (a *fieldAudit) asOwnController(writer object.Entry, d diff.Difference) string {
 	addsMetadata := d.Path.Root() == "metadata" && d.Change == diff.LiveOnly
 	if !a.Controllers.Has(writer) || a.widensAccess(d) || !a.Schema.Custom && !addsMetadata {
 		return ""
 	}
 
-	// A deployer that is also the controller, as of its own kinds, applies the source under the same name.
+	// A deployer can also be the controller, as it is for its own kinds. It then applies the source under the same
+	// name.
 	if a.Deployer.Has(writer) && (writer.IsApply() || !addsMetadata) {
 		return ""
 	}
@@ -111,8 +113,8 @@ func (a *fieldAudit) byAggregation(d diff.Difference) string {
 	return "Written by role aggregation: the role has an aggregationRule."
 }
 
-// byPullSecretName accepts the Secrets that OpenShift names after a service account. The list is
-// atomic, so whoever next adds to it comes to own these too.
+// byPullSecretName accepts the pull Secrets that OpenShift names after a service account. The list is atomic, so the
+// next manager that adds to the list comes to own these too.
 func (a *fieldAudit) byPullSecretName(d diff.Difference) string {
 	if a.Live.GroupKind() != object.ServiceAccount || d.Change != diff.LiveOnly {
 		return ""

@@ -18,8 +18,8 @@ var (
 	runtimeClasses   = object.Kind{Group: "node.k8s.io", Kind: "RuntimeClass"}
 )
 
-// mayBeAdmitted reports whether a difference looks as admission leaves one. That runs after ownership
-// is recorded, so nobody owns what it adds, and the deployer still owns what it changes.
+// mayBeAdmitted reports whether a difference looks like the work of admission. Admission runs after ownership is
+// recorded. So nobody owns what it adds, and the deployer still owns what it changes.
 func (a *fieldAudit) mayBeAdmitted(d diff.Difference) bool {
 	added := d.Change == diff.LiveOnly && len(d.Owners) == 0
 	rewritten := d.Applied && a.Deployer.Only(d.Owners) && !d.Reordered
@@ -27,7 +27,8 @@ func (a *fieldAudit) mayBeAdmitted(d diff.Difference) bool {
 	return added || rewritten
 }
 
-// byAdmission accepts what a rule, a runtime class or the webhook of a custom kind shows to be admission's own.
+// byAdmission accepts a difference if a rule, a runtime class or the webhook of a custom kind shows that admission made
+// it.
 func (a *fieldAudit) byAdmission(d diff.Difference) string {
 	// Where ownership was reset, a field with no owner says nothing.
 	ownershipIntact := a.Deployer.Any(a.Live.Entries) && !object.Managers{object.BeforeFirstApply}.Any(a.Live.Entries)
@@ -43,7 +44,8 @@ func (a *fieldAudit) byAdmission(d diff.Difference) string {
 		return "Written at admission: RuntimeClass/" + class + " has this in its scheduling."
 	}
 
-	// A webhook for a built-in kind, or for every kind, is a policy that someone should know of.
+	// A webhook for a built-in kind, or for every kind, enforces a policy. The user should hear about it, so it excuses
+	// nothing.
 	if len(d.Owners) > 0 || !a.Schema.Custom || a.widensAccess(d) {
 		return ""
 	}
@@ -93,7 +95,7 @@ func sameMembers(a, b []any) bool {
 // mutators are the webhooks and policies that match an object.
 type mutators struct {
 	names []string
-	// forThisKind is one that asks for the kind by name, and is known to select this object.
+	// forThisKind names a webhook or a policy that lists the kind by name, and is known to select this object.
 	forThisKind string
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// byAutoscaler accepts a count of replicas that an autoscaler of the workload could have set,
-// whoever owns it: scaling a custom resource does not always move the ownership.
+// byAutoscaler accepts a replica count that an autoscaler of the workload could have set. The field's owner does not
+// matter, because scaling a custom resource does not always move the ownership.
 func (a *fieldAudit) byAutoscaler(d diff.Difference) string {
 	count, isCount := d.Live.(int64)
 	if !isCount || !d.Path.Equal(object.NewPath("spec", "replicas")) {

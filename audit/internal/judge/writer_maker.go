@@ -24,7 +24,8 @@ func (a *scopeAudit) maker(m *object.Meta) (v verdict, found bool) {
 	}
 
 	if rule := a.rules.Controlling(rules.Write{Object: m, By: &creator, Marks: m.Marks()}); rule != nil {
-		// Where the name stands for a console too, only its first write is the controller's.
+		// A console may use the same manager name as the controller. Only the first write is then known to be the
+		// controller's.
 		editedSince := a.rules.IsPerson(creator) && len(rule.Mark) == 0 && len(rule.Name) > 0 && !rules.AtCreation(m, creator)
 
 		v = made(rule.Reason)
@@ -80,8 +81,8 @@ var managedByLabels = []string{
 	"app.kubernetes.io/managed-by", "app.kubernetes.io/created-by", "endpointslice.kubernetes.io/managed-by", "managed-by",
 }
 
-// madeByItsManager accepts a label that says who manages the object, with something to bear it out:
-// labels get copied. For an object that grants access, it takes both signs.
+// madeByItsManager accepts a label that says who manages the object. Labels get copied, so the label must name the
+// creator, or the creator must reconcile custom resources. An object that grants access needs both.
 func (a *scopeAudit) madeByItsManager(creator object.Entry, m *object.Meta) string {
 	reconciles := len(a.scope.Metadata.Reconciled[creator.Name]) > 0
 
@@ -102,7 +103,7 @@ func (a *scopeAudit) madeByItsManager(creator object.Entry, m *object.Meta) stri
 	return ""
 }
 
-// sameProgram reports whether one name is the other, or that with more words, as with "-operator" at its end.
+// sameProgram reports whether two names are equal, or one is the other with more words at its end, such as "-operator".
 func sameProgram(a, b string) bool {
 	words := strings.NewReplacer(".", "-", "_", "-", "/", "-")
 	a = words.Replace(strings.ToLower(a)) + "-"

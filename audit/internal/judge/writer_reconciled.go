@@ -38,9 +38,10 @@ func (r Reconciled) names(ref object.Ref) bool {
 	return inReach && r.Ref != ref && (r.Names[ref.Name] || r.Name == ref.Name)
 }
 
-// accountsFor reports whether an object bears the signs of having been made for the resource.
+// accountsFor reports whether an object's name or labels show that it was made for the resource.
 func (r Reconciled) accountsFor(m *object.Meta) bool {
-	// An operator must leave what it makes at cluster scope without an owner, unless its resource is there too.
+	// A cluster-scoped object cannot have a namespaced owner. So an operator may make one for a resource in any
+	// namespace.
 	inReach := r.Namespace == m.Namespace || r.Namespace == "" || m.Namespace == ""
 	if !inReach || r.Ref == m.Ref {
 		return false
@@ -58,13 +59,14 @@ func (r Reconciled) accountsFor(m *object.Meta) bool {
 }
 
 var (
-	// whatRuns is the part of a workload that being named does not entitle a controller to.
+	// whatRuns is the part of a workload that a controller may not change just because its resource names the workload.
 	whatRuns = object.MustPatterns("*.containers", "*.initContainers", "*.volumes", "*.imagePullSecrets", "*.hostAliases")
 	sizing   = object.MustPatterns("*.*ontainers[*].resources")
 )
 
-// asNamedByResource accepts the controller of a declared custom resource that names the object.
-// It may scale it, size it, route to it and fill it in, but not change what it runs or may do.
+// asNamedByResource accepts a write by the controller of a declared custom resource that names the object. The
+// controller may scale the object, size it, route to it and fill it in. It may not change what the object runs or is
+// allowed to do.
 func (a *fieldAudit) asNamedByResource(writer object.Entry, d diff.Difference) string {
 	changesWhatRuns := whatRuns.Cover(d.Path) && !sizing.Cover(d.Path)
 	changesAccess := a.widensAccess(d) || rules.GrantsAccess(a.Live.Meta) && d.Path.Root() != "metadata"

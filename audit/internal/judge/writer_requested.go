@@ -10,15 +10,16 @@ import (
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 
-// settingPrefixes are those of annotations that configure something which only reads them. Another
-// key under one of them is one more setting, and no sign of a controller.
+// settingPrefixes are the prefixes of annotations that only configure something. An added key under one of them is just
+// another setting, and is no sign of a controller.
 var settingPrefixes = []string{
 	"*kubernetes.io", "*k8s.io", "*helm.sh", "checksum", "prometheus.io", "*argoproj.io", "*fluxcd.io", "*istio.io", "*linkerd.io",
 	"nginx.org", "nginx.com", "haproxy.org", "konghq.com", "traefik.io", "*projectcontour.io", "vault.hashicorp.com", "*.amazonaws.com",
 	"iam.gke.io", "azure.workload.identity",
 }
 
-// requestable is what a controller that an annotation asks for may do: scale or pause the object, or fill it in.
+// These are what a controller may write when an annotation asks for it. It may scale or pause the object, or fill in
+// its data.
 var (
 	requestableScale   = object.MustPatterns("spec.replicas", "spec.minReplicas", "spec.suspend", "spec.minAvailable", "spec.maxUnavailable")
 	requestableContent = object.MustPatterns("data", "binaryData")
@@ -54,15 +55,16 @@ func fillsABlank(d diff.Difference) bool { return d.Change == diff.LiveOnly || d
 
 var (
 	caBundles = object.MustPatterns("webhooks[*].clientConfig.caBundle", "spec.conversion.webhook.clientConfig.caBundle", "spec.caBundle")
-	// registration is what a webhook's own server knows best: what it wants to be sent. Where it is sent is not among it.
+	// registration is the part of a webhook's configuration that says which requests its server wants. It does not
+	// include where the requests are sent.
 	registration = object.MustPatterns(
 		"webhooks[*].rules", "webhooks[*].namespaceSelector", "webhooks[*].objectSelector", "webhooks[*].failurePolicy",
 		"webhooks[*].matchPolicy", "webhooks[*].reinvocationPolicy", "webhooks[*].clientConfig.service.path",
 	)
 )
 
-// asInjector accepts certificates that are put where the source leaves room for them, and a
-// webhook's registration from the manager that injects its CA.
+// asInjector accepts a certificate that is put where the source leaves room for one. It also accepts a webhook's
+// registration from the manager that injects that webhook's CA.
 func (a *fieldAudit) asInjector(writer object.Entry, d diff.Difference) string {
 	injects := func(ca diff.Difference) bool {
 		byWriter := slices.ContainsFunc(ca.Owners, func(e object.Entry) bool { return e.Name == writer.Name })
@@ -86,7 +88,8 @@ func (a *fieldAudit) asInjector(writer object.Entry, d diff.Difference) string {
 	return ""
 }
 
-// leavesRoomForCA reports whether the source has no CA there, a stand-in for one, or an annotation that asks for one.
+// leavesRoomForCA reports whether the source has no CA at that path, has only a placeholder, or has an annotation that
+// asks for a CA.
 func (a *fieldAudit) leavesRoomForCA(d diff.Difference) bool {
 	// No certificate is nearly this short.
 	const longestStandIn = 128

@@ -23,7 +23,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// auditor holds the flags that all audits share, and is their pipeline: audit, report, publish.
+// auditor holds the flags that all audits share. It runs their pipeline: audit, report, publish.
 type auditor struct {
 	*connection
 	out       *output
@@ -63,7 +63,7 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 			"Leave out this Helm release, given as `NAMESPACE/NAME`, such as the one that is installing this Job", u.skipRelease)
 	}
 
-	// These two have no findings that anyone wrote.
+	// trace and prune have no findings that a user wrote.
 	if command != request.Trace && command != request.Prune {
 		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil,
 			"Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
@@ -249,7 +249,7 @@ func (u *auditor) checkInputs() error {
 	local := &u.request.Local
 	local.Kustomizations = slices.DeleteFunc(local.Kustomizations, func(dir string) bool { return dir == "" })
 
-	// Only beside all releases do several sources add up.
+	// Several sources can be combined only in an audit of all releases.
 	addsUp := u.request.Command == request.Release
 	if last := len(local.Kustomizations) - 1; last > 0 && !addsUp {
 		local.Kustomizations = local.Kustomizations[last:]

@@ -15,7 +15,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/refusal"
 )
 
-// The exit codes. 2 is what a Go panic gives, so it is never ours.
+// The exit codes. We never use 2, because a Go panic exits with it.
 const (
 	exitMeasured = 0
 	exitFailed   = 1
@@ -29,7 +29,7 @@ func (exitCode) Error() string { return "see the report" }
 
 // Process is what the commands see of the process that runs them.
 type Process struct {
-	// Name is the program's own, which tells a kubectl plugin from the plain command.
+	// Name is the name under which the program was started. It tells a kubectl plugin from the plain command.
 	Name string
 	// Version is empty unless a release build set it.
 	Version        string

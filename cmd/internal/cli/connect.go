@@ -23,7 +23,7 @@ type connection struct {
 	*app
 	kube  *genericclioptions.ConfigFlags
 	flags *pflag.FlagSet
-	// requestTimeout is kept from cli-runtime, where setting it turns the in-cluster configuration off.
+	// requestTimeout is not passed to cli-runtime, because setting it there turns the in-cluster configuration off.
 	requestTimeout string
 	// destinationKubeconfig, if set, has the contexts of other clusters.
 	destinationKubeconfig string
@@ -50,7 +50,7 @@ func (a *app) newConnection(cmd *cobra.Command) *connection {
 	})
 
 	c.flags.VisitAll(func(f *pflag.Flag) {
-		// Where a command has one of Helm's flags by that name, kubectl's goes by Helm's name for it.
+		// If the command has a Helm flag of the same name, kubectl's flag takes the name that Helm uses for it.
 		if cmd.Flags().Lookup(f.Name) != nil {
 			f.Name = "kube-" + f.Name
 		}
@@ -84,7 +84,7 @@ func (c *connection) fromHelm() error {
 	return nil
 }
 
-// namespaceGiven reports whether the user chose one. Helm passes a namespace even when nobody did.
+// namespaceGiven reports whether the user chose a namespace. Helm passes one to a plugin even when the user did not.
 func (c *connection) namespaceGiven() bool {
 	return c.flags.Changed("namespace") || c.Getenv("HELM_NAMESPACE") != "" && c.Getenv("HELM_NAMESPACE") != c.contextNamespace()
 }
@@ -98,7 +98,7 @@ func (c *connection) contextNamespace() string {
 	return "default"
 }
 
-// namespace is the one that kubectl would use.
+// namespace is the namespace that kubectl would use.
 func (c *connection) namespace() string {
 	if *c.kube.Namespace != "" || c.flags.Changed("namespace") {
 		return *c.kube.Namespace
@@ -126,7 +126,7 @@ func (c *connection) restConfig() (*rest.Config, error) {
 	if raw, rawErr := loader.RawConfig(); err == nil && rawErr == nil && len(raw.Clusters) == 0 && *c.kube.APIServer == "" &&
 		config.Host == clientcmd.ClusterDefaults.Server {
 		err = clientcmd.ErrEmptyConfig
-		// Any override also stops it from trying the pod's own service account.
+		// Any overriding flag also stops cli-runtime from trying the pod's own service account.
 		if inCluster, inErr := rest.InClusterConfig(); inErr == nil {
 			inCluster.Impersonate = config.Impersonate
 			err = nil

@@ -43,7 +43,7 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 				return errors.New("give --checkout, or one of -f and -k")
 			}
 
-			// Around its targets it names everything anyway.
+			// gitops names every undeclared object around its targets anyway.
 			if req.Unmanaged == report.UnmanagedAll {
 				req.Unmanaged = ""
 			}

@@ -17,11 +17,11 @@ import (
 type upgradeFlags struct {
 	source.Upgrade
 	devel bool
-	// ofChart are those that only mean something with a chart.
+	// ofChart are the flags that only mean something with a chart.
 	ofChart *pflag.FlagSet
 }
 
-// These change nothing that a preview can tell. They are taken so that a command line can be copied.
+// These flags change nothing that a preview can tell. They are accepted so that a Helm command line can be copied.
 var (
 	idleSwitches = []string{
 		"atomic", "cleanup-on-fail", "create-namespace", "debug", "disable-openapi-validation", "dry-run", "hide-notes", "hide-secret",
@@ -35,7 +35,7 @@ var downloadFlags = []string{
 	"insecure-skip-tls-verify", "plain-http", "pass-credentials",
 }
 
-// helmsNames are Helm's names for flags that have another here.
+// helmsNames maps Helm's name for a flag to our name, where the two differ.
 var helmsNames = map[string]string{
 	"force": "force-replace", "kube-context": "context", "kube-token": "token", "kube-apiserver": "server", "kube-as-user": "as",
 	"kube-as-group": "as-group", "kube-ca-file": "certificate-authority", "kube-tls-server-name": "tls-server-name",

@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// flagGroups are the headings of the help, in order. A flag that none names is the command's own, and comes first.
+// flagGroups are the headings of the help, in order. A flag that is in no group belongs to the command itself, and
+// comes first.
 var flagGroups = []struct{ title, flags string }{
 	{"Judging", "config dead unmanaged baseline fail-on"},
 	{"Narrowing the report", "severity only selector include-namespace exclude-namespace"},

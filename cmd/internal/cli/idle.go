@@ -22,7 +22,7 @@ func newCommandLine(cmd *cobra.Command) commandLine {
 	return line
 }
 
-// has reports whether one of the flags is in force.
+// has reports whether one of the flags was set to something other than its default.
 func (l commandLine) has(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		return l.Changed(name) && l.Lookup(name).Value.String() != l.Lookup(name).DefValue
@@ -41,7 +41,7 @@ func (l commandLine) idlenesses() []idleness {
 	var credentials []string
 
 	l.VisitAll(func(f *pflag.Flag) {
-		// These two also say which namespace is meant.
+		// --kubeconfig and --context also say which namespace is meant.
 		if f.Annotations[connectionFlag] != nil && f.Name != "kubeconfig" && f.Name != "context" {
 			credentials = append(credentials, f.Name)
 		}
@@ -68,8 +68,8 @@ func (l commandLine) idlenesses() []idleness {
 	}
 }
 
-// warnOfIdleFlags says which of the typed flags do nothing. They are no errors, since earlier releases took them.
-// A variable is meant for every command, and so draws no warning.
+// warnOfIdleFlags warns of the typed flags that do nothing. They are not errors, since earlier releases accepted them.
+// An environment variable is meant for every command, so it causes no warning.
 func (a *app) warnOfIdleFlags(line commandLine) {
 	all := line.idlenesses()
 

@@ -122,7 +122,7 @@ func (o *output) loadBaseline() (err error) {
 	return err
 }
 
-// needsBaseline names a flag that means nothing without one, or gives "".
+// needsBaseline names a flag that needs a baseline, or gives "".
 func (o *output) needsBaseline() string {
 	if i := slices.IndexFunc(o.gate, result.IsAboutBaseline); i >= 0 {
 		return "--fail-on " + o.gate[i]
@@ -157,7 +157,7 @@ func (o *output) notify(ctx context.Context, r *result.Result, timeout time.Dura
 	return publish.Notify(ctx, o.notifyFile, timeout, format.Chat(r))
 }
 
-// rewrite is the end of the commands that read saved reports.
+// rewrite is the last step of the commands that read saved reports.
 func (o *output) rewrite(ctx context.Context, r *result.Result) error {
 	switch {
 	case r.Narrowed != nil && o.isDefault:

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// progressEvery is also how long a run lasts before it shows any.
+// progressEvery is the time between two updates of the progress line, and before the first.
 const progressEvery = 500 * time.Millisecond
 
 // showProgress counts objects on a terminal's standard error, and gives a function that clears the line.

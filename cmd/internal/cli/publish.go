@@ -94,7 +94,7 @@ func (c *connection) newRecorder(fixed string, timeout time.Duration) (*publish.
 	if err != nil {
 		return nil, err
 	}
-	// A pod that was given a kubeconfig may be looking at another cluster than its own.
+	// A pod that was given a kubeconfig may be looking at a cluster other than its own.
 	if own, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil &&
 		config.BearerTokenFile != "" && c.Getenv("KUBERNETES_SERVICE_HOST") != "" {
 		fixed = cmp.Or(fixed, strings.TrimSpace(string(own)))
@@ -104,7 +104,8 @@ func (c *connection) newRecorder(fixed string, timeout time.Duration) (*publish.
 	return publish.NewRecorder(config, func(t report.Target) string { return cmp.Or(fixed, t.Namespace, fallback) }, timeout)
 }
 
-// inOwnTime runs one delivery. It outlives the audit's context, so that a run that was stopped can still say so.
+// inOwnTime runs one delivery with its own time limit. The delivery outlives the audit's context, so that a run that
+// was stopped can still report that.
 func inOwnTime(ctx context.Context, limit time.Duration, deliver func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 	defer cancel()
@@ -112,7 +113,7 @@ func inOwnTime(ctx context.Context, limit time.Duration, deliver func(context.Co
 	return refusal.Guard(func() error { return deliver(ctx) })
 }
 
-// markNew takes the last records for the baseline.
+// markNew uses the latest records as the baseline.
 func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
 	if !p.record {
 		return nil
@@ -132,7 +133,7 @@ func (p *publisher) markNew(ctx context.Context, r *result.Result) (err error) {
 		}
 	}
 
-	// The other deliveries wait for this, and a pod that is being stopped has half a minute.
+	// The other deliveries wait for this step, and a pod that is being stopped has only half a minute.
 	return inOwnTime(ctx, p.totalDeadline/2, func(ctx context.Context) error {
 		seen, err := p.recorder.Seen(ctx, r)
 		r.MarkNew(seen)
@@ -177,7 +178,7 @@ const maxTermination = 4096
 // terminate leaves the verdict where kubectl describe shows it.
 func (p *publisher) terminate(r *result.Result, failures []error) error {
 	if _, err := os.Stat(p.terminationLog); p.terminationLog == "" || err != nil && p.terminationLog == terminationLog {
-		return nil // This is no pod.
+		return nil // We are not running in a pod.
 	}
 
 	lines := []string{format.Summary(r.Report)}

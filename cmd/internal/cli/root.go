@@ -64,7 +64,7 @@ func (a *app) newRoot() *cobra.Command {
 	return root
 }
 
-// connectionFlag marks kubectl's flags, and helmFlag Helm's. They are not ours to read from DRIFTAUDIT_ variables.
+// connectionFlag marks kubectl's flags, and helmFlag marks Helm's. Neither sort is read from DRIFTAUDIT_ variables.
 const (
 	connectionFlag = "driftaudit/connection"
 	helmFlag       = "driftaudit/helm"

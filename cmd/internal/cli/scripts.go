@@ -64,7 +64,8 @@ func (a *app) newWorker() *cobra.Command {
 	}
 }
 
-// exempting tells what the configuration exempts. A plan also asks about fields that are no findings, which go by their object's.
+// exempting gives a function that says whether the configuration exempts a finding. A plan also asks about fields that
+// are not findings. Such a field takes the target and the owner of its object.
 func (u *auditor) exempting(r *result.Result) func(report.Finding) bool {
 	ofObject := map[object.Ref]report.Finding{}
 	for _, f := range slices.Concat(r.Findings, r.Notes) {
@@ -89,7 +90,8 @@ func (u *auditor) checkScripts(files ...string) error {
 	return nil
 }
 
-// writeScript writes none where no file was named, or where part of the cluster is not known.
+// writeScript writes a script to a file. It writes nothing if no file was named, or if part of the cluster could not be
+// read.
 func writeScript(file string, r *result.Result, script func() []byte) error {
 	if file == "" {
 		return nil

@@ -123,7 +123,7 @@ func (s *shower) read(ctx context.Context, files []string) (*result.Result, erro
 		report.Target{Type: report.TargetHelm, Namespace: s.namespace(), Name: s.release}, s.revision)
 }
 
-// addLabels asks the cluster for those of a report's targets.
+// addLabels asks the cluster for the labels of a report's targets.
 func (s *shower) addLabels(ctx context.Context, r *result.Result) error {
 	storage, errStorage := request.StorageOf(s.Getenv("HELM_DRIVER"))
 	timeout, errTimeout := s.timeoutPerRequest()

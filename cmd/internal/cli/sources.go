@@ -13,7 +13,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/request"
 )
 
-// The arguments of these flags hold URLs, so an error gives only their place.
+// The arguments of these flags may hold URLs. So an error gives only the position of the argument.
 
 func (u *auditor) addCheckoutFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&u.checkouts, "checkout", nil,
@@ -33,7 +33,7 @@ func (u *auditor) readCheckouts() error {
 	return nil
 }
 
-// parseCheckout takes the longest ending that is a folder, since either part may hold an equals sign.
+// parseCheckout splits URL=DIR. Either part may hold an equals sign, so it takes the longest ending that is a folder.
 func parseCheckout(given string) (source.Checkout, bool) {
 	for dir, more := given, true; more; _, dir, more = strings.Cut(dir, "=") {
 		if info, err := os.Stat(dir); err == nil && info.IsDir() {

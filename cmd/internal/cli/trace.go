@@ -22,7 +22,7 @@ or Application that delivers it, and list its fields by manager.`,
 	u := a.newAuditor(cmd, request.Trace)
 	u.addDestinationFlags(cmd)
 
-	// A trace audits nothing, so it must not leave a clean verdict in a log unasked.
+	// A trace audits nothing, so by default it must not leave a clean verdict in a log.
 	u.out.byDefault = "text"
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

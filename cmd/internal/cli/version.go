@@ -32,7 +32,7 @@ func (a *app) newVersion() *cobra.Command {
 	}
 }
 
-// addVersionFlag takes the place of cobra's, which would end any command line that holds it with a success.
+// addVersionFlag replaces cobra's own flag. With cobra's, any command line that holds --version would end in success.
 func (a *app) addVersionFlag(root *cobra.Command) {
 	asked := root.Flags().BoolP("version", "v", false, "Print the version")
 	audit := root.RunE

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/singleflight"
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // A kubeconfig's auth-provider, as Helm and kubectl take it.
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // This lets a kubeconfig use an auth-provider, as Helm and kubectl do.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 
@@ -24,7 +24,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// The limits where the user sets none.
+// These limits apply when the user sets none.
 const (
 	DefaultConcurrency    = 16
 	DefaultRequestTimeout = 30 * time.Second
@@ -72,7 +72,7 @@ func (a *API) Traffic() (requests, bytes int64) {
 	return a.transport.requests.Load(), a.transport.bytes.Load()
 }
 
-// get follows no redirect, because it speaks to the transport and not to a client.
+// get sends one request. It follows no redirect, because it uses the transport directly and not an http.Client.
 func (a *API) get(ctx context.Context, accept string, query url.Values, path ...string) (data []byte, contentType string, err error) {
 	u := a.base.JoinPath(path...)
 	u.RawQuery = query.Encode()
@@ -91,7 +91,7 @@ func (a *API) get(ctx context.Context, accept string, query url.Values, path ...
 	return resp.Body.(body).Bytes(), resp.Header.Get("Content-Type"), nil
 }
 
-// explain words a failed request without the server's or the network's own text.
+// explain describes a failed request in our own words. The text of the server or the network may quote a value.
 func (a *API) explain(ctx context.Context, what string, err error) *refusal.Error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 

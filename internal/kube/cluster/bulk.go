@@ -17,14 +17,14 @@ import (
 // MinForBulkList is how many objects of a kind must be asked for by name before one list is cheaper.
 const MinForBulkList = 4
 
-// A list in bulk also brings objects that nobody will ask for. These bound that.
+// A bulk list also brings objects that nobody will ask for. These constants limit how many it brings.
 const (
 	maxBulkPerTarget = 20
 	maxBulkBytes     = 48 << 20
 )
 
-// bulk answers queries by name from one list of their kind. It only saves requests: whatever that
-// list lacks, or could not give, is asked for by name.
+// bulk answers requests for single objects from one list of their kind. It only saves requests. An object that the list
+// could not give is still asked for by name.
 type bulk struct {
 	*API
 	namespace string
@@ -45,17 +45,17 @@ type shelf struct {
 	asked   int
 	fill    sync.Once
 	objects map[[2]string]json.RawMessage
-	// whole means that an object which is not here does not exist.
+	// whole means that the list was complete, so an object that is not on the shelf does not exist.
 	whole bool
 }
 
-// InBulk is a reader for so many targets, whose objects are mostly in a namespace or, for "", anywhere.
-// It does not see what changes after it has listed a kind.
+// InBulk gives a reader for an audit of the given number of targets. Their objects are mostly in one namespace, or
+// anywhere if the namespace is empty. The reader does not see changes to a kind after it has listed that kind.
 func (a *API) InBulk(namespace string, targets int) Reader {
 	return &bulk{API: a, namespace: namespace, most: targets * maxBulkPerTarget, shelves: map[shelfKey]*shelf{}}
 }
 
-// shelvesFor gives each query's shelf, or nil.
+// shelvesFor gives the shelf of each request, or nil for a request that is sent by itself.
 func (b *bulk) shelvesFor(requests []ListRequest) []*shelf {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -24,11 +24,11 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// client-go takes any other JSON for a cluster that serves nothing.
+// discoveryDocument recognises a real reply. client-go takes any other JSON for a cluster that serves nothing.
 var discoveryDocument = regexp.MustCompile(`"(?:APIGroupDiscoveryList|APIGroupList|APIVersions|APIResourceList|groupVersion)"`)
 
-// finalErrors hides the cause of a failure from client-go, which would retry what the transport
-// has already retried, and take a 404 for an empty group.
+// finalErrors hides the cause of a failure from client-go. Otherwise client-go would retry what our transport has
+// already retried, and would take a 404 for an empty API group.
 type finalErrors struct {
 	ctx  context.Context
 	next http.RoundTripper
@@ -56,7 +56,8 @@ func (f *finalErrors) RoundTrip(req *http.Request) (*http.Response, error) {
 // discoveryLag is how long discovery may still name a kind whose definition has gone.
 const discoveryLag = 150 * time.Millisecond
 
-// hasVanished reports whether a kind is no longer served. A 404 alone may be a proxy's.
+// hasVanished reports whether a kind is no longer served. It asks discovery again, because a 404 may also come from a
+// proxy.
 func (a *API) hasVanished(ctx context.Context, kind object.Kind) bool {
 	if _, known := a.vanished.Load(kind); known {
 		return true
@@ -76,7 +77,8 @@ func (a *API) hasVanished(ctx context.Context, kind object.Kind) bool {
 	return true
 }
 
-// Vanished lists the kinds that were discovered, and were no longer served when they were listed. They had no objects.
+// Vanished lists the kinds that discovery named, but that were no longer served when they were listed. Such a kind has
+// no objects.
 func (a *API) Vanished() (kinds []object.Kind) {
 	for kind := range a.vanished.Range {
 		kinds = append(kinds, kind.(object.Kind))
@@ -85,7 +87,7 @@ func (a *API) Vanished() (kinds []object.Kind) {
 	return kinds
 }
 
-// Discover asks what the cluster serves, afresh: a disk cache would hide new kinds for hours.
+// Discover asks what the cluster serves. It uses no disk cache, because a cache would hide new kinds for hours.
 func (a *API) Discover(ctx context.Context) (*discovery.Catalog, error) {
 	config := rest.CopyConfig(a.config)
 	config.QPS = -1
@@ -165,7 +167,7 @@ func (a *API) Version(ctx context.Context) (version.Info, error) {
 // publishDelay is how long the server may take to add a new definition to its OpenAPI documents.
 const publishDelay = 1500 * time.Millisecond
 
-// Schema reads OpenAPI, which any user may, and falls back on the kind's definition.
+// Schema reads the OpenAPI document, which any user may read. If that lacks the kind, Schema reads the kind's CRD.
 func (a *API) Schema(ctx context.Context, gvk kschema.GroupVersionKind) (*schema.Node, error) {
 	node, err := a.openAPI(ctx, gvk)
 	if node != nil {

@@ -43,7 +43,7 @@ type dumpedKind struct {
 	versions []string
 }
 
-// item is where one object is kept.
+// item says where one object is stored.
 type item struct {
 	metadata, object span
 	version          int32
@@ -89,7 +89,7 @@ func (d *Dump) read(ctx context.Context, name string) error {
 
 	err := document.InFile(document.EachOfDump, name, d.Stdin, func(doc document.Document) error {
 		compact.Reset()
-		_ = json.Compact(&compact, doc.JSON) // It has been parsed.
+		_ = json.Compact(&compact, doc.JSON) // The JSON has been parsed already, so this cannot fail.
 
 		head, flaw := decodeHead(compact.Bytes())
 		if flaw != "" {
@@ -159,13 +159,13 @@ func (d *Dump) add(head *metav1.PartialObjectMetadata, data []byte) error {
 	return err
 }
 
-// match is an object in the scope of one query.
+// match is an object that lies in the scope of one request.
 type match struct {
 	item
 	index int
 }
 
-// matches are in the order in which they are kept, so that no block is unpacked twice.
+// matches gives the objects in the order in which they are stored, so that no block is unpacked twice.
 func (d *Dump) matches(requests []ListRequest) (all []match) {
 	for i, req := range requests {
 		kind := d.kinds[req.GroupKind()]
@@ -194,7 +194,7 @@ func (d *Dump) matches(requests []ListRequest) (all []match) {
 	return all
 }
 
-// each visits the objects that answer the queries, with their metadata.
+// each visits the objects that answer the requests, with their metadata.
 func (d *Dump) each(ctx context.Context, requests []ListRequest, visit func(match, *object.Meta) error) []error {
 	errs := make([]error, len(requests))
 	selectors := make([]labels.Selector, len(requests))
@@ -253,7 +253,7 @@ func (d *Dump) Objects(ctx context.Context, requests []ListRequest, visit func(i
 	})
 }
 
-// Schema comes from the kind's definition, if that was dumped too.
+// Schema reads a kind's schema from its CRD, if the dump has that CRD.
 func (d *Dump) Schema(ctx context.Context, gvk kschema.GroupVersionKind) (*schema.Node, error) {
 	definitions := cmp.Or(d.kinds[object.CRD], &dumpedKind{})
 
@@ -268,5 +268,5 @@ func (d *Dump) Schema(ctx context.Context, gvk kschema.GroupVersionKind) (*schem
 	return nil, nil
 }
 
-// Version is not in a dump.
+// Version is empty, because a dump does not record the server's version.
 func (d *Dump) Version(context.Context) (version.Info, error) { return version.Info{}, nil }

@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	// A page is held whole, so one of whole objects has fewer.
+	// A page is held in memory at once, so a page of whole objects has fewer items.
 	metadataPerPage, objectsPerPage = 500, 200
 
 	maxRestarts = 2
@@ -77,7 +77,7 @@ func listAll[T any](ctx context.Context, a *API, requests []ListRequest, format 
 	group.SetLimit(cap(a.transport.slots))
 
 	for i, req := range requests {
-		// A list that expires starts again, and must not repeat what it has given.
+		// A list that expires starts again from the beginning. It must not give the same object twice.
 		given := map[[2]string]bool{}
 
 		give := func(item T) {
@@ -128,7 +128,7 @@ func list[T any](ctx context.Context, a *API, req ListRequest, format listFormat
 	return cmp.Or(decoding.Wait(), err)
 }
 
-// pages hands each page of a list to read, which gives the token of the next.
+// pages hands each page of a list to read. read gives the token of the next page.
 func (a *API) pages(
 	ctx context.Context, req ListRequest, accept string, read func(data []byte, contentType string) (next string, err error),
 ) error {
@@ -187,7 +187,7 @@ func (a *API) pages(
 func (a *API) listError(ctx context.Context, req ListRequest, err error) error {
 	e := a.explain(ctx, "list "+req.KindName(), err)
 	if e.Reason == report.ReasonInterrupted || statusOf(err) == http.StatusUnauthorized || refusal.PluginFailed(err) {
-		// It is the same for every kind, so it is said once.
+		// This failure is the same for every kind, so the refusal names no kind and is reported once.
 		return a.explain(ctx, "read the cluster", err)
 	}
 

@@ -19,12 +19,13 @@ type ListRequest struct {
 	Namespace, Name string
 	// Labels is a label selector.
 	Labels string
-	// Among is one that the object of that name is expected to match, for reading in bulk.
+	// Among is a label selector that the named object is expected to match. It only helps a reader to fetch many
+	// objects at once.
 	Among string
 }
 
-// Reader is a cluster. Its errors are refusals, one for each query, nil where it succeeded.
-// It never calls visit from two goroutines at once, nor twice for one object of one query.
+// Reader reads a cluster. It gives one error for each request: a refusal, or nil if the request succeeded. It never
+// calls visit from two goroutines at once, and never twice for one object of one request.
 type Reader interface {
 	Discover(ctx context.Context) (*discovery.Catalog, error)
 	Metadata(ctx context.Context, requests []ListRequest, visit func(index int, m *object.Meta)) []error

@@ -43,7 +43,7 @@ type cursor struct {
 	plain []byte
 }
 
-// read gives a piece, which is good until the next read.
+// read gives a piece. The piece is valid until the next read.
 func (c *cursor) read(at span) (piece []byte, err error) {
 	if c.plain == nil || c.block != at.block {
 		c.block = at.block

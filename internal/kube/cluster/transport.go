@@ -41,8 +41,8 @@ func statusOf(err error) int {
 	return e.code
 }
 
-// transport makes every request a bounded, whole, successful GET, or an error. Reading the body
-// here is what lets a reply that is cut short be tried again, for client-go's discovery too.
+// transport turns every request into a GET that succeeds in full within its limits, or into an error. It reads the
+// whole body itself, so that it can retry a reply that was cut short. client-go's discovery gets those retries too.
 type transport struct {
 	next    http.RoundTripper
 	slots   chan struct{}

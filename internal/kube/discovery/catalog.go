@@ -20,14 +20,15 @@ type Catalog struct {
 	// Unlistable are the kinds that are served without the verb list.
 	Unlistable map[object.Kind]bool
 
-	// APIs are all that discovery names, listable or not, as GROUP/VERSION and GROUP/VERSION/KIND. A dump has none.
+	// APIs holds everything that discovery names, as GROUP/VERSION and as GROUP/VERSION/KIND. It includes what cannot
+	// be listed. A dump has none.
 	APIs []string
 
-	// Dump is set for a cluster read from dumps, where a kind that is absent may yet be served.
+	// Dump is set for a cluster that is read from dumps. A kind that is absent from a dump may still be served.
 	Dump bool
-	// Namespaces are those of which a dump holds something.
+	// Namespaces are the namespaces from which a dump holds at least one object.
 	Namespaces map[string]bool
-	// Taken is the time of a dump's newest write, which stands for the present in it.
+	// Taken is the time of the newest write in a dump. It is used as the present time for that dump.
 	Taken time.Time
 
 	index map[object.Kind]int
@@ -86,7 +87,7 @@ func (c *Catalog) KnownAbsent(kind object.Kind) bool {
 	return !c.Serves(kind) && !c.Dump && !c.Unlistable[kind] && !slices.Contains(c.Broken, kind.Group)
 }
 
-// Covers reports whether a namespace can be seen at all. A dump may have been taken of others only.
+// Covers reports whether a namespace can be seen at all. A dump may hold only other namespaces.
 func (c *Catalog) Covers(namespace string) bool {
 	return !c.Dump || namespace == "" || c.Namespaces[namespace]
 }
@@ -106,7 +107,7 @@ func (c *Catalog) Matches(patterns []string, kind object.Kind) bool {
 	return slices.ContainsFunc(patterns, r.Is)
 }
 
-// Where the kinds of the removed "extensions" group went.
+// moved gives the present API group of each kind of the removed "extensions" group.
 var moved = map[string]string{
 	"Deployment":    "apps",
 	"DaemonSet":     "apps",
@@ -115,8 +116,8 @@ var moved = map[string]string{
 	"NetworkPolicy": "networking.k8s.io",
 }
 
-// Place gives a declared object the identity under which the server keeps it: no namespace at
-// cluster scope, and the default one where a namespaced object names none.
+// Place gives a declared object the identity under which the server stores it. A cluster-scoped object loses its
+// namespace. A namespaced object that names no namespace gets the given one.
 func (c *Catalog) Place(ref object.Ref, namespace string) object.Ref {
 	if group, ok := moved[ref.Kind]; ok && ref.Group == "extensions" {
 		ref.Group = group

@@ -16,7 +16,7 @@ type Resource struct {
 	Namespaced bool
 	// StoresNothing is set for a kind that is a request: it can be created, and never read back.
 	StoresNothing bool
-	// Versions are all that serve it, and ShortNames what kubectl would also take for it.
+	// Versions are all the versions that serve the kind. ShortNames are the abbreviations that kubectl accepts.
 	Versions, ShortNames []string
 }
 

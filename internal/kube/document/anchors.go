@@ -29,7 +29,8 @@ var (
 	mayBeAlias  = regexp.MustCompile(`\*([\w-]+)`)
 )
 
-// complete puts before an item the earlier items that it may refer to. It keeps the item if that defines an anchor.
+// complete puts the earlier items that an item may refer to in front of that item. It also remembers the item, if the
+// item defines an anchor.
 func (a *anchors) complete(item []byte) []byte {
 	needs := a.neededBy(item)
 

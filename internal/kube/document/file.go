@@ -26,7 +26,7 @@ func Open(name string, stdin io.Reader) (io.ReadCloser, error) {
 	return f, nil
 }
 
-// InFile runs Each or EachOfDump on a file as people save it.
+// InFile opens a file, decodes its text, and runs Each or EachOfDump on it.
 func InFile(each func(string, io.Reader, func(Document) error) error, name string, stdin io.Reader, visit func(Document) error) error {
 	f, err := Open(name, stdin)
 	if err != nil {
@@ -53,7 +53,8 @@ func ReadFile(name string, stdin io.Reader, limit int) ([]byte, error) {
 	return data, nil
 }
 
-// Replay is a standard input that Open gives from its start each time, as it does a file.
+// Replay wraps standard input so that it can be opened several times. Like a file, it starts from the beginning each
+// time.
 type Replay struct {
 	io.Reader
 	read bytes.Buffer

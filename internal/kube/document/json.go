@@ -16,8 +16,8 @@ type jsonStream struct {
 	line func() int
 }
 
-// object reads the rest of a top-level object. kubectl writes "items" before "kind", so as in
-// apimachinery it is the items that make a List.
+// object reads the rest of a top-level object. kubectl writes "items" before "kind". So any object with items counts as
+// a List, as it does in apimachinery.
 func (j *jsonStream) object() error {
 	line := j.line()
 	isList := false

@@ -19,10 +19,10 @@ const (
 	MaxDepth = 200
 )
 
-// ErrTooLarge is what a Budget gives once it is spent.
+// ErrTooLarge is the error of a Budget that is spent.
 var ErrTooLarge = errors.New("too large")
 
-// Budget is a reader that fails, where io.LimitReader would pretend that the input ended.
+// Budget is a reader that fails at its limit. io.LimitReader would pretend that the input had ended.
 type Budget struct {
 	io.Reader
 	Left int

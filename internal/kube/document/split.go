@@ -9,12 +9,13 @@ import (
 	"regexp"
 )
 
-// A YAML parser needs fifty times the size of a document. So the lists at the top of a large one are cut
-// at their dashes, and each item is parsed alone.
+// A YAML parser needs memory of fifty times the size of its document. So the top-level lists of a large document are
+// cut at their dashes, and each item is parsed alone.
 
 // piece is part of a YAML document.
 type piece struct {
-	// list is the key of the list of which it is one item, with its dash. It is "" for all the rest of the document, which comes last.
+	// list is the key of the list that this piece is an item of. It is empty for the piece that holds the rest of the
+	// document, which comes last.
 	list string
 	text []byte
 	line int
@@ -32,7 +33,8 @@ type splitter struct {
 	give  func(piece) error
 
 	rest, item piece
-	// key is that of a list that the next line may start, and dash the column of its dashes once it has, or -1.
+	// key is the key of a list that the next line may start. dash is the column of that list's dashes, or -1 before its
+	// first item.
 	key     string
 	dash    int
 	anchors anchors
@@ -124,7 +126,7 @@ func (p *splitter) endDocument(next int) error {
 	return p.give(rest)
 }
 
-// itemJSON parses an item, which is the last of its piece.
+// itemJSON parses a piece, and gives its last item. The items before it only define anchors.
 func (s *stream) itemJSON(item piece) (last json.RawMessage, _ error) {
 	err := s.eachJSON(item.text, item.line, func(data json.RawMessage) error {
 		var list []json.RawMessage
@@ -185,7 +187,7 @@ func EachAsJSON(name string, text io.Reader, visit func(json.RawMessage) error) 
 				return visit(data)
 			}
 
-			// What has been parsed always encodes.
+			// JSON that has been parsed can always be encoded again.
 			for key, items := range lists {
 				fields[key], _ = json.Marshal(items)
 			}

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Location leads to a value by fields and positions, as a path in jq does. Unlike a Path it holds
-// nothing of a list item's content, and it is good only while the object stays as it is.
+// Location leads to a value by field names and list positions, as a path in jq does. Unlike a Path, it holds nothing
+// from the content of a list item. It is valid only while the object does not change.
 type Location []Step
 
 // Step is a field or, if IsItem, the item at an index.

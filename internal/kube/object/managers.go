@@ -18,18 +18,18 @@ const (
 	BeforeFirstApply = "before-first-apply"
 )
 
-// Has reports whether the entry's manager is one of them.
+// Has reports whether the entry belongs to one of these managers.
 func (g Managers) Has(e Entry) bool { return wildcard.Any(g, e.Name) }
 
-// Any reports whether one of the entries is theirs.
+// Any reports whether at least one entry belongs to these managers.
 func (g Managers) Any(entries []Entry) bool { return slices.ContainsFunc(entries, g.Has) }
 
-// All reports whether every entry is theirs, which holds when there is none.
+// All reports whether every entry belongs to these managers. It is true if there are no entries.
 func (g Managers) All(entries []Entry) bool {
 	return !slices.ContainsFunc(entries, func(e Entry) bool { return !g.Has(e) })
 }
 
-// Only reports whether there are entries, and every one is theirs.
+// Only reports whether there are entries, and every entry belongs to these managers.
 func (g Managers) Only(entries []Entry) bool { return len(entries) > 0 && g.All(entries) }
 
 // Writers leaves out the entries that only report status.

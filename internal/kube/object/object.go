@@ -36,7 +36,7 @@ type Meta struct {
 type Entry struct {
 	report.Manager
 	APIVersion string
-	// OwnsStatus means that the status is among its fields.
+	// OwnsStatus means that the entry owns part of the object's status.
 	OwnsStatus bool
 	// Size is the length of Fields, as a measure of how much it owns.
 	Size int
@@ -76,7 +76,8 @@ func NewMeta(kind Kind, m *metav1.ObjectMeta) *Meta {
 	return meta
 }
 
-// ownsStatus looks for the key at the top level, and parses the document only if it is there at all.
+// ownsStatus reports whether the fields include the top-level status. It parses them only if the key appears somewhere
+// in them.
 func ownsStatus(fields []byte) bool {
 	const key = "f:status"
 

@@ -37,7 +37,8 @@ func (m *Meta) Ownership() (Ownership, error) {
 	return own, nil
 }
 
-// foldStringData reads stringData.KEY, which an applier owns but no Secret has, as data.KEY.
+// foldStringData treats stringData.KEY as data.KEY. Server-side apply records ownership of stringData, but a stored
+// Secret has only data.
 func foldStringData(set *fieldpath.Set) {
 	written := &fieldpath.Set{}
 	moved := &fieldpath.Set{}
@@ -82,10 +83,10 @@ func (h OwnedSet) Below(p Path) *fieldpath.Set {
 // Touches reports whether the entry owns the path or anything below it.
 func (h OwnedSet) Touches(p Path) bool { return h.Has(p) || h.Below(p) != nil }
 
-// Keys spells an owned path as the keys that lead to it in fieldsV1, unless those would hold a value.
+// Keys gives the keys that lead to an owned path in fieldsV1. spellable is false if one of those keys holds a value.
 func (h OwnedSet) Keys(p Path) (keys []string, spellable bool) {
 	for _, e := range p.Named() {
-		key, _ := fieldpath.SerializePathElement(e) // What was parsed can be written again.
+		key, _ := fieldpath.SerializePathElement(e) // An element that was parsed can always be written again.
 		keys = append(keys, key)
 	}
 
@@ -118,8 +119,8 @@ func (o Ownership) Owners(p Path) []Entry {
 	return owners
 }
 
-// Unit is the path at which p is owned, for a field with no schema to tell: the shortest
-// prefix of p below which nobody owns anything.
+// Unit is the path at which p is owned, for a field that has no schema. It is the shortest prefix of p below which
+// nobody owns anything.
 func (o Ownership) Unit(p Path) Path {
 	for n := 2; n < len(p); n++ {
 		if !slices.ContainsFunc(o, func(h OwnedSet) bool { return h.Below(p[:n]) != nil }) {
@@ -130,7 +131,7 @@ func (o Ownership) Unit(p Path) Path {
 	return p
 }
 
-// ListKeys gives the key fields by which the list at p is owned, for a list with no schema to tell.
+// ListKeys gives the key fields of the list at p, as its ownership shows them. It is for a list that has no schema.
 func (o Ownership) ListKeys(p Path) []string {
 	for _, h := range o {
 		set := h.Below(p)

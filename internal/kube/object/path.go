@@ -52,8 +52,8 @@ func (p Path) with(e fieldpath.PathElement) Path { return append(slices.Clip(p),
 // Parent is the path without its last element.
 func (p Path) Parent() Path { return p[:max(len(p)-1, 0)] }
 
-// Named is the part of the path that can be written: it ends before a member of a set or of an
-// atomic list, which only its value identifies.
+// Named is the part of the path that may be printed. It ends before a member of a set or of an atomic list, because
+// only its value identifies such a member.
 func (p Path) Named() Path {
 	for i, e := range p {
 		if e.FieldName == nil && e.Key == nil {
@@ -76,7 +76,7 @@ func (p Path) IsListItem() bool { return len(p) > 0 && p[len(p)-1].FieldName == 
 // IsItemOf reports whether the path ends at an item of a list of that name.
 func (p Path) IsItemOf(list string) bool { return p.IsListItem() && p.Parent().Last() == list }
 
-// IsKeyOfItem reports whether the path ends at a field by which its list item is known.
+// IsKeyOfItem reports whether the path ends at one of the key fields of a list item.
 func (p Path) IsKeyOfItem() bool {
 	if len(p) < 2 || p[len(p)-2].Key == nil {
 		return false

@@ -88,10 +88,10 @@ var StandardKinds = []Kind{
 	{Group: "policy", Kind: "PodDisruptionBudget"}, ScaledObject, HPA, Claim, {Group: "networking.k8s.io", Kind: "NetworkPolicy"},
 }
 
-// PreciousKinds lose data when they are deleted. The costliest is first.
+// PreciousKinds lose data when they are deleted. The kind that loses most comes first.
 var PreciousKinds = []Kind{Namespace, CRD, Claim, {Kind: "PersistentVolume"}, Secret}
 
-// Precious reports whether the kind is one of those.
+// Precious reports whether the kind is one of PreciousKinds.
 func Precious(kind Kind) bool { return slices.Contains(PreciousKinds, kind) }
 
 // DefinedKind is the kind that a CustomResourceDefinition defines.

@@ -9,7 +9,8 @@ import (
 // Shared gives one copy of a text that many objects have, such as a namespace or a manager's name.
 func Shared(text string) string { return unique.Make(text).Value() }
 
-// PackedRef is an identity and an API version in less than half the memory. A hub's inventories have hundreds of thousands.
+// PackedRef holds an identity and an API version in less than half the usual memory. The inventories of a hub have
+// hundreds of thousands of them.
 type PackedRef struct {
 	kind      unique.Handle[kschema.GroupVersionKind]
 	namespace unique.Handle[string]

@@ -105,8 +105,8 @@ type step struct {
 	quoted bool
 	isItem bool
 	keys   map[string]string
-	// brackets is set, in place of the rest, for brackets in which a * stands for more than part of a key, as in [*example.com*].
-	// It is matched against the element as a report spells it.
+	// brackets is set, and the other fields are not, when a * inside brackets stands for more than part of one key, as
+	// in [*example.com*]. That text is matched against the element as a report spells it.
 	brackets string
 }
 

@@ -2,8 +2,8 @@ package object
 
 import "time"
 
-// State tells whether an object is still as it was read, by nothing that depends on its values.
-// A script gets it as JSON.
+// State lets a script tell whether an object has changed since it was read. Nothing in it depends on the object's
+// values. The script gets it as JSON.
 type State struct {
 	UID             string `json:"uid"`
 	ResourceVersion string `json:"resourceVersion"`
@@ -19,7 +19,7 @@ type Write struct {
 	Size    int       `json:"size"`
 }
 
-// State is that of the object as it was read.
+// State describes the object as it was read.
 func (m *Meta) State() *State {
 	state := &State{UID: m.UID, ResourceVersion: m.ResourceVersion, Generation: m.Generation, Writes: []Write{}}
 	for _, e := range m.Writers() {

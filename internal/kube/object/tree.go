@@ -9,7 +9,7 @@ import (
 // Tree is a JSON object. Its numbers are int64 or float64.
 type Tree = map[string]any
 
-// Opaque stands in a declared tree for a value that cannot be known, such as an encrypted one.
+// Opaque stands for a value in a declared tree that cannot be known, such as an encrypted value.
 type Opaque struct{}
 
 // HasOpaque reports whether there is a value that cannot be known at or below v.

@@ -23,7 +23,7 @@ type topology struct {
 	set, atomic bool
 }
 
-// apiService mirrors the one built-in kind whose Go type would cost a module of its own.
+// apiService mirrors the Go type of APIService. Importing the real type would add a module for that one kind.
 type apiService struct {
 	Spec struct {
 		Service               *apiServiceReference `json:"service"`
@@ -100,11 +100,11 @@ var forms = map[reflect.Type]Form{
 	reflect.TypeFor[apiextensionsv1.JSON](): Free,
 }
 
-// Optional structs that are only a heading for their fields: each field is a setting of its own.
+// headings are optional structs that only group their fields. Each of their fields is a setting of its own.
 var headings = map[string]bool{"SecurityContext": true, "PodSecurityContext": true, "Capabilities": true}
 
-// Optional structs that are one setting, but none when empty. Other empty ones, such as
-// emptyDir or a namespaceSelector, mean something by being there.
+// hollow holds the optional structs that mean nothing when they are empty. Other empty structs, such as emptyDir or a
+// namespaceSelector, mean something just by being there.
 var hollow = map[string]bool{
 	"Affinity": true, "NodeAffinity": true, "PodAffinity": true, "PodAntiAffinity": true,
 	"Lifecycle": true, "PodDNSConfig": true, "SELinuxOptions": true, "WindowsSecurityContextOptions": true,
@@ -159,7 +159,7 @@ func elemOf(t reflect.Type) *Node {
 func fieldsOf(t reflect.Type) map[string]*Node {
 	fields, ok := structs[t]
 	if !ok {
-		// Stored before it is filled, because a schema contains schemas.
+		// The map is stored before it is filled, because a type such as JSONSchemaProps contains itself.
 		fields = map[string]*Node{}
 		structs[t] = fields
 		addFields(fields, t, t)
@@ -199,8 +199,8 @@ func TypeName(t reflect.Type) string {
 	return strings.Join(append(parts[max(0, len(parts)-2):], t.Name()), ".")
 }
 
-// Versioned reports whether a built-in kind gains fields from one Kubernetes release to the next
-// and has a schema that says which.
+// Versioned reports whether a kind gains fields between Kubernetes releases, and the server has a schema that says
+// which fields it has.
 func Versioned(gvk kschema.GroupVersionKind) bool { return scheme.Scheme.Recognizes(gvk) }
 
 // IsBuiltinGroup reports whether an API group is part of Kubernetes itself.

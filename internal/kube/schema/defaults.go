@@ -8,7 +8,7 @@ import (
 
 type tree = object.Tree
 
-// rule is a row of the table. A Node names its rule and does not hold it, so that it stays plain data.
+// rule is a row of the table of defaults. A Node holds only the name of its rule, so that a Node stays plain data.
 type rule struct {
 	Value any
 	From  func(parent tree) any
@@ -33,7 +33,7 @@ func sameAs(field ...string) rule {
 	return rule{From: func(parent tree) any { return object.Get(parent, field...) }}
 }
 
-// made is a struct that the server creates, to fill with the defaults of its own fields.
+// made is the default of a struct that the server creates empty, and then fills with the defaults of its fields.
 var made = is(tree{})
 
 // defaults holds what the API server fills in, by Go type and JSON field. OpenAPI lacks most of

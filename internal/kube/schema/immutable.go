@@ -7,7 +7,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// Immutable lists, by KIND[.GROUP], the fields that the server lets no update change. A test proves each against a real one.
+// Immutable lists, by KIND[.GROUP], the fields that an update may not change. A test proves each field against a real
+// API server.
 var Immutable = map[string][]string{
 	"Deployment.apps":  {"spec.selector"},
 	"DaemonSet.apps":   {"spec.selector"},
@@ -41,7 +42,7 @@ var Immutable = map[string][]string{
 }
 
 var (
-	// unchanged is a validation rule that lets a field, or one field below it, have only the value that it had.
+	// unchanged matches a validation rule that forbids any change to a field, or to one field directly below it.
 	unchanged = regexp.MustCompile(`^(?:self|oldSelf)(\.\w+)?==(?:self|oldSelf)(\.\w+)?$`)
 	spaces    = regexp.MustCompile(`\s+`)
 )

@@ -9,7 +9,7 @@ type Form int
 
 // The forms.
 const (
-	// Unknown has no schema at all, so the server may have defaults for it that we cannot see.
+	// Unknown is a field that has no schema. The server may have defaults for it that we cannot see.
 	Unknown Form = iota
 	// Free holds any JSON, and the schema says so.
 	Free
@@ -39,9 +39,9 @@ type Node struct {
 	KeepsZero bool
 	// Hollow is a Struct that means nothing when there is nothing in it.
 	Hollow bool
-	// Immutable means that a rule of a custom resource refuses to change it once it is set.
+	// Immutable means that a validation rule of a custom resource forbids changing the field once it is set.
 	Immutable bool
-	// Custom is part of a custom resource.
+	// Custom means that the field is part of a custom resource.
 	Custom  bool
 	Default *Default
 }
@@ -49,11 +49,12 @@ type Node struct {
 // Default is what the server stores for a field that was left out.
 type Default struct {
 	Value any
-	// Derived names the rule by which the default depends on the fields beside it, if it does.
+	// Derived names the rule that computes the default from the neighbouring fields. It is empty for a fixed default.
 	Derived string
-	// Could lists what that rule may have given for an earlier revision: a default is not worked out again.
+	// Could lists the values that the rule may have given for an earlier revision. The server does not compute a
+	// default again.
 	Could []any
-	// Only is the one kind that gets the default, where its struct is also used in templates.
+	// Only names the one kind that gets the default. It is set where other kinds use the same struct in a template.
 	Only string
 }
 

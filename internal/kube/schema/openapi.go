@@ -65,7 +65,7 @@ func FromCRD(crd object.Tree, version string) *Node {
 func (d *OpenAPI) resolve(name string) *Node {
 	n, ok := d.named[name]
 	if !ok {
-		d.named[name] = free // What a schema that contains itself meets inside.
+		d.named[name] = free // A schema that refers to itself finds this placeholder.
 		n = d.convert(d.schemas[name])
 		d.named[name] = n
 	}
@@ -108,7 +108,7 @@ func (d *OpenAPI) form(s object.Tree) *Node {
 		return &Node{Form: List, Elem: d.convert(object.Map(s, "items"))}
 	case object.Map(s, "additionalProperties") != nil:
 		return &Node{Form: Map, Elem: d.convert(object.Map(s, "additionalProperties"))}
-	case strings.Contains(object.String(s, "pattern"), "[KMGTPE]i"): // How controller-gen marks a quantity.
+	case strings.Contains(object.String(s, "pattern"), "[KMGTPE]i"): // controller-gen marks a quantity with this pattern.
 		return &Node{Form: Quantity}
 	case open && s["properties"] == nil, s == nil:
 		return &Node{Form: Free}

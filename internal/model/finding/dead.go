@@ -2,7 +2,7 @@ package finding
 
 import "github.com/driftaudit/driftaudit/internal/kube/object"
 
-// Class says what a field that only dead managers own amounts to.
+// Class says what sort of field it is that only dead managers own.
 type Class int
 
 // The classes.
@@ -11,9 +11,9 @@ const (
 	Configuration Class = iota
 	// TrackingMark is the dead tool's own label or annotation.
 	TrackingMark
-	// Restored is what the server puts back whoever owns it.
+	// Restored is a field that the server puts back, whoever owns it.
 	Restored
-	// Phantom is owned, and not in the object.
+	// Phantom is a path that is owned, but is not in the object.
 	Phantom
 )
 
@@ -22,11 +22,11 @@ type DeadField struct {
 	Draft
 	Class  Class
 	Owners []object.Entry
-	// Steps lead to it in the object, as those of a JSON pointer.
+	// Steps lead to the field in the object, like the steps of a JSON pointer.
 	Steps []string
 }
 
-// DeadObject is a live object that has such fields. It holds names alone.
+// DeadObject is a live object with fields that only dead managers own. It holds names, and no values.
 type DeadObject struct {
 	object.Ref
 	UID, Version string

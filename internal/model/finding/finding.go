@@ -26,7 +26,7 @@ type Draft struct {
 	Reason           string
 	Advice           string
 	ValuesKey        string
-	// State is that of an unmanaged object, for a script that acts on it.
+	// State is the state of an unmanaged object, for a script that acts on that object.
 	State *object.State
 }
 
@@ -35,8 +35,8 @@ func About(o report.Object, t report.Type, advice string) Draft {
 	return Draft{Type: t, Object: o, Name: o.Name, Advice: advice}
 }
 
-// Written is the draft as a report holds it. Unless it says otherwise, it is about an object,
-// and of medium severity. A note is always low.
+// Written is the draft as a report holds it. The subject defaults to the whole object, and the severity to medium. A
+// note is always low.
 func (d Draft) Written(target string) report.Finding {
 	if d.Type.Info().Note {
 		d.Severity = report.Low

@@ -8,7 +8,7 @@ import (
 // Remedies are the ways to undo or keep the edits to one release. They say where each value is, and hold none.
 type Remedies struct {
 	Target string
-	// Release is its name, and Record the newest of its records.
+	// Release is the release's name, and Record is its newest record.
 	Release string
 	Record  report.Object
 
@@ -22,16 +22,16 @@ type Undo struct {
 	Version string
 	// State is nil if the object is missing.
 	State *object.State
-	// Revision is the one whose manifest or, for a hook, whose hooks declare it.
+	// Revision is the Helm revision that declares the object, in its manifest or among its hooks.
 	Revision string
 	Hook     bool
-	// Keeper is the deployer's entry, to which ownership goes back.
+	// Keeper is the deployer's entry in managedFields. Ownership goes back to that entry.
 	Keeper report.Manager
 
 	Edits []Edit
-	// Foreign are the declared fields that editors own.
+	// Foreign are the declared fields that someone other than the deployer owns.
 	Foreign []ForeignField
-	// Excused are the units that controllers have written.
+	// Excused are the paths that controllers have written, as they are owned.
 	Excused []object.Path
 }
 
@@ -47,7 +47,7 @@ type Edit struct {
 type ForeignField struct {
 	Path  object.Path
 	Owner report.Manager
-	// Keys lead to it in the entry's fieldsV1.
+	// Keys lead to the field in the entry's fieldsV1.
 	Keys []string
 }
 
@@ -55,7 +55,7 @@ type ForeignField struct {
 type Change struct {
 	Action Action          `json:"action"`
 	At     object.Location `json:"at"`
-	// From is in the manifest.
+	// From is the location of the declared value in the manifest.
 	From object.Location `json:"from,omitempty"`
 }
 
@@ -86,13 +86,13 @@ const (
 // Adoption is a finding, and how the release's values can declare it.
 type Adoption struct {
 	Finding Draft
-	// Version and State are those of the live object.
+	// Version and State describe the live object.
 	Version string
 	State   *object.State
-	// Key is nil if none was found, and WhyNot is then a clause that says why.
+	// Key is the key in the values. It is nil if no key was found, and WhyNot is then a clause that says why.
 	Key    object.Path
 	WhyNot string
-	// Assignments are empty where those of an earlier adoption declare this finding too.
+	// Assignments is empty if the assignments of an earlier adoption also declare this finding.
 	Assignments []Assignment
 }
 

@@ -1,6 +1,6 @@
-// Package lookup lets pure code depend on the cluster without reading it. Such code looks things
-// up in Facts through an Inquiry, which notes whatever is not there yet as a Need. Whoever called it
-// reads those in one batch, adds the answers, and calls it again.
+// Package lookup lets pure code depend on the cluster without reading it. The pure code asks a Lookup, which answers
+// from a Cache. The Lookup notes each Query that the cache cannot answer yet. The caller reads those queries in one
+// batch, adds the answers to the cache, and runs the pure code again.
 package lookup
 
 import (
@@ -37,15 +37,16 @@ type Query struct {
 	Version string
 	// Labels is a label selector.
 	Labels string
-	// Among is a label selector that an object which is asked for by name is expected to match. It only helps to read many at once.
+	// Among is a label selector that the named object is expected to match. It only helps the reader to fetch many
+	// objects at once.
 	Among string
-	// Digest means that only what a survey uses of each object is wanted.
+	// Digest asks for only the part of each object that a deployer's index uses.
 	Digest bool
-	// Optional means that the audit can do without it, should RBAC forbid it.
+	// Optional means that the audit can go on if RBAC forbids this read.
 	Optional bool
-	// Private means that no other target will ask for it, so it is not kept for them.
+	// Private means that no other target will make this query, so its answer is not kept for other targets.
 	Private bool
-	// OnHub means that it is to be read in the cluster that delivers to this one.
+	// OnHub means that the query is for the hub, which is the cluster that delivers to the audited one.
 	OnHub bool
 }
 
@@ -60,7 +61,7 @@ type Answer struct {
 	Refusal *refusal.Error
 }
 
-// Cache are what has been read of a cluster so far.
+// Cache holds what has been read of a cluster so far.
 type Cache struct {
 	Catalog *discovery.Catalog
 	// Excluded are patterns for the kinds that the user left out.
@@ -77,7 +78,8 @@ func (f Cache) Excludes(kind object.Kind) bool { return f.Catalog.Matches(f.Excl
 // Readable reports whether a kind is served, and not left out.
 func (f Cache) Readable(kind object.Kind) bool { return f.Catalog.Serves(kind) && !f.Excludes(kind) }
 
-// Present is the time by which a controller's statuses are judged: in a dump, that of its newest write.
+// Present is the time against which a controller's status is judged. For a dump, it is the time of the dump's newest
+// write.
 func (f Cache) Present() time.Time {
 	if f.Catalog.Taken.IsZero() {
 		return f.Now
@@ -86,7 +88,8 @@ func (f Cache) Present() time.Time {
 	return f.Catalog.Taken
 }
 
-// Swept holds the kinds that a sweep listed, each with its namespace or with none for all.
+// Swept holds the kinds that a sweep listed, each with the namespace that was listed. An empty namespace means all
+// namespaces.
 type Swept map[object.Ref]bool
 
 // Saw reports whether the sweep would have seen the object, if it exists.

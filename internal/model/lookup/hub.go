@@ -10,12 +10,12 @@ import (
 // Hub is the cluster that holds the targets which deliver to the audited one.
 type Hub struct {
 	Catalog *discovery.Catalog
-	// Destinations are the names by which its targets know the audited cluster.
+	// Destinations are the names by which the hub's targets know the audited cluster.
 	Destinations []string
 }
 
-// Home is the inquiry into the cluster that holds the audited targets, their sources and their controller's settings.
-// What it lacks or cannot read is recorded in this one.
+// Home gives the Lookup for the cluster that holds the audited targets, their sources and their controller's settings.
+// Its unanswered queries and its refusals are recorded in the Lookup for the audited cluster.
 func (look *Lookup) Home() *Lookup {
 	if look.Hub == nil {
 		return look
@@ -28,13 +28,14 @@ func (look *Lookup) Home() *Lookup {
 	return &Lookup{Cache: cache, spoke: look}
 }
 
-// Homes are the inquiries into each cluster whose targets may deliver to the audited one.
+// Homes gives a Lookup for each cluster whose targets may deliver to the audited cluster.
 func (look *Lookup) Homes() []*Lookup { return slices.Compact([]*Lookup{look.Home(), look}) }
 
-// Audited is the inquiry into the audited cluster.
+// Audited gives the Lookup for the audited cluster.
 func (look *Lookup) Audited() *Lookup { return cmp.Or(look.spoke, look) }
 
-// Reaches reports whether a target of this cluster delivers to the audited one. destination is empty if it delivers to its own.
+// Reaches reports whether a target in this cluster delivers to the audited cluster. destination is empty for a target
+// that delivers to its own cluster.
 func (look *Lookup) Reaches(destination []string) bool {
 	if look.spoke == nil {
 		return len(destination) == 0

@@ -12,13 +12,14 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Lookup is one pass over the facts. If the pass ends with needs, all that it concluded is void.
+// Lookup serves one pass of pure code from a cache. If the pass ends with unanswered queries, its result must be thrown
+// away.
 type Lookup struct {
 	Cache
 	Gaps
 	Unanswered Queries
 
-	// spoke is set only when this pass looks into a hub. It then looks into the audited cluster.
+	// spoke is set only in the Lookup for a hub. It is the Lookup for the audited cluster.
 	spoke *Lookup
 }
 
@@ -27,7 +28,7 @@ func (look *Lookup) Skip(kind object.Kind, reason string) {
 	look.Audited().Skipped = append(look.Audited().Skipped, report.Skipped{Kind: kind.String(), Reason: reason})
 }
 
-// answer gives the answer to a need, or notes that the need is pending.
+// answer gives the answer to a query, or notes that the query is pending.
 func (look *Lookup) answer(query Query) (Answer, error) {
 	query.OnHub = look.spoke != nil
 	audited := look.Audited()
@@ -46,7 +47,8 @@ func (look *Lookup) answer(query Query) (Answer, error) {
 	}
 }
 
-// list is answer for a need that lists objects. Every such lookup comes through here, so none can take a hidden kind for an empty one.
+// list answers a query that lists objects. Every such query comes through here, so that no caller can take a hidden
+// kind for an empty one.
 func (look *Lookup) list(query Query) (Answer, error) {
 	if look.Catalog.KnownAbsent(query.GroupKind()) {
 		return Answer{}, nil
@@ -148,7 +150,7 @@ func (look *Lookup) Optional(which object.Ref) ([]*object.Object, error) {
 	return answer.Objects, err
 }
 
-// Digests is Optional for a list of targets. It keeps only the part of each target that a survey uses.
+// Digests is Optional for a list of targets. It keeps only the part of each target that a deployer's index uses.
 func (look *Lookup) Digests(which object.Ref) ([]*object.Object, error) {
 	answer, err := look.listUnlessExcluded(Query{Read: Objects, Ref: which, Optional: true, Digest: true})
 	return answer.Objects, err

@@ -16,9 +16,9 @@ type Queries []Query
 // None reports whether the pass lacked nothing.
 func (n Queries) None() bool { return len(n) == 0 }
 
-// Replay runs a pass of pure code until the pass lacks nothing, and gives the result of that last pass.
-// Between two passes it has fetch read what was lacking. With an error there is no result, since the
-// result of a pass that lacked something is void.
+// Replay runs a pass of pure code until the pass lacks nothing, and gives the result of that last pass. Between two
+// passes, fetch reads what the pass lacked. With an error there is no result, because a pass that lacked something may
+// be wrong.
 func Replay[Result any, Lacking interface{ None() bool }](
 	ctx context.Context, pass func() (Result, Lacking), fetch func(Lacking),
 ) (Result, error) {

@@ -23,8 +23,8 @@ type Ignore struct {
 	Managers              object.Managers
 }
 
-// Without is a copy of the tree less the ignored paths. A rule that does not apply, or is no
-// plain path, removes nothing, so the difference stays a finding.
+// Without gives a copy of the tree without the ignored paths. A rule that does not apply, or is not a plain path,
+// removes nothing. The difference then stays a finding.
 func (g Ignore) Without(tree object.Tree) object.Tree {
 	// JSON has no way to say that a value is not known.
 	const opaque = "\x00opaque"

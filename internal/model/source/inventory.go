@@ -15,7 +15,7 @@ type InventoryEntry struct {
 	By     *Deliverer
 }
 
-// Sort must come before Of.
+// Sort must be called before Of.
 func (l InventoryIndex) Sort() {
 	slices.SortFunc(l, func(a, b InventoryEntry) int { return object.CompareRefs(a.Object.Ref(), b.Object.Ref()) })
 }

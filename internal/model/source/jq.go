@@ -6,8 +6,8 @@ import (
 	"github.com/itchyny/gojq"
 )
 
-// Whoever may write an Application writes its jq expressions, and jq can loop and allocate without
-// end. So only paths are run, which cost at most their length times the size of the object.
+// Anyone who may write an Application can write its jq expressions, and jq can loop and allocate without end. So only
+// expressions that are plain paths are run. A path costs at most its length times the size of the object.
 
 const longestExpression = 2048
 
@@ -34,7 +34,7 @@ func plainPath(expression string) (query *gojq.Query, isPlain bool) {
 	return query, err == nil && arePaths(query)
 }
 
-// arePaths allows commas only at the top, where they add paths and cannot multiply them.
+// arePaths allows commas only at the top level. There a comma adds one path, while a nested comma would multiply them.
 func arePaths(q *gojq.Query) bool {
 	if q.Op == gojq.OpComma && definesNothing(q) {
 		return arePaths(q.Left) && arePaths(q.Right)
@@ -47,7 +47,8 @@ func definesNothing(q *gojq.Query) bool {
 	return q.Meta == nil && len(q.Imports)+len(q.FuncDefs)+len(q.Patterns) == 0
 }
 
-// isPlain holds for a path or, inside select, for a condition. A condition has no [], so that it gives one answer.
+// isPlain reports whether a query is a path or, inside select, a condition. A condition may not use [], so that it
+// gives one answer.
 func isPlain(q *gojq.Query, isCondition bool) bool {
 	switch {
 	case !definesNothing(q):

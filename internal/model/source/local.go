@@ -15,10 +15,11 @@ type Local struct {
 	Stdin                 io.Reader
 }
 
-// Given reports whether there is one.
+// Given reports whether the user gave any local source.
 func (l Local) Given() bool { return len(l.Files)+len(l.Kustomizations) > 0 || l.Chart != "" }
 
-// Name is that of its target. It is part of each finding's id, so it does not depend on where the repository was checked out.
+// Name is the name of the source's target. The name is part of each finding's id, so it must not depend on where the
+// repository was checked out.
 func (l Local) Name() string {
 	path := cmp.Or(slices.Concat(l.Files, l.Kustomizations)...)
 	if path == "-" {
@@ -28,23 +29,25 @@ func (l Local) Name() string {
 	return filepath.Base(path)
 }
 
-// Checkout is a folder that holds a repository. URL is empty where the folder is to say which.
+// Checkout is a folder that holds a repository. If URL is empty, the folder's own remotes say which repository it is.
 type Checkout struct{ URL, Dir string }
 
 // Manifests are a target's rendered output, which may be empty.
 type Manifests struct {
 	Objects []Object
-	// Final means that its deployer's own steps have been taken already.
+	// Final means that the deployer's own steps, such as adding its labels, have been applied already.
 	Final bool
-	// OfCheckout means that they stand for what was applied, so an object that they lack is not about to be pruned.
+	// OfCheckout means that the manifests stand for what was applied. An object that they lack is therefore not about
+	// to be pruned.
 	OfCheckout bool
-	// Uncommitted means that they come from a working tree, for want of the commit that was applied.
+	// Uncommitted means that the manifests come from a working tree, because the checkout lacks the commit that was
+	// applied.
 	Uncommitted bool
 	// Superseded means that the deployer compares the cluster with a later commit.
 	Superseded bool
 	// Overwritten means that the deployer may have applied something else since, in whole or in part.
 	Overwritten bool
-	// Concealed is as in a Declaration.
+	// Concealed has the same meaning as in Desired.
 	Concealed map[string]string
 }
 

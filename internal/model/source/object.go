@@ -1,5 +1,5 @@
-// Package source holds the neutral terms in which every deployer says what should exist, how it
-// is applied and how its delivery stands. No type here tells one deployer from another.
+// Package source holds the neutral terms in which every deployer says what should exist, how it is applied, and whether
+// delivery works. No type here tells one deployer from another.
 package source
 
 import (
@@ -18,7 +18,8 @@ type Method int
 const (
 	// UnknownMethod is for manifests whose deployer is not known.
 	UnknownMethod Method = iota
-	// BuiltinPatch is a three-way patch for built-in kinds, and old against new manifest for the rest.
+	// BuiltinPatch is Helm 3's method. It is a three-way patch for built-in kinds, and a patch from the old manifest to
+	// the new one for other kinds.
 	BuiltinPatch
 	// ClientApply is kubectl's client-side apply: three-way for every kind.
 	ClientApply
@@ -26,7 +27,7 @@ const (
 	Apply
 	// ForceApply is server-side apply that wins conflicts.
 	ForceApply
-	// Takeover is ForceApply after absorbing the fields of some other managers.
+	// Takeover first takes over the fields of some other managers, and then does a ForceApply.
 	Takeover
 	// Replace writes the whole object anew.
 	Replace
@@ -41,12 +42,12 @@ const (
 // Recreation says when a deployer deletes an object and creates it again.
 type Recreation int
 
-// The occasions.
+// The cases in which an object is recreated.
 const (
 	Never Recreation = iota
-	// IfRejected is when the API server refuses to change it.
+	// IfRejected recreates the object when the API server refuses to change it.
 	IfRejected
-	// Always is at each deploy.
+	// Always recreates the object at each deploy.
 	Always
 )
 
@@ -66,16 +67,17 @@ type Object struct {
 	MayBeAbsent bool
 	// MayBeUnwritten is set where the deployer need not own any field of the live object.
 	MayBeUnwritten bool
-	// Approximate is set where Tree may not be what was applied, so only others' writes count.
+	// Approximate is set where Tree may not be what was applied. Only writes by other managers then count as drift.
 	Approximate bool
 
-	// Hook is set for an object that is created at some point of a deploy, and not kept in line.
+	// Hook is set for an object that is created at one point of a deploy, and is not updated afterwards.
 	Hook bool
 	Run  HookRun
 
 	// Ignores are the user's own rules for what the deployer overlooks in the live object.
 	Ignores []Ignore
-	// OptOuts are the paths at which the live object tells the deployer to leave it alone. Only the source may do that.
+	// OptOuts are the paths at which the live object tells the deployer to leave it alone. Such a setting is drift
+	// unless the source declares it.
 	OptOuts []object.Path
 	// Fate is set for an object that has left the source and is still there.
 	Fate Fate
@@ -85,21 +87,21 @@ type Object struct {
 type HookRun struct {
 	// Ran means that the hook ran in this revision.
 	Ran bool
-	// Unsettled means that its live object may come from another revision.
+	// Unsettled means that the hook's live object may come from another revision.
 	Unsettled bool
-	// Transient means that it is expected to be gone, whichever revision ran it.
+	// Transient means that the hook's object is expected to be gone, whichever revision ran it.
 	Transient bool
 }
 
 // Fate says whether a deployer deletes an object that has left its source.
 type Fate struct {
-	// Spared says why it would never delete this one, as a clause, or is "".
+	// Spared is a clause that says why the deployer would never delete this object. It is empty otherwise.
 	Spared string
-	// Prunes means that it deletes by itself, and Confirms that it first waits for a person.
+	// Prunes means that the deployer deletes objects by itself. Confirms means that it first waits for a person.
 	Prunes, Confirms bool
-	// Queued means that it still knows of the object, and so has yet to act on it.
+	// Queued means that the deployer still knows of the object, and so has not acted on it yet.
 	Queued bool
-	// Accepted names the user's own setting by which it may be left behind, or is "".
+	// Accepted names the user's own setting that allows the object to be left behind, or is "".
 	Accepted string
 }
 
@@ -116,8 +118,8 @@ func Placed(objects []Object, kinds *discovery.Catalog, namespace string) []Obje
 	return placed
 }
 
-// Merge keeps one object for each identity, in the place of the first. Where a manifest repeats
-// an object, the last is applied last.
+// Merge keeps one object for each identity. If a manifest repeats an object, the last copy wins, and takes the position
+// of the first.
 func Merge(objects []Object) []Object {
 	index := map[object.Ref]int{}
 	merged := make([]Object, 0, len(objects))

@@ -18,21 +18,22 @@ type Settings struct {
 
 // Profile is what holds for a deployer on every cluster.
 type Profile struct {
-	// Managers are the names under which it writes.
+	// Managers are the field manager names under which the deployer writes.
 	Managers object.Managers
-	// Kinds are the custom resources that are its targets, if it has any.
+	// Kinds are the custom resources that are the deployer's targets, if it has any.
 	Kinds []TargetKind
-	// Stamps are the paths that it adds to what it applies.
+	// Stamps are the paths that the deployer adds to what it applies.
 	Stamps object.Patterns
-	// Marks are the labels and annotations that mean nothing once it is gone.
+	// Marks are the labels and annotations that mean nothing once the deployer is gone.
 	Marks []Mark
-	// Release names the annotations that tie an object to a release, if it keeps no inventory.
+	// Release names the annotations that link an object to a release, for a deployer that keeps no inventory.
 	Release ReleaseStamp
-	// Records says how to list the records that it keeps, if it keeps any.
+	// Records says how to list the deployer's records, if it keeps any.
 	Records Records
-	// AppliesClientSide means that its Update entries come from a client-side apply.
+	// AppliesClientSide means that the deployer's Update entries come from a client-side apply.
 	AppliesClientSide bool
-	// OftenRemote means that it commonly runs in another cluster, so it gets the benefit of a doubt.
+	// OftenRemote means that the deployer commonly runs in another cluster. Not finding it here is then weak evidence
+	// that it is gone.
 	OftenRemote bool
 }
 
@@ -48,9 +49,9 @@ func (r Records) Selector() string { return r.Label + "=" + r.Value }
 // TargetKind is a custom resource that is a target.
 type TargetKind struct {
 	discovery.Resource
-	// PruneSwitch is the setting that turns its pruning off. It is nil if there is none.
+	// PruneSwitch is the setting that turns the target's pruning off. It is nil if there is no such setting.
 	PruneSwitch object.Path
-	// Takes says what is deleted along with it, as in "it would be deleted with its release".
+	// Takes says what is deleted together with the target, as in "it would be deleted with its release".
 	Takes string
 }
 
@@ -58,9 +59,9 @@ type TargetKind struct {
 type Mark struct {
 	// Key may hold a *.
 	Key string
-	// Shared means that charts set it too, so it is the deployer's only where nobody else owns it.
+	// Shared means that charts set the mark too. The mark is then the deployer's only if nobody else owns it.
 	Shared bool
-	// Unless names an annotation that shows, by being there, that the deployer does not use this mark.
+	// Unless names an annotation. An object with that annotation shows that the deployer does not use this mark.
 	Unless string
 }
 
@@ -70,7 +71,7 @@ type ReleaseID struct{ Namespace, Name string }
 // ReleaseStamp holds the keys of the two annotations that name an object's release.
 type ReleaseStamp struct{ Namespace, Name string }
 
-// On is the release that an object's annotations claim, which proves nothing alone.
+// On gives the release that an object's annotations name. Annotations can be copied, so that alone proves nothing.
 func (s ReleaseStamp) On(m *object.Meta) (id ReleaseID, stamped bool) {
 	id = ReleaseID{Namespace: m.Annotations[s.Namespace], Name: m.Annotations[s.Name]}
 	return id, s.Name != "" && id.Name != ""

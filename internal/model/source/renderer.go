@@ -10,26 +10,27 @@ import (
 
 // Adopter is a target that was rendered from a chart and values.
 type Adopter interface {
-	// Renderer gives those. chart, unless it is empty, is a local one in place of the recorded one.
+	// Renderer gives a renderer for the target's chart and values. If chart is not empty, that local chart replaces the
+	// recorded one.
 	Renderer(look *lookup.Lookup, chart string) (Renderer, error)
 }
 
 // Renderer renders what a deploy would apply if it were given more values.
 type Renderer interface {
 	ValuesKeys() ValuesKeys
-	// Render gives ErrOverLimit, or any other error if the chart does not take the values.
-	// again is for a second rendering, which shows what is random or depends on the time.
+	// Render renders the chart with more values. It gives ErrOverLimit at a limit, and any other error if the chart
+	// rejects the values. Set again for a second rendering, which shows what is random or depends on the time.
 	Render(ctx context.Context, more object.Tree, again bool) ([]Object, error)
 	Close()
 }
 
-// ValuesKeys are what can be set in a chart.
+// ValuesKeys describes what can be set in a chart's values.
 type ValuesKeys struct {
-	// Values are the release's own, with its chart's defaults.
+	// Values are the release's own values, merged with its chart's defaults.
 	Values object.Tree
-	// Keys are all that the values or the templates mention.
+	// Keys are all the keys that the values or the templates mention.
 	Keys [][]string
-	// Partial means that the chart lacks its subcharts. Keys then has none that would reach those.
+	// Partial means that the chart lacks its subcharts. Keys then holds no key that would reach a subchart.
 	Partial bool
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Family is a sort of target. Each deployer answers for those that are its own.
+// Family is a sort of target. Each deployer finds the targets of its own families.
 type Family int
 
 // The families.
@@ -26,24 +26,26 @@ const (
 // Selection says which targets are wanted.
 type Selection struct {
 	Family Family
-	// Namespace is where they are, or empty for everywhere.
+	// Namespace is where the targets are. It is empty for all namespaces.
 	Namespace string
-	// Name is empty for all of them.
+	// Name is empty for all targets.
 	Name string
 	// Kind is a user's KIND[.GROUP] for GitOps targets, or empty for every kind.
 	Kind string
-	// Exactly is set in place of the three above for one target, which is wanted even if it does not exist yet.
+	// Exactly selects one target, in place of Namespace, Name and Kind. That target is wanted even if it does not exist
+	// yet.
 	Exactly object.Ref
-	// Local is the source of a Files target, and DefaultNamespace where its objects go if neither they nor the selection name one.
+	// Local is the source of a Files target. DefaultNamespace is where its objects go if neither the objects nor the
+	// selection name a namespace.
 	Local            Local
 	DefaultNamespace string
-	// Upgrade is the one that is meant for an Upgrades target.
+	// Upgrade is the planned upgrade of an Upgrades target.
 	Upgrade Upgrade
 	// ExpectRevision is the deploy that the audit is meant for, or "".
 	ExpectRevision string
 }
 
-// Resources looks up the selected custom resources of one kind. What cannot be read is recorded in the inquiry.
+// Resources looks up the selected custom resources of one kind. It records in the Lookup what cannot be read.
 func (s Selection) Resources(look *lookup.Lookup, kind object.Kind) []*object.Object {
 	if s.Family != GitOps {
 		return nil

@@ -6,8 +6,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// Decrypted is what is known of a SOPS document once a deployer has decrypted it: of its encrypted
-// values, only the keys. Any other tree is given back as it is.
+// Decrypted gives what we know of a SOPS document after a deployer has decrypted it. Each encrypted value becomes
+// opaque, and its key stays. A tree that is no SOPS document is returned as it is.
 func Decrypted(tree object.Tree) object.Tree {
 	if object.Get(tree, "sops", "mac") == nil {
 		return tree

@@ -8,26 +8,28 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Target is one thing that a deployer delivers. Its methods look the cluster up in the inquiry, and
-// are called again once what they lacked has been read. What they give is plain data for the judge.
+// Target is one thing that a deployer delivers. Its methods ask the Lookup about the cluster, and are called again once
+// the pending queries have been read. They return plain data for the judge.
 type Target interface {
 	Identity() Identity
-	// Declare says what should exist. manifests is the target's rendered output, if the user gave
-	// that. With an error it still gives what it had found out.
+	// Declare says what should exist. manifests is the target's rendered output, if the user gave that. With an error,
+	// Declare still returns what it had found out.
 	Declare(look *lookup.Lookup, manifests *Manifests) (Desired, error)
-	// Refine settles what depends on the live object, which is nil if it is absent.
+	// Refine fills in the parts of a declared object that depend on the live object. live is nil if the object is
+	// absent.
 	Refine(look *lookup.Lookup, declared Object, live *object.Object) (Object, error)
-	// Fate says what it does about a live object that has left its source.
+	// Fate says what the deployer does with a live object that has left the source.
 	Fate(look *lookup.Lookup, live *object.Meta) (Fate, error)
-	// Revision gives what another revision of the declaration's History declared.
+	// Revision gives the objects that another revision in Desired.History declared.
 	Revision(look *lookup.Lookup, name string) ([]Object, error)
-	// Delivery says how its delivery stands. objects are those that it declares.
+	// Delivery says whether delivery works. objects are the objects that the target declares.
 	Delivery(look *lookup.Lookup, objects []object.Ref) Delivery
 	// Version is a text that changes whenever a deploy lands.
 	Version(look *lookup.Lookup) (string, error)
 }
 
-// Static is embedded by a Target that has no history and no delivery to diagnose, or adds its own.
+// Static gives a Target the defaults for having no history and no delivery to diagnose. A Target embeds it, and
+// overrides what it needs.
 type Static struct{}
 
 // Refine changes nothing.
@@ -35,7 +37,7 @@ func (Static) Refine(_ *lookup.Lookup, declared Object, _ *object.Object) (Objec
 	return declared, nil
 }
 
-// Fate is never to delete.
+// Fate says that nothing is deleted.
 func (Static) Fate(*lookup.Lookup, *object.Meta) (Fate, error) { return Fate{}, nil }
 
 // Revision is never asked for, since there is no history.
@@ -47,24 +49,25 @@ func (Static) Delivery(*lookup.Lookup, []object.Ref) Delivery { return Delivery{
 // Version never changes.
 func (Static) Version(*lookup.Lookup) (string, error) { return "", nil }
 
-// Identity says which target it is.
+// Identity says which target a Target is.
 type Identity struct {
 	report.Target
 	// Resource is the custom resource that is the target, if it is one. It has no UID if it does not exist.
 	Resource report.Object
-	// Release is the release whose stamps its objects carry, if they carry any.
+	// Release is the release whose stamps the target's objects carry, if they carry any.
 	Release ReleaseID
-	// Stored is that release by the namespace of its records, where a controller manages it.
+	// Stored identifies that release by the namespace of its records. It is set when a controller manages the release.
 	Stored ReleaseID
-	// Destination holds the names of the cluster that it delivers to, unless that is its own.
+	// Destination holds the names of the cluster that the target delivers to. It is empty if that is the target's own
+	// cluster.
 	Destination []string
-	// Labels are those of the release, or of the custom resource.
+	// Labels are the labels of the release or of the custom resource.
 	Labels map[string]string
-	// TakesManifests means that a user can give its rendered output.
+	// TakesManifests means that a user can supply the target's rendered output.
 	TakesManifests bool
 }
 
-// Remote reports whether its objects are, or may be, in another cluster.
+// Remote reports whether the target's objects are, or may be, in another cluster.
 func (i Identity) Remote() bool { return len(i.Destination) > 0 }
 
 // The sorts of evidence by which fields are judged, as a report names them.
@@ -77,42 +80,46 @@ const (
 
 // Desired is what one target says should exist.
 type Desired struct {
-	// Revision is the deploy that it describes.
+	// Revision is the deploy that this describes.
 	Revision string
-	// ContentFrom is where the objects' content comes from. It is empty where they have none.
+	// ContentFrom says where the objects' content comes from. It is empty if the objects have identities but no
+	// content.
 	ContentFrom string
-	// Namespace is where objects that name none go.
+	// Namespace is the namespace of the objects that name none.
 	Namespace string
 	Objects   []Object
 	Applier   Applier
 
-	// Release is the release that it describes, if it describes one, and ChartVersion that of its chart.
+	// Release is the Helm release that this describes, if there is one. ChartVersion is the version of that release's
+	// chart.
 	Release      ReleaseID
 	ChartVersion *string
-	// Record is the newest of the release's records, by which a script can tell that no deploy has come since.
+	// Record is the release's newest record. A script uses it to check that no deploy has happened since the audit.
 	Record report.Object
 	// Persistence is the part of the release's values that sizes volumes.
 	Persistence object.Tree
 	// History lists the revisions that the deployer remembers, newest first.
 	History []Revision
 
-	// Deployed is what a release last applied, where the objects come from elsewhere. It is nil if there is none.
+	// Deployed is what a release last applied. It is set only when Objects come from another source, such as --chart.
 	Deployed []Object
-	// Volatile means that a value which is not known differs at each rendering, so only a write by someone else changes it.
+	// Volatile means that each unknown value differs from one rendering to the next. Such a value has drifted only if
+	// someone else wrote it.
 	Volatile bool
 
 	// Inventoried means that the deployer keeps a list of the objects, and prunes by it.
 	Inventoried bool
-	// NoInventory is set if that list has not been written, or could not be worked out.
+	// NoInventory is set if the inventory has not been written yet, or could not be worked out.
 	NoInventory *refusal.Error
-	// Dropped are on that list as part of the source, and the manifests lack them.
+	// Dropped are the objects that the inventory lists as part of the source, but that the manifests lack.
 	Dropped []Object
-	// Departed are on that list, which itself says that they have left the source.
+	// Departed are the objects that the inventory itself marks as having left the source.
 	Departed []Object
 	// Unnamed are the kinds of which the manifests hold an object whose name is not known.
 	Unnamed []object.Kind
 
-	// Concealed holds the stand-in for each text that came from a Secret, and may have ended up in a name.
+	// Concealed maps each text that came from a Secret to what is shown in its place. Such a text may have become part
+	// of a name.
 	Concealed map[string]string
 
 	// Remarks are what only the deployer can tell, such as that its newest revision failed.
@@ -124,17 +131,20 @@ type Applier struct {
 	Managers object.Managers
 	// Anyone means that any deployer, or kubectl apply, may have applied the objects.
 	Anyone bool
-	// Stamps are the paths that it adds, which are not drift although the manifests lack them.
+	// Stamps are the paths that the deployer adds. They are not drift, although the manifests lack them.
 	Stamps object.Patterns
 	// Rewrites are the paths that BuiltinPatch writes on any kind at each deploy.
 	Rewrites []object.Path
 	// Absorbs are the managers whose fields a Takeover makes its own.
 	Absorbs object.Managers
-	// DryRunsFirst means that it tries a whole stage before it applies, or takes over, any of it.
+	// DryRunsFirst means that the deployer tries a whole stage as a dry run, before it applies or takes over any object
+	// of that stage.
 	DryRunsFirst bool
-	// ResolvesKindsFirst means that it applies nothing if the cluster does not serve one of the declared kinds.
+	// ResolvesKindsFirst means that the deployer applies nothing if the cluster does not serve one of the declared
+	// kinds.
 	ResolvesKindsFirst bool
-	// Migrates means that it goes over to server-side apply, and first takes over the fields of its own updates.
+	// Migrates means that the deployer switches to server-side apply, and first takes over the fields of its own
+	// earlier updates.
 	Migrates bool
 	// FirstDeploy means that no earlier revision can have left a default behind.
 	FirstDeploy bool
@@ -146,19 +156,19 @@ const LookBack = 10
 // Revision is one entry of a target's history.
 type Revision struct {
 	Name string
-	// Failed is set for another revision than the declared one that may have been applied in part.
+	// Failed is set for a revision that may have been applied in part, and is not the declared revision.
 	Failed bool
-	// Older means that it came before the declared one.
+	// Older means that the revision came before the declared revision.
 	Older bool
 }
 
-// Delivery is how a target's delivery stands. The zero Delivery is healthy.
+// Delivery says whether a target's delivery works. The zero Delivery is healthy.
 type Delivery struct {
-	// Cause is set if it is blocked.
+	// Cause is set if delivery is blocked.
 	Cause report.Cause
-	// Says is a clause in our own words. With no cause, it says what is under way.
+	// Says is a clause in our own words that describes the fault. If there is no Cause, it describes what is under way.
 	Says string
-	// ShownBy is the object that shows it, if that is not the target.
+	// ShownBy is the object that shows the fault, if that object is not the target.
 	ShownBy report.Object
 	// Path is the field at fault, and Name the policy, webhook or quota.
 	Path object.Path
@@ -167,7 +177,7 @@ type Delivery struct {
 	Through []string
 }
 
-// Blocked reports whether it has a fault.
+// Blocked reports whether delivery has a fault.
 func (d Delivery) Blocked() bool { return d.Cause != "" }
 
 // InProgress is the refusal for a target that is being deployed.

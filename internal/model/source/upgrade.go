@@ -48,19 +48,21 @@ type Proposer interface {
 type Proposal struct {
 	// Objects are in the order in which they are applied. A hook's Stage says whether it comes before or after the rest.
 	Objects []Object
-	// Definitions are the kinds that are served before anything else is applied.
+	// Definitions are the kinds whose CRDs are installed before anything else is applied.
 	Definitions []object.Kind
-	// Manager is the name under which it writes. With Migrates, an apply first takes over that name's updates.
+	// Manager is the field manager name under which the deploy writes. With Migrates, an apply first takes over the
+	// fields of that manager's updates.
 	Manager  string
 	Migrates bool
 
-	// Stamps must already be on a live object that is new to the target, unless the deploy AdoptsAny.
+	// Stamps are what an existing object must already have before the target may adopt it. With AdoptsAny, the deploy
+	// adopts an object without them.
 	Stamps    []object.Path
 	AdoptsAny bool
-	// Keep is the annotation, with its value, by which a live object stays when it leaves the source.
+	// Keep is the annotation, with its value, that keeps a live object when the object leaves the source.
 	Keep struct{ Key, Value string }
 
-	// Obstacles stop the deploy before it starts, and LateObstacles once its first hooks have run.
+	// Obstacles stop the deploy before it starts. LateObstacles stop it after its first hooks have run.
 	Obstacles, LateObstacles []finding.Draft
 	// Remarks are the notes that only the deployer can give.
 	Remarks []finding.Draft

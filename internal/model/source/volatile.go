@@ -6,8 +6,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// Settled keeps what two renderings of one source agree on. A value in which they differ is not
-// known, and an object that only the first has may never have been applied.
+// Settled keeps what two renderings of one source agree on. A value that differs between them becomes opaque. An object
+// that only the first rendering has may never have been applied.
 func Settled(first, second []Object) []Object {
 	again := map[object.Ref]object.Tree{}
 	for _, o := range second {

@@ -21,13 +21,13 @@ type Role string
 const (
 	// Deployer keeps objects in line with a source.
 	Deployer Role = "deployer"
-	// Controller writes what it is there to write.
+	// Controller is a program whose job is to write these fields.
 	Controller Role = "controller"
 	// Person is someone's tool or script.
 	Person Role = "person"
 )
 
-// What a controller's rule can have in place of a manager's name.
+// A controller's rule can have one of these in place of a manager's name.
 const (
 	// Unknown is any manager that is neither a person nor a deployer.
 	Unknown = "*"
@@ -37,24 +37,25 @@ const (
 	Anyone = "(anyone)"
 )
 
-// Rule gives managers a role. Every key that is set must fit; within a key, one pattern must.
+// Rule gives managers a role. Every key that is set must match. A key matches if one of its patterns does.
 type Rule struct {
 	Manager Patterns `yaml:"manager"`
 	Role    Role     `yaml:"role"`
-	// Kind is KIND[.GROUP]. It, Namespace and Name narrow a controller to some objects.
+	// Kind is KIND[.GROUP]. Kind, Namespace and Name narrow a controller's rule to some objects.
 	Kind      Patterns `yaml:"kind,omitempty"`
 	Namespace Patterns `yaml:"namespace,omitempty"`
 	Name      Patterns `yaml:"name,omitempty"`
-	// Mark holds label or annotation keys: those that a controller's object must have, or that a deployer adds.
+	// Mark holds label or annotation keys. In a controller's rule, the object must have one of them. In a deployer's
+	// rule, the deployer adds them.
 	Mark Patterns `yaml:"mark,omitempty"`
-	// Path narrows a controller to some fields, and Makes to creating objects.
+	// Path narrows a controller's rule to some fields. Makes narrows it to creating objects.
 	Path  Patterns `yaml:"path,omitempty"`
 	Makes bool     `yaml:"makes,omitempty"`
-	// Crowd folds the notes on the objects that it makes, where there may be hundreds.
+	// Crowd folds the notes about the controller's objects into one, for a controller that may make hundreds.
 	Crowd  bool   `yaml:"crowd,omitempty"`
 	Reason string `yaml:"reason"`
 
-	// Paths are Path, parsed by Check.
+	// Paths holds the patterns of Path, once Check has parsed them.
 	Paths object.Patterns `yaml:"-"`
 }
 

@@ -24,19 +24,19 @@ type application struct {
 	departed map[object.Ref]bool
 	// expected is the commit that should be applied, or "".
 	expected string
-	// remote means that it does not deliver to the audited cluster.
+	// remote means that the Application does not deliver to the audited cluster.
 	remote bool
-	// rendersNothing means that it was given manifests, and they hold no object.
+	// rendersNothing means that the Application was given manifests, and they hold no object.
 	rendersNothing bool
 	engine         *helm.Engine
 }
 
-// newApplication takes the inquiry into the cluster that holds it.
+// newApplication wraps an Application. home is the Lookup for the cluster that holds it.
 func newApplication(home *lookup.Lookup, o *object.Object) *application {
 	a := &application{Object: o, departed: map[object.Ref]bool{}}
 	a.remote = !home.Reaches(a.cluster())
 
-	// With no source to compare with, it marks all that it tracks for pruning.
+	// When the controller has no source to compare with, it marks everything that it tracks for pruning.
 	a.inventory = inventoryOf(o)
 	a.inventory.Unknown = o.Status("sync", "status") == "Unknown"
 
@@ -59,7 +59,8 @@ func (a *application) Identity() source.Identity {
 
 var localServers = []string{"https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local", "https://kubernetes.default"}
 
-// cluster gives the server or the name of the cluster that it delivers to, unless that is its own.
+// cluster gives the name and the server of the cluster that the Application delivers to. It gives nil for the
+// Application's own cluster.
 func (a *application) cluster() []string {
 	name := object.String(a.Spec("destination", "name"))
 	server := strings.TrimSuffix(strings.TrimSuffix(object.String(a.Spec("destination", "server")), "/"), ":443")
@@ -75,7 +76,7 @@ func (a *application) destination() string {
 	return cmp.Or(object.String(a.Spec("destination", "namespace")), "default")
 }
 
-// Version takes in the last sync, since one can apply a revision that was compared long ago.
+// Version includes the last sync, since a sync can apply a revision that was compared long ago.
 func (a *application) Version(*lookup.Lookup) (string, error) {
 	return fmt.Sprint(a.compared(), a.Status("operationState", "finishedAt"), a.inventory.Changing), nil
 }
@@ -102,7 +103,7 @@ func (a *application) Declare(look *lookup.Lookup, manifests *source.Manifests) 
 	return d, err
 }
 
-// migratedManagers are those whose fields a server-side sync takes over.
+// migratedManagers are the managers whose fields a server-side sync takes over.
 func (a *application) migratedManagers() object.Managers {
 	if a.appOption("ClientSideApplyMigration") == "false" {
 		return nil
@@ -126,7 +127,8 @@ func (a *application) Refine(look *lookup.Lookup, declared source.Object, live *
 
 	s := a.settings(look.Home())
 	if s.unread != nil && declared.Tree != nil && a.hasUnknownMark(declared, live) {
-		// With no way to tell a tracking label from drift, only what others wrote can be judged.
+		// Without the settings, a tracking label cannot be told from drift. So only writes by other managers are
+		// judged.
 		look.Refuse(s.unread)
 
 		declared.Approximate = true
@@ -163,7 +165,8 @@ func (a *application) recreation(m *object.Meta, ref object.Ref) source.Recreati
 	forced := a.syncOption(m, "Force") == "true"
 	method := a.methodFor(m)
 
-	// Before it applies a binding it runs kubectl auth reconcile, which replaces one with another role.
+	// Before Argo CD applies a binding, it runs kubectl auth reconcile. That command recreates a binding whose role has
+	// changed.
 	isBinding := ref.Group == rbacGroup && strings.HasSuffix(ref.Kind, "Binding")
 
 	switch {
@@ -176,7 +179,7 @@ func (a *application) recreation(m *object.Meta, ref object.Ref) source.Recreati
 	return source.Never
 }
 
-// syncOption is the value of a sync option for an object, whose own outranks the Application's.
+// syncOption is the value of a sync option for an object. The object's own option outranks the Application's.
 func (a *application) syncOption(m *object.Meta, key string) string {
 	return cmp.Or(valueOf(key, optionsIn(m.Annotations[syncOptions])), a.appOption(key))
 }

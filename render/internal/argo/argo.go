@@ -14,7 +14,7 @@ var applicationKind = object.Kind{Group: "argoproj.io", Kind: "Application"}
 // HookAnnotation marks a sync hook.
 const HookAnnotation = "argocd.argoproj.io/hook"
 
-// controllerManager is the name under which the controller writes all but what it applies.
+// controllerManager is the name under which the controller writes everything except the objects that it applies.
 const controllerManager = "argocd-application-controller"
 
 // skipReconcile tells the controller to leave an Application alone.
@@ -77,7 +77,7 @@ func (Deployer) Profile() source.Profile {
 	}
 }
 
-// Keeps no records apart from its targets.
+// Keeps is always false, because Argo CD keeps no records apart from its targets.
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Targets finds the Applications.

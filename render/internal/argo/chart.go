@@ -52,7 +52,7 @@ func (r rendering) chart(look *lookup.Lookup) ([]source.Object, error) {
 	})
 }
 
-// values puts them together in Argo CD's order: files, the inline ones, then parameters.
+// values merges the values in Argo CD's order: the files, then the inline values, then the parameters.
 func (r rendering) values(options helmOptions) (*helm.Values, error) {
 	values := &helm.Values{}
 
@@ -89,7 +89,7 @@ func (r rendering) values(options helmOptions) (*helm.Values, error) {
 
 var bareComma = regexp.MustCompile(`\\?,`)
 
-// escapeCommas keeps a parameter one value, unless it is written as a list.
+// escapeCommas keeps a parameter's value in one piece, unless the value is written as a list.
 func escapeCommas(value string) string {
 	if strings.HasPrefix(value, "{") && strings.HasSuffix(value, "}") {
 		return value
@@ -104,7 +104,8 @@ type treeFile struct {
 	path string
 }
 
-// find resolves a path that counts from the chart or, after $NAME, from the top of another source.
+// find resolves the path of a file. The path is relative to the chart or, if it starts with $NAME, to the top of
+// another source.
 func (r rendering) find(name string) (file treeFile, err error) {
 	if strings.Contains(name, "://") {
 		return file, source.Unrenderable("it takes values from a URL or a plugin")
@@ -123,7 +124,8 @@ func (r rendering) find(name string) (file treeFile, err error) {
 	return file, err
 }
 
-// valueFiles expands patterns. A file that is also named by itself goes in that place.
+// valueFiles expands the patterns among the values files. A file that is also named explicitly takes the position at
+// which it is named.
 func (r rendering) valueFiles(options helmOptions) ([]treeFile, error) {
 	named := make([]treeFile, len(options.ValueFiles))
 

@@ -27,7 +27,7 @@ func (a *application) Delivery(look *lookup.Lookup, objects []object.Ref) source
 }
 
 func (a *application) diagnose(look *lookup.Lookup, objects []object.Ref) source.Delivery {
-	// Its status then stays as it was, however green.
+	// The status of a skipped Application stays as it was, even if it is green.
 	if skipped, _ := strconv.ParseBool(a.Annotations[skipReconcile]); skipped {
 		return gitops.Blocked(report.CauseStale, "it is suspended by its annotation "+skipReconcile)
 	}
@@ -40,7 +40,7 @@ func (a *application) diagnose(look *lookup.Lookup, objects []object.Ref) source
 			continue
 		}
 
-		// A SyncError sums up the operation, whose own results name the object.
+		// A SyncError only sums up the operation. The operation's own results name the object.
 		told := gitops.Explain(look, reason, objects, c.Message)
 		operationSaysAsMuch := operation.Cause != report.CauseUnknown || told.Cause == report.CauseUnknown
 
@@ -104,7 +104,8 @@ func (a *application) fromStatuses(look *lookup.Lookup, objects []object.Ref, op
 	return source.Delivery{}
 }
 
-// lastSync judges the last operation. It is kept however old, so it counts only while it still explains something.
+// lastSync judges the last operation. Argo CD keeps that operation however old it is, so it counts only while it still
+// explains something.
 func (a *application) lastSync(look *lookup.Lookup) source.Delivery {
 	op := a.Status("operationState")
 	phase := object.String(op, "phase")

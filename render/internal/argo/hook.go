@@ -8,7 +8,7 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
-// hookList reads an annotation that Argo CD has in its own spelling and in Helm's.
+// hookList reads a hook annotation, both in Argo CD's spelling and in Helm's.
 func hookList(m *object.Meta, suffix string) (own, helms []string) {
 	return optionsIn(m.Annotations[HookAnnotation+suffix]), optionsIn(m.Annotations[helm.HookAnnotation+suffix])
 }

@@ -32,7 +32,8 @@ func (a *application) ignoresFor(live *object.Object, s settings) []source.Ignor
 	return ignores
 }
 
-// ignoreRulesFor gives the rules for a kind, as YAML. They have keys of their own, or share the older single one.
+// ignoreRulesFor gives the ignore rules for a kind, as YAML. argocd-cm has them under one key for each kind, or under
+// the older single key.
 func (s settings) ignoreRulesFor(kind object.Kind) []string {
 	var texts []string
 

@@ -21,7 +21,7 @@ type applicationIndex struct {
 // installation is one Argo CD, and its Applications by their tracking names.
 type installation struct {
 	settings
-	// cluster tells one on a hub from one in the audited cluster.
+	// cluster tells an installation on a hub from one in the audited cluster.
 	cluster      *discovery.Catalog
 	applications map[string]*application
 }
@@ -38,7 +38,7 @@ func (Deployer) Index(look *lookup.Lookup, reach source.Reach) source.Index {
 
 		home := x.installationOf(found.Home, app)
 		for _, name := range app.trackingNames() {
-			// The plain name belongs to the one in Argo CD's own namespace.
+			// The plain name belongs to the Application in Argo CD's own namespace.
 			if home.applications[name] == nil || app.Namespace == home.namespace {
 				home.applications[name] = app
 			}
@@ -77,7 +77,7 @@ func (x *applicationIndex) named(m *object.Meta) gitops.Named {
 	case app == nil, app.remote:
 		return gitops.NotHere
 	case app.departed[m.Ref] && app.autoPrunes():
-		// It has yet to prune it, and may be refusing to because the source looks wrong.
+		// The controller has not pruned the object yet. It may be refusing to, because the source looks wrong.
 		return gitops.Behind
 	case app.inventory.Whole():
 		return gitops.Current
@@ -103,14 +103,14 @@ func (x *applicationIndex) LivenessHint(m *object.Meta, e object.Entry) source.L
 
 	hint := x.LivenessHintFor(m.Ref, named)
 
-	// It reconciles roles and bindings under its own name, before each apply.
+	// The controller reconciles roles and bindings under its own name, before each apply.
 	hint.InUse = hint.InInventory && e.Name == controllerManager && m.Group == rbacGroup
 
 	return hint
 }
 
-// mayBeUnmarked reports whether an Application may deliver an object that it neither marks nor lists:
-// the namespace that it creates or, while its inventory is not known, a CRD.
+// mayBeUnmarked reports whether an Application may deliver an object that it neither marks nor lists. That is true of
+// the namespace that the Application creates, and of a CRD while the inventory is not known.
 func (x *applicationIndex) mayBeUnmarked(m *object.Meta) bool {
 	if m.GroupKind() != object.Namespace && m.GroupKind() != object.CRD {
 		return false
@@ -149,14 +149,14 @@ func (x *applicationIndex) Tracking(look *lookup.Lookup, m *object.Meta) source.
 	return source.Tracking{}
 }
 
-// deletedOwner finds the Application that an object's marks name to an installation here, and that does not exist.
-// Where there is no such installation, Argo CD may be delivering from another cluster.
+// deletedOwner finds the Application that an object's marks name, if that Application no longer exists. The marks must
+// belong to an installation that we can see. Otherwise Argo CD may be delivering from another cluster.
 func (x *applicationIndex) deletedOwner(look *lookup.Lookup, m *object.Meta) (owner object.Ref, found bool) {
 	if !x.Complete() || x.namedApplication(m) != nil || len(x.Inventory().Index.Of(m.Ref)) > 0 {
 		return owner, false
 	}
 
-	// Its last Application may be the one that is gone.
+	// The deleted Application may have been the installation's last one, so installations are found by their settings.
 	var installed []*object.Object
 
 	for _, home := range look.Homes() {
@@ -187,7 +187,7 @@ func splitTrackingName(tracked string) (namespace, name string) {
 	return "", tracked
 }
 
-// FindDeliverers lets an object's marks stand in for an inventory that is not known.
+// FindDeliverers uses an object's marks in place of an inventory that is not known.
 func (x *applicationIndex) FindDeliverers(_ *lookup.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if x.named(m) != gitops.Behind || !managers.Any(m.Entries) {
 		return nil, nil

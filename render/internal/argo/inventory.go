@@ -8,7 +8,7 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/gitops"
 )
 
-// inventoryOf reads the list of resources in an Application's status, unless a digest holds it already.
+// inventoryOf reads the list of resources in an Application's status. A digest holds the inventory already.
 func inventoryOf(o *object.Object) gitops.Inventory {
 	if digested, ok := o.Status("resources").(gitops.Inventory); ok {
 		return digested
@@ -26,7 +26,7 @@ func inventoryOf(o *object.Object) gitops.Inventory {
 
 		e := gitops.Entry{PackedRef: object.Pack(ref, object.String(r, "version")), Hook: object.Bool(r, "hook")}
 
-		// A live hook can be marked for pruning too, and is not pruned.
+		// A live hook can also be marked for pruning, but Argo CD does not prune it.
 		status := object.String(r, "status")
 		e.Departed = !e.Hook && status != "Unknown" && object.Bool(r, "requiresPruning")
 		e.Skipped = !e.Hook && status == ""
@@ -54,7 +54,7 @@ var ofInventory = []string{
 	"status.sync.status",
 }
 
-// Digest keeps only the inventory of an Application that is settled. Any other object is given back as it is.
+// Digest keeps only the inventory of a settled Application. An object of another kind is returned as it is.
 func Digest(o *object.Object) *object.Object {
 	if o.GroupKind() != applicationKind {
 		return o
@@ -63,7 +63,7 @@ func Digest(o *object.Object) *object.Object {
 	a := &application{Object: o}
 	kept := ofInventory
 
-	// To tell drift from a deploy on its way takes its sources and its last sync.
+	// Telling drift from a deploy that is under way needs the Application's sources and its last sync.
 	if !a.synced() || a.Status("operationState", "phase") == "Running" || a.Tree["operation"] != nil {
 		kept = slices.Concat(kept, ofUnsettled)
 	}

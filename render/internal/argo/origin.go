@@ -22,7 +22,7 @@ import (
 // origin is one of an Application's sources.
 type origin struct {
 	RepoURL, Path, TargetRevision string
-	// Chart is set for one in a chart repository, and Ref for one that others take values from.
+	// Chart is set for a source in a chart repository. Ref is set for a source from which other sources take values.
 	Chart, Ref string
 
 	Helm      *helmOptions
@@ -56,8 +56,8 @@ func sourcesIn(record any) []any {
 	return []any{object.Get(record, "source")}
 }
 
-// applied gives the sources and revisions that the live objects come from: those of the last sync that
-// succeeded, unless the cluster matches the newest.
+// applied gives the sources and revisions that the live objects come from. If the cluster matches the newest
+// comparison, they are those of that comparison. Otherwise they are those of the last sync that succeeded.
 func (a *application) applied() (sources []any, revisions gitops.Revisions) {
 	sources = sourcesIn(a.Status("sync", "comparedTo"))
 	revisions = a.compared()
@@ -68,7 +68,7 @@ func (a *application) applied() (sources []any, revisions gitops.Revisions) {
 		revisions = revisionsIn(last)
 	}
 
-	// Only the spec still has a null among the values.
+	// The spec is preferred, because only the spec keeps a null among the values.
 	if written := sourcesIn(a.Tree["spec"]); sameSources(written, sources) || object.String(sources[0], "repoURL") == "" {
 		sources = written
 	}
@@ -76,7 +76,8 @@ func (a *application) applied() (sources []any, revisions gitops.Revisions) {
 	return sources, revisions
 }
 
-// sameSources overlooks what the controller's copy of a source loses or gains: nulls, zeros and empty blocks.
+// sameSources compares sources. It ignores nulls, zeros and empty blocks, which the controller's copy of a source may
+// lose or gain.
 func sameSources(a, b []any) bool { return reflect.DeepEqual(essence(a), essence(b)) }
 
 func essence(v any) any {
@@ -113,7 +114,8 @@ func essence(v any) any {
 	return nil
 }
 
-// overridden takes in the files by which a repository overrides its Application, as an image updater writes them.
+// overridden applies the files by which a repository overrides its Application's source. An image updater writes such
+// files.
 func (o origin) overridden(dir, application string) (origin, error) {
 	merged, err := json.Marshal(o.asWritten)
 	if err != nil {

@@ -5,7 +5,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// conditionTypes holds those of an Application, whose conditions have no status: each that is there holds.
+// conditionTypes holds the condition types of an Application. Its conditions have no status, so every condition that is
+// present is true.
 var conditionTypes = gitops.Reasons{
 	"ComparisonError": gitops.Failure(report.CauseAccess, "the controller cannot load the source or the live state", gitops.InMessage),
 	"InvalidSpecError": gitops.Failure(report.CauseAccess,

@@ -14,7 +14,7 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/kustomize"
 )
 
-// Repositories gives the URLs of its sources, but for chart repositories.
+// Repositories gives the URLs of the Application's sources, except for chart repositories.
 func (a *application) Repositories(*lookup.Lookup) []string {
 	var urls []string
 
@@ -30,7 +30,7 @@ func (a *application) Repositories(*lookup.Lookup) []string {
 
 // RenderFolder builds a kustomization with the Application's overrides.
 func (a *application) RenderFolder(_ *lookup.Lookup, dir string) (*source.Manifests, error) {
-	// Which of several sources it stands for is not known.
+	// If there are several sources, we do not know which one the folder stands for.
 	var written object.Tree
 	if sources := sourcesIn(a.Tree["spec"]); len(sources) == 1 {
 		written = object.Map(sources[0])
@@ -78,13 +78,13 @@ func (a *application) RenderCheckout(look *lookup.Lookup, checkouts *checkout.Se
 		manifests.Objects = append(manifests.Objects, objects...)
 	}
 
-	// Where two sources have one object, the later wins.
+	// If two sources have the same object, the later source wins.
 	manifests.Objects = source.Merge(source.Placed(manifests.Objects, look.Catalog, a.destination()))
 
 	return manifests, nil
 }
 
-// comparesWithApplied reports whether its sync status is about the source that the live objects come from.
+// comparesWithApplied reports whether the sync status is about the source that the live objects come from.
 func (a *application) comparesWithApplied() bool {
 	sources, revisions := a.applied()
 	return slices.Equal(revisions, a.compared()) && sameSources(sources, sourcesIn(a.Status("sync", "comparedTo")))
@@ -96,7 +96,7 @@ type rendering struct {
 	app  *application
 	tree checkout.Tree
 	dir  string
-	// refs holds the files of the sources that lend them, by $NAME.
+	// refs holds, by $NAME, the files of the sources that other sources refer to.
 	refs map[string]checkout.Tree
 }
 
@@ -140,7 +140,8 @@ func (a *application) renderings(checkouts *checkout.Set) ([]rendering, error) {
 
 const errPlugin = source.Unrenderable("a plugin renders it")
 
-// render picks the tool as Argo CD does: the one that the source has options for, else the one whose file is there.
+// render picks the tool as Argo CD does. It takes the tool that the source has options for, or else the tool whose file
+// is in the folder.
 func (r rendering) render(look *lookup.Lookup) (_ []source.Object, err error) {
 	if r.dir, err = r.tree.Folder(r.Path); err != nil {
 		return nil, err

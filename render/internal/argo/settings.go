@@ -13,17 +13,17 @@ import (
 
 const settingsName = "argocd-cm"
 
-// settings are those of one installation of Argo CD.
+// settings are the settings of one installation of Argo CD.
 type settings struct {
 	namespace string
 	data      object.Tree
-	// unread says why they could not be read. It is a refusal only where they matter.
+	// unread says why the settings could not be read. That is a refusal only where the settings matter.
 	unread error
-	// isVersion3 means that the installation is known to be one that tracks by annotation unless told otherwise.
+	// isVersion3 means that the installation is known to track by annotation, unless it is told otherwise.
 	isVersion3 bool
 }
 
-// settings reads those of the installation that reconciles the Application.
+// settings reads the settings of the installation that reconciles the Application.
 func (a *application) settings(look *lookup.Lookup) settings {
 	s := settings{namespace: a.controllerNamespace(), isVersion3: a.Status("resourceHealthSource") == "appTree"}
 

@@ -25,20 +25,20 @@ func (a *application) selfHeals() bool {
 
 func (a *application) reconciledAt() time.Time { return object.Time(a.Status("reconciledAt")) }
 
-// revisionsIn lists those of a comparison or a sync: one for each source.
+// revisionsIn lists the revisions of a comparison or a sync, one for each source.
 func revisionsIn(result any) gitops.Revisions {
 	all := append(gitops.Revisions{object.String(result, "revision")}, object.Strings(result, "revisions")...)
 	return slices.DeleteFunc(all, func(r string) bool { return r == "" })
 }
 
-// compared lists the revisions that the live state was last compared with, and attempted those of the last sync.
+// compared lists the revisions that the live state was last compared with.
 func (a *application) compared() gitops.Revisions { return revisionsIn(a.Status("sync")) }
 
 func (a *application) attempted() gitops.Revisions {
 	return revisionsIn(a.Status("operationState", "syncResult"))
 }
 
-// hasUnsyncedSource reports whether the source, or its revision, is another than that of the last sync.
+// hasUnsyncedSource reports whether the source or its revision has changed since the last sync.
 func (a *application) hasUnsyncedSource() bool {
 	synced := sourcesIn(a.Status("operationState", "syncResult"))
 	written := sourcesIn(a.Tree["spec"])
@@ -58,7 +58,7 @@ func (a *application) awaitsAutoSync() bool {
 	return a.autoSyncs() && a.Status("sync", "status") == "OutOfSync" && a.hasUnsyncedSource() && !onlyLeftovers
 }
 
-// isSyncing reports whether a sync is asked for, is on its first try, or has ended and not been looked at since.
+// isSyncing reports whether a sync has been asked for, is on its first try, or has ended without a comparison since.
 func (a *application) isSyncing(now time.Time) bool {
 	op := a.Status("operationState")
 	finished := object.Time(op, "finishedAt")
@@ -72,7 +72,8 @@ func (a *application) isSyncing(now time.Time) bool {
 		return false
 	}
 
-	// Times have whole seconds, so a comparison in the same one is given only a moment to be overtaken.
+	// The times have only whole seconds. A comparison in the same second may have come first, so we wait briefly for
+	// another.
 	allowed := 2 * time.Minute
 	if finished.Equal(a.reconciledAt()) {
 		allowed = 5 * time.Second
@@ -81,7 +82,7 @@ func (a *application) isSyncing(now time.Time) bool {
 	return now.Sub(finished) <= allowed
 }
 
-// isChanging reports whether what is out of sync is a deploy on its way, and no drift.
+// isChanging reports whether a deploy is under way. What is out of sync is then not drift.
 func (a *application) isChanging(look *lookup.Lookup) bool {
 	return a.isSyncing(look.Present()) || a.awaitsAutoSync() && a.closedWindow(look) != ""
 }

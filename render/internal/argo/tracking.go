@@ -12,10 +12,11 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
-// trackingNames are what a mark may call the Application: outside Argo CD's own namespace it has a prefix.
+// trackingNames are the names by which a mark may refer to the Application. Outside Argo CD's own namespace, the name
+// has a prefix.
 func (a *application) trackingNames() []string { return []string{a.Name, a.Namespace + "_" + a.Name} }
 
-// instanceName is the one that its controller uses.
+// instanceName is the tracking name that the Application's controller uses.
 func (a *application) instanceName() string {
 	if a.Namespace == a.controllerNamespace() {
 		return a.Name
@@ -24,7 +25,8 @@ func (a *application) instanceName() string {
 	return a.Namespace + "_" + a.Name
 }
 
-// withTrackingLabel allows for the label that Argo CD overwrites, whatever a chart gives it.
+// withTrackingLabel sets the tracking label in a declared object. Argo CD overwrites that label, whatever value a chart
+// gives it.
 func (a *application) withTrackingLabel(declared object.Tree, live *object.Meta, s settings) object.Tree {
 	method := object.String(s.data, "application.resourceTrackingMethod")
 	byDefault := method == "" && !s.isVersion3 && live.Annotations[trackingAnnotation] == ""
@@ -39,12 +41,13 @@ func (a *application) withTrackingLabel(declared object.Tree, live *object.Meta,
 	return object.With(declared, name[:min(len(name), validation.LabelValueMaxLength)], "metadata", "labels", s.labelKey())
 }
 
-// trackedBy is the Application that an object's marks name to this installation, or "".
+// trackedBy is the Application that this installation reads from an object's marks, or "".
 func (s settings) trackedBy(m *object.Meta) string {
 	method := object.String(s.data, "application.resourceTrackingMethod")
 	installation := object.String(s.data, "installationID")
 
-	// Version 2 tracks by label unless told otherwise. Neither marks a CRD, so a label on one is its chart's.
+	// Version 2 tracks by label unless told otherwise. No version marks a CRD, so a label on a CRD comes from its
+	// chart.
 	mayBeByLabel := method == "" && !s.isVersion3 && m.Annotations[trackingAnnotation] == "" && m.GroupKind() != object.CRD
 
 	switch {
@@ -112,7 +115,8 @@ func sourceIgnoresExtraneous(m *object.Meta) bool {
 	return err == nil && managers.Any(own.Owners(object.Annotation(compareOptions)))
 }
 
-// hasUnknownMark reports whether an undeclared label may be the tracking label, under a key that only the settings give.
+// hasUnknownMark reports whether an undeclared label may be the tracking label. Only the settings could tell us that
+// label's key.
 func (a *application) hasUnknownMark(declared source.Object, live *object.Object) bool {
 	for key, value := range live.Labels {
 		isKnown := object.Label(key).In(declared.Tree) != nil || stamps.Cover(object.Label(key))

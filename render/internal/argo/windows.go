@@ -17,8 +17,8 @@ import (
 
 var projectKind = object.Kind{Group: "argoproj.io", Kind: "AppProject"}
 
-// closedWindow names the sync window that keeps the Application from syncing now, or gives "".
-// A window has no name, and its schedule and description are values, so it goes by its place.
+// closedWindow names the sync window that keeps the Application from syncing now, or gives "". A window has no name,
+// and its schedule and description are values. So the window is named by its index.
 func (a *application) closedWindow(look *lookup.Lookup) string {
 	project := object.NewRef(projectKind, a.controllerNamespace(), object.String(a.Spec("project")))
 	if project.Name == "" {
@@ -55,7 +55,8 @@ func (a *application) closedWindow(look *lookup.Lookup) string {
 	return unopened
 }
 
-// isIn reports whether a window selects the Application: by any of its lists or, with andOperator, by all.
+// isIn reports whether a window selects the Application. One of the window's lists must match or, with andOperator, all
+// of them.
 func (a *application) isIn(window any) bool {
 	var matches []bool
 
@@ -80,7 +81,7 @@ func isActive(window any, now time.Time) bool {
 		return false
 	}
 
-	// Argo CD, too, takes a zone that it does not know for UTC.
+	// Argo CD also uses UTC for a time zone that it does not know.
 	zone, err := time.LoadLocation(object.String(window, "timeZone"))
 	if err != nil {
 		zone = time.UTC

@@ -1,5 +1,5 @@
-// Package checkout reads local copies of Git repositories. It never writes to one and never runs git:
-// what is rendered is a private copy of one revision, from which no link leads out.
+// Package checkout reads local copies of Git repositories. It never writes to a repository, and never runs git.
+// Rendering works on a private copy of one revision, in which no link leads outside the copy.
 package checkout
 
 import (
@@ -19,7 +19,7 @@ import (
 // Set is the checkouts of one run. It is safe for several goroutines.
 type Set struct {
 	all []*checkout
-	// forAll serves whatever the others do not, or is nil.
+	// forAll is the checkout for every repository that no other checkout serves. It may be nil.
 	forAll *checkout
 
 	scratch scratch
@@ -30,9 +30,9 @@ type Set struct {
 
 type checkout struct {
 	dir string
-	// bare means that no URL was given for it.
+	// bare means that the user gave no URL for the checkout.
 	bare bool
-	// repositories are the identities of those that it is a copy of.
+	// repositories are the identities of the repositories that the checkout is a copy of.
 	repositories []string
 
 	mu sync.Mutex
@@ -52,7 +52,7 @@ func NewSet(given []source.Checkout) *Set {
 	for _, g := range given {
 		c := &checkout{dir: realPath(g.Dir), bare: g.URL == "", written: map[fileVersion]string{}}
 
-		// One that cannot be opened still has its working tree.
+		// A repository that cannot be opened still has its working tree.
 		c.git, _ = git.PlainOpenWithOptions(c.dir, &git.PlainOpenOptions{EnableDotGitCommonDir: true})
 
 		c.repositories = []string{identify(g.URL)}
@@ -86,7 +86,8 @@ func (c *checkout) remotes() []string {
 	return identities
 }
 
-// Expect takes the URLs of all targets. If they are one repository, a bare folder serves it whatever its remotes.
+// Expect takes the URLs of all targets. If they are all one repository, a folder that was given without a URL serves
+// that repository, whatever its remotes say.
 func (s *Set) Expect(urls []string) {
 	isAnother := func(url string) bool { return identify(url) != identify(urls[0]) }
 	if len(s.all) == 1 && s.all[0].bare && !slices.ContainsFunc(urls, isAnother) {
@@ -122,7 +123,7 @@ func (s *Set) Tree(url, commit string) (Tree, error) {
 	return Tree{Root: root, Uncommitted: true, set: s}, explain(err)
 }
 
-// explain leaves out the paths, since that of a checkout may be its URL.
+// explain leaves the paths out of an error, since a checkout's path may be its URL.
 func explain(err error) error {
 	if err == nil {
 		return nil

@@ -35,7 +35,7 @@ func (c *checkout) copyCommit(hash string, to folder) error {
 	return c.copyTree(tree, ".", to)
 }
 
-// copyTree walks by itself, since the library's walker takes a folder that it cannot read for the end.
+// copyTree walks the tree itself. The library's walker stops without an error at a folder that it cannot read.
 func (c *checkout) copyTree(tree *gitobject.Tree, dir string, to folder) error {
 	for _, entry := range tree.Entries {
 		var err error

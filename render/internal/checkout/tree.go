@@ -16,13 +16,14 @@ import (
 type Tree struct {
 	// Root is its folder.
 	Root string
-	// Uncommitted means that it is the working tree, for want of the commit.
+	// Uncommitted means that the copy is of the working tree, because the checkout lacks the commit.
 	Uncommitted bool
 
 	set *Set
 }
 
-// Path finds a path that came from the cluster. It counts from a folder of the tree or, with a leading slash, from its root.
+// Path resolves a path that came from the cluster. The path is relative to a folder of the tree or, with a leading
+// slash, to the tree's root.
 func (t Tree) Path(from, name string) (string, error) {
 	if strings.HasPrefix(name, "/") {
 		from = t.Root
@@ -36,7 +37,7 @@ func (t Tree) Path(from, name string) (string, error) {
 	return joined, nil
 }
 
-// Folder is Path for a folder that must exist, and counts from the root.
+// Folder is Path for a folder that must exist. The name is relative to the root.
 func (t Tree) Folder(name string) (string, error) {
 	dir, err := t.Path(t.Root, name)
 	if err != nil {

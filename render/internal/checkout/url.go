@@ -39,7 +39,7 @@ func withoutSuffix(path string) string {
 	return strings.TrimRight(strings.TrimSuffix(path, ".git"), `/\`)
 }
 
-// realPath is as far as a path can be resolved.
+// realPath makes a path absolute, and resolves its links if it can.
 func realPath(path string) string {
 	path, _ = filepath.Abs(path)
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {

@@ -19,7 +19,7 @@ type Deployer struct {
 	hookAnnotations []string
 }
 
-// New makes the deployer. An object with one of those annotations is a hook.
+// New makes the deployer. An object with one of the hook annotations is a hook.
 func New(releases helm.Deployer, hookAnnotations []string) Deployer {
 	return Deployer{releases, hookAnnotations}
 }
@@ -29,13 +29,13 @@ func (Deployer) Profile() source.Profile {
 	return source.Profile{Stamps: object.MustPatterns(`metadata.labels["applyset.kubernetes.io/part-of"]`)}
 }
 
-// Keeps no record in the cluster.
+// Keeps is always false, because files leave no record in the cluster.
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Index knows nothing beyond the files.
 func (Deployer) Index(*lookup.Lookup, source.Reach) source.Index { return source.EmptyIndex{} }
 
-// Targets gives the one target that a local source is.
+// Targets gives the one target of a local source.
 func (d Deployer) Targets(_ *lookup.Lookup, selected source.Selection) ([]source.Target, error) {
 	if selected.Family != source.Files {
 		return nil, nil
@@ -99,7 +99,7 @@ func (t target) fromChart(look *lookup.Lookup) (source.Desired, error) {
 		return source.Desired{}, err
 	}
 
-	// Asked for here, so that it comes with the records.
+	// The version is asked for here, so that it comes in the same batch as the records.
 	_, _ = look.ServerVersion()
 
 	revision, deployed, err := t.releases.Deployed(look, t.id)
@@ -113,7 +113,8 @@ func (t target) fromChart(look *lookup.Lookup) (source.Desired, error) {
 	return d, err
 }
 
-// fromFiles also looks up the releases that have stamped the objects, to tell a change in the files from one on the cluster.
+// fromFiles reads the files. It also looks up the releases that have stamped the objects, to tell a change in the files
+// from a change on the cluster.
 func (t target) fromFiles(look *lookup.Lookup) (d source.Desired, err error) {
 	if d.Objects, err = t.objects(); err != nil {
 		return d, err
@@ -126,7 +127,7 @@ func (t target) fromFiles(look *lookup.Lookup) (d source.Desired, err error) {
 			continue
 		}
 
-		// It is the judge that reports what cannot be read.
+		// The judge reports what cannot be read.
 		live, _ := look.Object(o.Ref, o.Version)
 		if live == nil {
 			continue

@@ -19,7 +19,8 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/kustomize"
 )
 
-// Repositories gives the URL of its source or, where that cannot be read, a text that stands for the source.
+// Repositories gives the URL of the Kustomization's source. If the source cannot be read, it gives a text that stands
+// for the source.
 func (k *kustomization) Repositories(look *lookup.Lookup) []string {
 	url, _, _ := k.repository(look)
 	return []string{url}
@@ -100,8 +101,8 @@ func (k *kustomization) RenderCheckout(look *lookup.Lookup, checkouts *checkout.
 	return manifests, nil
 }
 
-// onCluster is the revision whose objects are live, and whether part of a later one may be too.
-// A revision counts as applied only once its health checks have passed.
+// onCluster gives the revision whose objects are live, and whether part of a later revision may be live too. Flux calls
+// a revision applied only once its health checks have passed.
 func (k *kustomization) onCluster() (revision string, overwritten bool) {
 	applied := object.String(k.Status("lastAppliedRevision"))
 	attempted := object.String(k.Status("lastAttemptedRevision"))
@@ -165,7 +166,8 @@ func (k *kustomization) build(folder kustomize.Folder, variables variables) (*so
 	return k.afterBuild(objects, variables)
 }
 
-// isGeneratedFromEncrypted reports whether an object holds a SOPS file, on whose content even its name may depend.
+// isGeneratedFromEncrypted reports whether an object holds a SOPS file. Even the object's name may depend on that
+// file's content.
 func isGeneratedFromEncrypted(o source.Object) bool {
 	for _, v := range object.Map(o.Tree, "data") {
 		decoded, _ := base64.StdEncoding.DecodeString(object.String(v))
@@ -177,7 +179,8 @@ func isGeneratedFromEncrypted(o source.Object) bool {
 	return false
 }
 
-// fromFiles takes the steps that do no harm if whoever rendered the files has taken them already.
+// fromFiles applies the controller's own steps to rendered files. It takes only the steps that do no harm if they have
+// been taken already.
 func (k *kustomization) fromFiles(objects []source.Object) (_ *source.Manifests, err error) {
 	if k.targetNamespace() != "" && len(objects) > 0 {
 		if objects, err = kustomize.InNamespace(source.Merge(objects), k.targetNamespace()); err != nil {

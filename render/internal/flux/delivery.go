@@ -16,13 +16,14 @@ const retrying = "ProgressingWithRetry"
 
 // diagnosis follows one target's trouble through its sources and dependencies.
 type diagnosis struct {
-	// look is the inquiry into the cluster that holds the target.
+	// look is the Lookup for the cluster that holds the target.
 	look *lookup.Lookup
-	// waiting holds the targets on the chain of dependencies being followed, and cleared those found to be no cause.
+	// waiting holds the targets on the chain of dependencies that is being followed. cleared holds the targets that
+	// turned out to be healthy.
 	waiting, cleared map[object.Ref]bool
 }
 
-// diagnose says how a Kustomization's or HelmRelease's delivery stands.
+// diagnose says whether the delivery of a Kustomization or a HelmRelease works.
 func diagnose(look *lookup.Lookup, r resource, objects []object.Ref) source.Delivery {
 	return diagnosis{look: look.Home(), waiting: map[object.Ref]bool{}, cleared: map[object.Ref]bool{}}.target(r, objects)
 }
@@ -76,8 +77,8 @@ func (d diagnosis) lastFailure(r resource) string {
 	return ""
 }
 
-// isLateAttempt reports whether a Kustomization began this attempt at a revision so long after it was
-// offered that it must be a retry. A failure to fetch or build leaves nothing in the history.
+// isLateAttempt reports whether a Kustomization's current attempt must be a retry, because it began long after the
+// revision was offered. A failure to fetch or build leaves nothing in the history, so the time is the only sign.
 func (d diagnosis) isLateAttempt(r resource) bool {
 	if r.GroupKind() != kustomizationKind || len(r.sources()) == 0 || len(r.dependsOn()) > 0 {
 		return false
@@ -102,7 +103,7 @@ func (r resource) patience() time.Duration {
 func (d diagnosis) failure(r resource, reason gitops.Reason, objects []object.Ref) source.Delivery {
 	ready := r.Condition("Ready")
 
-	// After a rollback, Ready speaks of the rollback, and Released of what went wrong.
+	// After a rollback, Ready describes the rollback, and Released describes what went wrong.
 	messages := []string{ready.Message, r.Condition("Stalled").Message}
 	if released := r.Condition("Released"); released.Status == "False" {
 		messages = slices.Insert(messages, 0, released.Message)
@@ -113,7 +114,7 @@ func (d diagnosis) failure(r resource, reason gitops.Reason, objects []object.Re
 		return d.dependencies(r, ready.Since)
 
 	case gitops.InSource:
-		// A path that is missing and an artifact that is missing have one reason.
+		// A missing path and a missing artifact have the same reason. Only the message tells them apart.
 		if told, known := gitops.FromMessages(objects, messages...); known && told.Cause == report.CauseSource {
 			return told
 		}
@@ -193,13 +194,13 @@ func (d diagnosis) sources(refs []object.Ref, depth int) source.Delivery {
 			continue
 		}
 
-		// A HelmChart that the controller generates comes and goes; its repository says why.
+		// A generated HelmChart may be absent for a while. Its repository says why.
 		generated := ref.Kind == "HelmChart" && len(refs) > 1
 		if o == nil && !generated {
 			return gitops.BlockedAt(ref.Report(), report.CauseAccess, "its source "+ref.String()+" does not exist")
 		}
 
-		// An OCI HelmRepository has no status, and is none the worse for it.
+		// An OCI HelmRepository has no status, and that is no fault.
 		if o == nil || o.Spec("type") == "oci" {
 			continue
 		}

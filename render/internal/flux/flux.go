@@ -56,7 +56,7 @@ func (Deployer) Profile() source.Profile {
 	}
 }
 
-// Keeps no records apart from its targets.
+// Keeps is always false, because Flux keeps no records apart from its targets.
 func (Deployer) Keeps(*object.Meta) bool { return false }
 
 // Targets finds the Kustomizations and HelmReleases.

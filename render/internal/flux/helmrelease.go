@@ -33,7 +33,8 @@ func (h *helmRelease) Identity() source.Identity {
 	return identity
 }
 
-// releaseID is the Helm release: the one last made, else the one that the spec would make.
+// releaseID identifies the Helm release that the controller made last. If there is none yet, it is the release that the
+// spec would make.
 func (h *helmRelease) releaseID() source.ReleaseID {
 	const longestName = 53
 
@@ -150,7 +151,7 @@ func (h *helmRelease) Delivery(look *lookup.Lookup, objects []object.Ref) source
 		return d
 	}
 
-	// Until it has settled, the chart that its source offers may not be the one that is deployed.
+	// Until the HelmRelease has settled, the chart that its source offers may not be the deployed chart.
 	if d.Says != "" {
 		built = nil
 	}

@@ -10,8 +10,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/source"
 )
 
-// ignoresOf picks, from a list of ignore rules, those that apply to a live object.
-// kept means that a deploy honours them too.
+// ignoresOf picks the ignore rules that apply to a live object. kept means that a deploy follows the rules too.
 func ignoresOf(rules any, why string, live *object.Object, kept bool) []source.Ignore {
 	var ignores []source.Ignore
 

@@ -8,7 +8,8 @@ import (
 	"github.com/driftaudit/driftaudit/render/internal/helm"
 )
 
-// operatorKinds are those of the Flux operator. They are no targets, but publish an inventory in the same form.
+// operatorKinds are the kinds of the Flux operator. They are not targets, but they publish an inventory in the same
+// form.
 var operatorKinds = []object.Kind{
 	{Group: "fluxcd.controlplane.io", Kind: "FluxInstance"}, {Group: "fluxcd.controlplane.io", Kind: "ResourceSet"},
 }
@@ -17,7 +18,7 @@ var operatorKinds = []object.Kind{
 type kustomizationIndex struct {
 	*gitops.TargetIndex
 	releases helm.Deployer
-	// local holds those that deliver to this cluster.
+	// local holds the Kustomizations that deliver to this cluster.
 	local map[object.Ref]*kustomization
 }
 
@@ -87,8 +88,8 @@ func (x *kustomizationIndex) Tracking(_ *lookup.Lookup, m *object.Meta) source.T
 	return tracking
 }
 
-// FindDeliverers finds the Helm release that renders an object, and the HelmRelease that manages that.
-// Where a Kustomization's inventory may be behind, its labels stand in for it.
+// FindDeliverers finds the Helm release that renders an object, and the HelmRelease that manages that release. If a
+// Kustomization's inventory may be out of date, the object's labels are used in its place.
 func (x *kustomizationIndex) FindDeliverers(look *lookup.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if x.named(m) == gitops.Behind && managers.Any(m.Entries) {
 		return []source.Deliverer{*x.Inventory().Deliverers[ownerOf(m)]}, nil

@@ -33,7 +33,8 @@ func (k *kustomization) applied() gitops.Revisions {
 	return gitops.Revisions{object.String(k.Status("lastAppliedRevision"))}
 }
 
-// Version takes in the inventory, which changes before the health checks let the revision do so.
+// Version includes the inventory, because the inventory changes before the health checks pass, and the revision only
+// afterwards.
 func (k *kustomization) Version(*lookup.Lookup) (string, error) {
 	return fmt.Sprint(k.applied(), k.inventory.Refs(), k.inventory.Changing), nil
 }
@@ -129,8 +130,8 @@ func (k *kustomization) Delivery(look *lookup.Lookup, objects []object.Ref) sour
 	return gitops.Expecting(diagnose(look, k.resource, objects), k.expected, k.applied())
 }
 
-// inventoryIsCurrent reports whether the inventory holds all that has been applied. It is not
-// updated while an apply fails, though part of that went through.
+// inventoryIsCurrent reports whether the inventory holds everything that has been applied. The controller does not
+// update the inventory while an apply fails, even if part of the apply went through.
 func (k *kustomization) inventoryIsCurrent() bool {
 	ready := k.Condition("Ready")
 	failedAfterApplying := ready.Reason == "HealthCheckFailed" || ready.Reason == "PruneFailed"

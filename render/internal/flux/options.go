@@ -34,10 +34,12 @@ func (o option) paths() []object.Path {
 // skipped reports whether the controller neither applies nor deletes an object with those marks.
 func skipped(m *object.Meta) bool { return noReconcile.on(m) || ignore.on(m) }
 
-// options are the marks of one object in its source and on the cluster. The controller obeys most on either side.
+// options are the marks of one object, in its source and on the cluster. The controller obeys most options on either
+// side.
 type options struct{ source, live *object.Meta }
 
-// optionsOf takes the source's marks from its manifest or, with none, from what the controller owns.
+// optionsOf takes the source's marks from the manifest. Without a manifest, it takes the marks that the controller
+// owns.
 func optionsOf(declared source.Object, live *object.Object) options {
 	neverWritten := ownerOf(live.Meta).Name == "" && !managers.Any(live.Entries)
 
@@ -48,7 +50,7 @@ func optionsOf(declared source.Object, live *object.Object) options {
 		return options{live.Meta, live.Meta}
 	}
 
-	// It is the judge that reports an ownership that cannot be read.
+	// The judge reports ownership that cannot be read.
 	own, _ := live.Ownership()
 	applied := &object.Meta{Labels: maps.Clone(live.Labels), Annotations: maps.Clone(live.Annotations)}
 
@@ -74,7 +76,8 @@ func (o options) method() source.Method {
 	return source.Takeover
 }
 
-// liveOnlyOptOuts lists where the live object may hold an opt-out that the controller obeys and the source lacks.
+// liveOnlyOptOuts lists the paths of the opt-outs that the live object has and the source lacks. The controller obeys
+// them.
 func (o options) liveOnlyOptOuts() []object.Path {
 	var paths []object.Path
 

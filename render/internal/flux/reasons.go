@@ -5,7 +5,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// reasons holds those of the Ready and Stalled conditions.
+// reasons holds the reasons of the Ready and Stalled conditions.
 var reasons = gitops.Reasons{
 	// Any kind
 	"Succeeded":               {Next: gitops.Harmless},

@@ -28,7 +28,7 @@ func newResource(o *object.Object) resource {
 		}
 	}
 
-	// It prunes before it writes the new inventory.
+	// The controller prunes before it writes the new inventory.
 	isNew := object.String(o.Status("lastAttemptedRevision")) != object.String(o.Status("lastAppliedRevision"))
 	hasNewSpec := o.Status("observedGeneration") != o.Generation
 	inventory.Changing = (isNew || hasNewSpec) && o.Condition("Ready").Status == "Unknown" || o.Deleting
@@ -58,7 +58,7 @@ func (r resource) identity() source.Identity {
 	return source.Identity{Target: source.TargetOf(r.Ref), Resource: r.Report(), Destination: r.destination(), Labels: r.Labels}
 }
 
-// destination names its kubeConfig reference, as NAMESPACE/NAME and as NAME, if it has one.
+// destination names the target's kubeConfig reference, if it has one. It gives both NAMESPACE/NAME and NAME.
 func (r resource) destination() []string {
 	reference := r.Spec("kubeConfig")
 	if reference == nil {

@@ -15,7 +15,7 @@ import (
 // grace is how long a controller may take to start on a new revision.
 const grace = 2 * time.Minute
 
-// behindReady looks for what a Ready condition hides: it stays True while nothing reconciles.
+// behindReady looks for the faults that a Ready condition hides. The condition stays True while nothing reconciles.
 func (d diagnosis) behindReady(r resource) source.Delivery {
 	var behind, paused string
 	var offered time.Time
@@ -82,7 +82,7 @@ func (r resource) isBehind(from *object.Object) bool {
 	return from.Kind == "OCIRepository" && !strings.HasSuffix(offered, object.String(r.Status("lastAttemptedRevisionDigest")))
 }
 
-// lastReconciled is zero for a HelmRelease, which records only its changes.
+// lastReconciled is the time of the last reconcile. It is zero for a HelmRelease, which records only its changes.
 func (r resource) lastReconciled() time.Time {
 	if r.GroupKind() != kustomizationKind {
 		return time.Time{}

@@ -17,12 +17,12 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// variables are those of a Kustomization's postBuild.
+// variables are the variables of a Kustomization's postBuild.
 type variables struct {
 	values map[string]variable
-	// incomplete means that there may be others, which were not read.
+	// incomplete means that there may be other variables, which were not read.
 	incomplete bool
-	// changed is the last write to a ConfigMap or Secret that they come from.
+	// changed is the last write to a ConfigMap or Secret that the variables come from.
 	changed time.Time
 	// secretsUsed holds each value from a Secret that was looked up, with the variable that stood for it.
 	secretsUsed map[string]string
@@ -35,7 +35,7 @@ func newVariables() variables {
 type variable struct {
 	value  string
 	secret bool
-	// inDoubt means that something which could not be read may override it.
+	// inDoubt means that a source which could not be read may override the variable.
 	inDoubt bool
 }
 
@@ -54,7 +54,7 @@ func (v variables) lookUp(name string) (value string, known bool) {
 	return found.value, defined && !found.inDoubt
 }
 
-// inlineVariables are those that the Kustomization itself defines. They outrank all others.
+// inlineVariables are the variables that the Kustomization itself defines. They outrank all others.
 func (k *kustomization) inlineVariables() variables {
 	inline := newVariables()
 	inline.incomplete = true
@@ -66,7 +66,7 @@ func (k *kustomization) inlineVariables() variables {
 	return inline
 }
 
-// allVariables reads substituteFrom too. What may not be read leaves its variables unknown.
+// allVariables also reads substituteFrom. If a source may not be read, its variables stay unknown.
 func (k *kustomization) allVariables(look *lookup.Lookup) variables {
 	all := newVariables()
 
@@ -120,7 +120,8 @@ func (v *variables) add(from *object.Object) {
 // unknown stands in the YAML text for a value that needs a variable which was not read.
 const unknown = "driftaudit-unknown-value"
 
-// substituteIn changes the objects. It gives the values that came from a Secret, each with the variable that it stood for.
+// substituteIn substitutes the variables in the objects. It returns each value that came from a Secret, with the
+// variable that stood for it.
 func (v variables) substituteIn(objects []source.Object) (concealed map[string]string, err error) {
 	public := map[string]bool{}
 
@@ -154,7 +155,7 @@ func (v variables) substituted(o source.Object) (source.Object, error) {
 	}
 
 	expanded, err := envsubst.Eval(string(text), func(name string) (string, bool) {
-		// One that is not defined is empty.
+		// A variable that is not defined is empty.
 		value, _ := v.lookUp(name)
 		return value, true
 	})
@@ -185,7 +186,8 @@ func (v variables) substituted(o source.Object) (source.Object, error) {
 	return o, nil
 }
 
-// withoutUnknown replaces each value that needs an unknown variable. A key that does is dropped, which makes the tree approximate.
+// withoutUnknown replaces each value that needs an unknown variable. A key that needs one is dropped, and that makes
+// the tree approximate.
 func (v variables) withoutUnknown(node any, approximate *bool) any {
 	switch node := node.(type) {
 	case object.Tree:

@@ -18,17 +18,17 @@ const Patience = 20 * time.Minute
 // Next says where to look for the root of a failure.
 type Next int
 
-// The places.
+// The places to look.
 const (
 	// Stop means that the reason says it all.
 	Stop Next = iota
 	// InMessage means that the message may tell a more exact cause.
 	InMessage
-	// InSource means that the message or the source object does.
+	// InSource means that the message or the source object may tell a more exact cause.
 	InSource
-	// InDependencies means that a target that it waits for does.
+	// InDependencies means that the cause is in a target that this target waits for.
 	InDependencies
-	// InWorkloads means that the message or the workloads do.
+	// InWorkloads means that the message or the workloads may tell a more exact cause.
 	InWorkloads
 	// Underway is no failure yet.
 	Underway
@@ -71,7 +71,7 @@ func BlockedAt(shownBy report.Object, cause report.Cause, says string) source.De
 	return source.Delivery{Cause: cause, Says: says, ShownBy: shownBy}
 }
 
-// Waiting is a reconcile under way: a fault only once it has gone on for too long.
+// Waiting is a reconcile that is under way. It becomes a fault once it has gone on for too long.
 func Waiting(look *lookup.Lookup, says string, since time.Time, allowed time.Duration) source.Delivery {
 	if look.Present().Sub(since) > allowed {
 		return Blocked(report.CauseStale, says+", and has been for too long; its controller may not be running")
@@ -111,7 +111,8 @@ var subjectInMessage = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^([A-Z]\w*)/(?:([a-z0-9-]{1,63})/)?([a-z0-9][a-z0-9.:_-]{0,252}) (?:dry-run|apply) failed`)
 })
 
-// FromMessages gives the cause that the first known message tells. objects are those that it may be about.
+// FromMessages gives the cause from the first message that we know. objects are the objects that the message may be
+// about.
 func FromMessages(objects []object.Ref, messages ...string) (source.Delivery, bool) {
 	for _, text := range messages {
 		diagnosis, known := message.Classify(text)
@@ -130,7 +131,7 @@ func FromMessages(objects []object.Ref, messages ...string) (source.Delivery, bo
 		d.Says = "for " + subject.String() + ", " + d.Says
 
 		for _, ref := range objects {
-			subject.Group = ref.Group // The message leaves it out.
+			subject.Group = ref.Group // The message does not give the group.
 			if ref == subject && d.Cause == report.CauseRejected {
 				d.ShownBy = ref.Report()
 			}

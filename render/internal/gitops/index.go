@@ -15,20 +15,20 @@ import (
 type TargetIndex struct {
 	inventory source.Inventory
 	sorted    sync.Once
-	// known means that it could be told whether the API is served, and that its objects could be read.
+	// known means that we could tell whether the API is served, and could read its objects.
 	known, served bool
 	// controllerGone means that every workload was seen, and none is the controller.
 	controllerGone bool
 }
 
-// Found is a target, and the inquiry into the cluster that holds it.
+// Found is a target, and the Lookup for the cluster that holds it.
 type Found struct {
 	*object.Object
 	Home *lookup.Lookup
 }
 
-// ReadTargetIndex looks up the targets of a kind, if it may. controller is part of the name of the
-// workload that reconciles them. The caller adds each target to the index.
+// ReadTargetIndex looks up the targets of a kind, if RBAC allows it. controller is part of the name of the workload
+// that reconciles them. The caller adds each target to the index.
 func ReadTargetIndex(look *lookup.Lookup, reach source.Reach, kind object.Kind, controller string) (*TargetIndex, []Found) {
 	x := &TargetIndex{inventory: source.Inventory{Deliverers: map[object.Ref]*source.Deliverer{}}, known: true}
 
@@ -71,8 +71,8 @@ func (x *TargetIndex) read(look *lookup.Lookup, namespace string, kind object.Ki
 	return targets
 }
 
-// neverServed reports whether a kind that the catalog lacks is certainly not served. A dump can
-// tell if it holds the definitions or the API services, and that group is in neither.
+// neverServed reports whether a kind that the catalog lacks is certainly not served. A dump can show that only if it
+// holds the CRDs or the API services, and none of them is for the kind's group.
 func neverServed(look *lookup.Lookup, kind object.Kind) bool {
 	if !look.Catalog.Dump {
 		return look.Catalog.KnownAbsent(kind)
@@ -120,7 +120,7 @@ func runsNowhere(look *lookup.Lookup, controller string) bool {
 	return gone
 }
 
-// Add indexes a target. The inventory of one in another cluster says nothing about this one.
+// Add indexes a target. The inventory of a target that delivers to another cluster says nothing about this cluster.
 func (x *TargetIndex) Add(d *source.Deliverer, inv Inventory, remote bool) {
 	d.Target = source.TargetOf(d.Ref)
 	x.inventory.Deliverers[d.Ref] = d
@@ -136,7 +136,8 @@ func (x *TargetIndex) Add(d *source.Deliverer, inv Inventory, remote bool) {
 	}
 }
 
-// Reconciled takes note of when a target was last reconciled. A controller that did so just now runs, wherever that is.
+// Reconciled takes note of when a target was last reconciled. A recent reconcile shows that the controller runs, even
+// if we cannot see where.
 func (x *TargetIndex) Reconciled(look *lookup.Lookup, at time.Time) {
 	x.controllerGone = x.controllerGone && look.Present().Sub(at) > Patience
 }
@@ -153,13 +154,14 @@ func (x *TargetIndex) Inventory() source.Inventory {
 // Named says what is known of the target that an object's marks name.
 type Named int
 
-// What can be known of it.
+// What can be known of that target.
 const (
 	// NotHere means that there is no such target that delivers to this cluster.
 	NotHere Named = iota
-	// Behind means that its inventory may lack what it has applied, as while a reconcile fails.
+	// Behind means that the target's inventory may lack objects that it has applied, as it does while a reconcile
+	// fails.
 	Behind
-	// Current means that its inventory holds all that it has applied.
+	// Current means that the target's inventory holds everything that it has applied.
 	Current
 )
 
@@ -193,7 +195,8 @@ func suspected(reason string) source.Liveness {
 	return source.Liveness{Status: source.Suspected, Reason: reason}
 }
 
-// unlisted is conclusive only once another deployer has taken over, since a controller can deliver from afar.
+// unlisted is the hint for an object that no inventory lists. A controller can deliver from another cluster, so its
+// manager counts as dead only once another deployer has taken over.
 func unlisted(reason string) source.LivenessHint {
 	return source.LivenessHint{
 		Alone:    suspected(reason + ", but it may run in another cluster"),

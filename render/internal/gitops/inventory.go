@@ -31,11 +31,11 @@ type Inventory struct {
 type Entry struct {
 	object.PackedRef
 	Hook bool
-	// Departed means that it is still live, and no longer in the source.
+	// Departed means that the object is still live, but is no longer in the source.
 	Departed bool
 	// OutOfSync means that the controller sees a difference from the source.
 	OutOfSync bool
-	// Skipped means that the controller lists it without calling it its own.
+	// Skipped means that the controller lists the object, but does not treat it as its own.
 	Skipped bool
 }
 
@@ -54,8 +54,8 @@ func (inv Inventory) Refs() []object.Ref {
 	return refs
 }
 
-// Declare fills in what a target declares: its rendered manifests if there are any, else its
-// inventory, whose content the judge works out from each live object.
+// Declare fills in what a target declares. It uses the rendered manifests if there are any. Otherwise it uses the
+// inventory, and the judge works out the content from each live object.
 func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.Desired, rendered *source.Manifests) error {
 	d.Inventoried = true
 
@@ -137,7 +137,7 @@ func (inv Inventory) allowForCheckout(target object.Ref, d *source.Desired, rend
 	}
 }
 
-// WithoutUnnamed takes out the objects whose name still holds a variable, and says so in the declaration.
+// WithoutUnnamed takes out the objects whose name still holds a variable, and adds a remark about each to d.
 func WithoutUnnamed(all source.Manifests, d *source.Desired) *source.Manifests {
 	named := new(all)
 	named.Objects = nil

@@ -37,8 +37,8 @@ func (d Deployer) LoadLocal(local source.Local) (*LocalChart, error) {
 	return loaded, values.addFiles(local.Values, local.Stdin)
 }
 
-// Declare renders the chart with its hooks, as the release's upgrade would. revision is the deployed one, or 0.
-// What the next revision changes by itself, such as its own number, is not known.
+// Declare renders the chart with its hooks, as the release's upgrade would. revision is the deployed revision, or 0.
+// Values that change with every revision, such as the revision's number, become unknown.
 func (l *LocalChart) Declare(look *lookup.Lookup, id source.ReleaseID, revision int) (d source.Desired, _ error) {
 	serverVersion, err := look.ServerVersion()
 	if err != nil {

@@ -29,7 +29,7 @@ const (
 	resourcePolicyAnnotation = "helm.sh/resource-policy"
 )
 
-// Flux's helm-controller is Helm under another name. It renders these labels into each manifest.
+// Flux's helm-controller is Helm under another manager name. It renders these labels into each manifest.
 const (
 	controllerManager        = "helm-controller"
 	ControllerNameLabel      = "helm.toolkit.fluxcd.io/name"
@@ -81,7 +81,7 @@ func (d Deployer) Targets(look *lookup.Lookup, selected source.Selection) ([]sou
 		return nil, nil
 	}
 
-	// A dump that holds nothing from the namespace is refused below, for having no release.
+	// If a dump holds nothing from the namespace, the run is refused below for having no release.
 	all, err := d.histories(look, selected.Namespace, selected.Name)
 	if err != nil && !lookup.IsHidden(err) {
 		return nil, err
@@ -118,8 +118,8 @@ func (d Deployer) noRelease(selected source.Selection) error {
 	return refusal.New(report.ReasonNoRelease, advice, name, d.ReleaseStorage, selected.Namespace)
 }
 
-// Managed finds the release that a controller manages, whose records are in the namespace storage.
-// expected is the revision that should be deployed, or 0.
+// Managed finds the release that a controller manages. storage is the namespace of its records. expected is the
+// revision that should be deployed, or 0.
 func (d Deployer) Managed(look *lookup.Lookup, id source.ReleaseID, storage string, expected int) (*Release, error) {
 	stored := source.ReleaseID{Namespace: storage, Name: id.Name}
 	if !validID(stored) {
@@ -139,8 +139,8 @@ func (d Deployer) Managed(look *lookup.Lookup, id source.ReleaseID, storage stri
 	return &Release{id: id, history: all[stored], isPerson: d.IsPerson, expected: expected}, nil
 }
 
-// Deployed gives the number and the objects of a release's deployed revision. It only adds
-// evidence, so there are none where the release is absent or cannot be read.
+// Deployed gives the number and the objects of a release's deployed revision. They only add evidence, so a release that
+// is absent or may not be read gives no objects and no error.
 func (d Deployer) Deployed(look *lookup.Lookup, id source.ReleaseID) (int, []source.Object, error) {
 	if !validID(id) || !look.Readable(d.ReleaseStorage) {
 		return 0, nil, nil
@@ -169,7 +169,7 @@ func validID(id source.ReleaseID) bool {
 	return object.CheckNamespace(id.Namespace) == nil && chartutil.ValidateReleaseName(id.Name) == nil
 }
 
-// AsApplied allows for the label that Helm overwrites, whatever a manifest from elsewhere says.
+// AsApplied sets the managed-by label in a declared object. Helm overwrites that label, whatever the manifest says.
 func AsApplied(declared object.Tree, live *object.Meta) object.Tree {
 	_, stamped := stamp.On(live)
 	if !stamped || object.Label(managedByLabel).In(declared) == nil {

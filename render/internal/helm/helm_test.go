@@ -13,7 +13,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
-// How Helm really writes its records is tested in e2e, and on the recorded dump. These are the rules for reading them.
+// How Helm really writes its records is tested in cmd/e2e, and on the recorded dump. These tests cover the rules for
+// reading them.
 
 type world = testworld.World
 

@@ -78,7 +78,7 @@ func (h history) revisions() []source.Revision {
 	return revisions
 }
 
-// byRelease groups records by the namespace that stores them and the release's name.
+// byRelease groups records by their namespace and the release's name.
 func byRelease(metadata []*object.Meta) map[source.ReleaseID]history {
 	all := map[source.ReleaseID]history{}
 

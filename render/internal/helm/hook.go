@@ -50,7 +50,7 @@ func parseHooks(name string, stored []*release.Hook, info release.Info) ([]hook,
 	return all, nil
 }
 
-// newHook describes a hook that ended in that phase in its revision, or did not run in it.
+// newHook describes a hook. phase is how its run in this revision ended, and is empty if it did not run.
 func newHook(o source.Object, stored *release.Hook, phase release.HookPhase) hook {
 	h := hook{Object: o, events: stored.Events, policies: stored.DeletePolicies}
 	deletesItself := slices.Contains(h.policies, release.HookSucceeded)

@@ -15,11 +15,11 @@ type releaseIndex struct {
 	source.EmptyIndex
 	Deployer
 	reach source.Reach
-	// swept are the records that the sweep met, and loaded those that have been decoded since.
+	// swept holds the records that the sweep found. loaded holds the records that have been decoded since.
 	swept  map[source.ReleaseID]history
 	loaded map[object.Ref]*revision
-	// existing is nil unless the records were listed for the search for dead managers.
-	// It holds each release, and its name with no namespace.
+	// existing is nil unless the records were listed for the search for dead managers. It holds each release twice:
+	// with its namespace, and without.
 	existing map[source.ReleaseID]bool
 	covers   func(namespace string) bool
 }
@@ -36,7 +36,7 @@ func (d Deployer) Index(look *lookup.Lookup, reach source.Reach) source.Index {
 	return x
 }
 
-// existingReleases looks in both kinds of storage, since a release in the other one is as alive.
+// existingReleases lists the releases in both kinds of storage. A release in the other storage is just as alive.
 func (d Deployer) existingReleases(look *lookup.Lookup, namespace string) map[source.ReleaseID]bool {
 	existing := map[source.ReleaseID]bool{}
 	whole := look.Readable(d.ReleaseStorage)
@@ -66,7 +66,8 @@ func (d Deployer) existingReleases(look *lookup.Lookup, namespace string) map[so
 	return existing
 }
 
-// LivenessHint takes Helm for dead on an object whose release has no record where that could have been seen.
+// LivenessHint calls Helm dead on an object whose release has no record, provided that we would have seen such a
+// record.
 func (x *releaseIndex) LivenessHint(m *object.Meta, entry object.Entry) source.LivenessHint {
 	id, stamped := stamp.On(m)
 	inScope := x.reach.Namespace == "" || x.reach.Namespace == id.Namespace
@@ -125,13 +126,14 @@ func (x *releaseIndex) Tracking(look *lookup.Lookup, m *object.Meta) source.Trac
 	return tracking
 }
 
-// trackingState needs Helm's own entry beside the stamps, or the release's manifest, since stamps get copied.
-// It also gives the failed revision that left the object, if one did.
+// trackingState decides whether a stamped object belongs to its release. Stamps get copied, so the object also needs
+// Helm's own entry, or must be in the release's manifest. trackingState also gives the failed revision that left the
+// object, if there is one.
 func (x *releaseIndex) trackingState(look *lookup.Lookup, m *object.Meta, id source.ReleaseID) (source.TrackingState, string) {
 	history := x.swept[id]
 	written := managers.Any(m.Entries) || x.writtenByRecorder(m, history)
 
-	// An audited release's manifest is known to lack the object.
+	// The release was audited, so we know that its manifest lacks the object.
 	if audited, ok := x.reach.Audited[id]; ok {
 		switch {
 		case !audited.Measured:
@@ -209,7 +211,8 @@ func (x *releaseIndex) load(look *lookup.Lookup, r record) (*revision, error) {
 	return rev, err
 }
 
-// FindDeliverers finds the release that renders an object. One that a controller manages is that controller's to find.
+// FindDeliverers finds the release that renders an object. A release that a controller manages is left to that
+// controller's deployer.
 func (x *releaseIndex) FindDeliverers(look *lookup.Lookup, m *object.Meta) ([]source.Deliverer, error) {
 	if m.Labels[ControllerNameLabel] != "" {
 		return nil, nil
@@ -228,7 +231,7 @@ func (d Deployer) ReleaseOf(look *lookup.Lookup, m *object.Meta, storage string)
 
 	switch {
 	case !stamped && m.Annotations[HookAnnotation] != "":
-		// A hook has no stamps, so every release beside it is asked.
+		// A hook has no stamps, so every release in its namespace is searched.
 		stored.Namespace = m.Namespace
 	case !stamped, !validID(stored):
 		return nil, nil

@@ -15,8 +15,8 @@ import (
 
 // lookupRounds counts, for each kind, the passes in which a chart has looked up objects that had not been read yet.
 //
-// A template may look up a name that it draws at random. That name is another in each pass, so its answer would never
-// be there. After a few rounds the whole kind is therefore listed: first in the namespace, and then everywhere.
+// A template may look up a random name. That name differs in each pass, so its answer would never be there. After a few
+// rounds the whole kind is therefore listed: first in the namespace, and then everywhere.
 type lookupRounds map[object.Kind]int
 
 const (
@@ -107,7 +107,8 @@ func (v *clusterView) widened(wanted object.Ref, version string) object.Ref {
 	return everywhere
 }
 
-// notes says which kinds the templates took for empty, though their objects could not be seen. so is a clause that says what follows.
+// notes says which kinds the templates saw as empty, because their objects could not be seen. so is a clause that says
+// what follows from that.
 func (v *clusterView) notes(release source.ReleaseID, so string) (notes []finding.Draft) {
 	for kind := range v.hidden {
 		advice := "The chart looks up objects of the kind " + kind.String() + ", which cannot be seen. " +

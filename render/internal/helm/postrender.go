@@ -67,7 +67,8 @@ type postRendererPlugin struct {
 	}
 }
 
-// commandOf is that of the plugin with that name, as Helm 4 takes a post-renderer, or else the name itself.
+// commandOf gives the command of the Helm 4 plugin with that name. If there is no such plugin, the name itself is the
+// command.
 func commandOf(name string) []string {
 	for _, folder := range filepath.SplitList(cli.New().PluginsDirectory) {
 		descriptions, _ := filepath.Glob(filepath.Join(folder, "*", "plugin.yaml"))
@@ -89,7 +90,7 @@ func commandOf(name string) []string {
 	return []string{name}
 }
 
-// command is the one that fits this platform most closely.
+// command gives the plugin's command that fits this platform most closely.
 func (p postRendererPlugin) command(dir string) (words []string) {
 	best := -1
 

@@ -101,7 +101,7 @@ func (p *preview) Version(look *lookup.Lookup) (string, error) {
 
 // Declare gives what is deployed, also where a later revision is pending or failed.
 func (p *preview) Declare(look *lookup.Lookup, _ *source.Manifests) (d source.Desired, err error) {
-	// Asked for here, so that it comes with the record.
+	// The version is asked for here, so that it comes in the same batch as the record.
 	_, _ = look.ServerVersion()
 
 	if !p.history.installed() {
@@ -140,7 +140,8 @@ func (p *preview) Propose(look *lookup.Lookup) (source.Proposal, error) {
 		return proposal, err
 	}
 
-	// A preview is a gate, so it does without a kind that the chart looks up only if the user has said so.
+	// A preview is a gate. So it goes on without a kind that the chart looks up only if the user has excluded that
+	// kind.
 	for kind, why := range cluster.hidden {
 		if !look.Excludes(kind) {
 			look.Refuse(why)
@@ -260,7 +261,7 @@ func (p *preview) appliesServerSide() bool {
 		return p.upgrade.ServerSide == "true"
 	}
 
-	// Nothing shows which Helm will install, unless a flag that only Helm 4 has.
+	// For an install, only a flag that Helm 3 lacks can show that Helm 4 will be used.
 	if p.baseline == nil {
 		return p.upgrade.ForceConflicts
 	}
@@ -346,7 +347,7 @@ func (p *preview) definitions(in input) []object.Kind {
 		return nil
 	}
 
-	// One that does not parse defines nothing, so what needs it is reported.
+	// A CRD that does not parse defines nothing. The objects that need it are then reported.
 	crds, _ := crdsOf(in.chart, in.values.tree)
 
 	kinds := make([]object.Kind, len(crds))

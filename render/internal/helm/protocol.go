@@ -11,8 +11,9 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// An engine and its worker take turns, each writing one JSON value. The engine sends a job. The worker replies with
-// the rendered files or, as often as the templates call lookup, first with a question that the engine answers.
+// An engine and its worker take turns, and each writes one JSON value at a time. The engine sends a job, and the worker
+// replies with the rendered files. Whenever a template calls lookup, the worker first sends a question, and the engine
+// answers it.
 
 // request is a job, or else the answer to the worker's last question.
 type request struct {
@@ -32,15 +33,15 @@ type job struct {
 	Schemas      schemaCheck
 	// SeesCluster means that lookup is answered. Otherwise it finds nothing.
 	SeesCluster bool
-	// Earlier means that the templates are told another time, to show which values depend on the time.
+	// Earlier means that the templates run with an earlier clock, to show which values depend on the time.
 	Earlier bool
 }
 
-// schemaCheck says whether the values are held against the chart's schema. The zero value checks nothing.
+// schemaCheck says whether the values are checked against the chart's schema. The zero value checks nothing.
 type schemaCheck int
 
 const (
-	// localSchemas takes whatever a schema refers to for allowing anything.
+	// localSchemas fetches nothing. A reference to a schema elsewhere allows any value.
 	localSchemas schemaCheck = iota + 1
 	// remoteSchemas fetches what a schema refers to, as Helm does.
 	remoteSchemas

@@ -32,7 +32,7 @@ func (r *Release) Identity() source.Identity {
 	if len(r.history) > 0 {
 		identity.Labels = maps.Clone(r.history[0].Labels)
 
-		// Helm's own, and no team's.
+		// The label "owner" is Helm's own, and names no team.
 		delete(identity.Labels, "owner")
 	}
 
@@ -128,8 +128,8 @@ func (r *Release) check(baseline *revision) error {
 	return nil
 }
 
-// hooksOf lists the baseline's hooks. An upgrade stores a re-rendered install hook without running
-// it, so a hook's live object is known to be this one only if it ran here and nothing came after.
+// hooksOf lists the baseline's hooks. An upgrade stores a re-rendered install hook without running it. So a hook's live
+// object is known to come from the baseline only if the hook ran in the baseline, and no revision came after.
 func (r *Release) hooksOf(baseline *revision) []source.Object {
 	isNewest := r.history[0].number == baseline.number
 

@@ -22,14 +22,15 @@ import (
 type valuesRenderer struct {
 	// deployed is the rendering with the release's own values. It has an engine of its own.
 	deployed rendering
-	// isSettled means that it has been found out whether the chart renders as an upgrade.
+	// isSettled means that we have already tried whether the chart renders as an upgrade.
 	isSettled  bool
 	id         source.ReleaseID
 	kinds      *discovery.Catalog
 	valuesKeys source.ValuesKeys
 }
 
-// Renderer takes the values from the deployed revision's record and, unless one is given, the chart too.
+// Renderer takes the values from the deployed revision's record. It takes the chart from there too, unless a local
+// chart is given.
 func (r *Release) Renderer(look *lookup.Lookup, localChart string) (source.Renderer, error) {
 	serverVersion, errVersion := look.ServerVersion()
 
@@ -93,7 +94,7 @@ func (r *valuesRenderer) settle() error {
 // ValuesKeys says what can be set.
 func (r *valuesRenderer) ValuesKeys() source.ValuesKeys { return r.valuesKeys }
 
-// Render gives the objects and the hooks, less those that only helm test runs.
+// Render gives the objects and the hooks, without the hooks that only helm test runs.
 func (r *valuesRenderer) Render(ctx context.Context, more object.Tree, again bool) ([]source.Object, error) {
 	stop := context.AfterFunc(ctx, r.Close)
 	defer stop()
@@ -132,7 +133,7 @@ func valuesKeysOf(c *chart.Chart, values object.Tree) source.ValuesKeys {
 		}
 	}
 
-	// What such a key does to a subchart could not be seen.
+	// These keys could change a subchart that is missing, and we would not see that change.
 	keys = slices.DeleteFunc(keys, func(key []string) bool { return slices.Contains(absent, key[0]) })
 	slices.SortFunc(keys, slices.Compare)
 
@@ -150,7 +151,8 @@ func keysIn(values object.Tree, under []string) (keys [][]string) {
 
 var valuesInTemplate = regexp.MustCompile(`\.Values\.(\w+(?:\.\w+)*)`)
 
-// keysOfChart also finds those that values.yaml leaves out, or has only in a comment.
+// keysOfChart lists a chart's keys. It also reads the templates, to find the keys that values.yaml lacks or has only in
+// a comment.
 func keysOfChart(c *chart.Chart, under []string) [][]string {
 	keys := keysIn(c.Values, under)
 

@@ -111,7 +111,7 @@ func sortOutput(name string, files map[string]string) (out output, err error) {
 	return out, err
 }
 
-// copyOf lets a chart be rendered more than once: Helm renames and removes its dependencies as it goes.
+// copyOf lets a chart be rendered more than once. Helm renames and removes a chart's dependencies while it renders.
 func copyOf(c *chart.Chart) *chart.Chart {
 	copied := *c
 	metadata := *c.Metadata

@@ -43,7 +43,7 @@ type revision struct {
 	description string
 	objects     []source.Object
 	hooks       []hook
-	// crds are those of the chart's crds folder. They are read only if a hook may need one.
+	// crds are the CRDs in the chart's crds folder. They are read only if a hook may need one.
 	crds        []source.Object
 	persistence object.Tree
 	// applyMethod is empty in a record of Helm 3.
@@ -239,8 +239,8 @@ func (r *revision) nextMethod(declared object.Tree) source.Method {
 	return source.Apply
 }
 
-// overlay puts a user's values over a chart's, map by map. Helm's own function for this writes
-// clashing values to the standard logger, which belongs to whoever uses us as a library.
+// overlay puts a user's values over a chart's, map by map. Helm's own function for this prints clashing values through
+// the standard logger, and that logger belongs to the program that imports us.
 func overlay(defaults, user object.Tree) object.Tree {
 	merged := object.Tree{}
 	maps.Copy(merged, defaults)

@@ -13,7 +13,7 @@ import (
 // offlineSchemas holds the compiled schemas by their text. Helm's own check fetches what a schema refers to.
 type offlineSchemas map[string]*jsonschema.Schema
 
-// Load takes whatever is elsewhere to allow anything.
+// Load answers every reference to another schema with a schema that allows anything.
 func (offlineSchemas) Load(string) (any, error) { return true, nil }
 
 func (s offlineSchemas) validate(c *chart.Chart, values object.Tree) error {
@@ -30,7 +30,7 @@ func (s offlineSchemas) validate(c *chart.Chart, values object.Tree) error {
 	return errors.Join(errs...)
 }
 
-// compiled is nil where there is no schema, or none that can be used without the network.
+// compiled gives nil if there is no schema, or if the schema cannot be compiled.
 func (s offlineSchemas) compiled(text []byte) *jsonschema.Schema {
 	const name = "file:///values.schema.json"
 

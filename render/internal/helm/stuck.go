@@ -84,7 +84,7 @@ func whyFailed(rev *revision, hazards []hook) string {
 }
 
 func whyPending(newest record) string {
-	// Helm copies this label from the revision before, so an old one is as good as none.
+	// Helm copies this label from the previous revision, so a time before the record's creation means nothing.
 	modified, _ := strconv.ParseInt(newest.Labels["modifiedAt"], 10, 64)
 	if modified > newest.Created.Unix() {
 		return "Helm was probably killed before it finished."

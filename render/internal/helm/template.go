@@ -30,7 +30,7 @@ type InRepository struct {
 	WithCRDs    bool
 }
 
-// Template renders a chart with its hooks. What differs from one rendering to the next is not known.
+// Template renders a chart with its hooks. Values that differ from one rendering to the next become unknown.
 func (e *Engine) Template(look *lookup.Lookup, in InRepository) ([]source.Object, error) {
 	serverVersion, err := look.ServerVersion()
 	if err != nil {
@@ -95,7 +95,8 @@ func crdsOf(c *chart.Chart, values object.Tree) ([]source.Object, error) {
 	return all, nil
 }
 
-// loadWithin loads a chart, and those of its dependencies that are elsewhere in the repository. above holds the charts that need it.
+// loadWithin loads a chart, and its dependencies from elsewhere in the repository. above holds the charts that depend
+// on this one, to catch a cycle.
 func loadWithin(tree checkout.Tree, dir string, above []string) (*chart.Chart, error) {
 	c, err := loader.LoadDir(dir)
 	if err != nil || slices.Contains(above, dir) {

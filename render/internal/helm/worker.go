@@ -60,7 +60,8 @@ type worker struct {
 	requests chan request
 	replies  *json.Encoder
 	schemas  offlineSchemas
-	// chart is the one that was sent last. earlier is that chart at another time, and is nil until it is needed.
+	// chart is the chart that was sent last. earlier is that chart with an earlier clock, and is nil until it is
+	// needed.
 	chart, earlier *chart.Chart
 }
 
@@ -147,7 +148,8 @@ var (
 	callOfNow      = regexp.MustCompile(`([\s({-])now\b`)
 )
 
-// atAnotherTime is a copy of a chart for which it is more than a year earlier. Helm has no clock to set.
+// atAnotherTime gives a copy of a chart in which "now" is more than a year earlier. Helm has no clock that we could
+// set.
 func atAnotherTime(c *chart.Chart) *chart.Chart {
 	copied := copyOf(c)
 	copied.Templates = nil

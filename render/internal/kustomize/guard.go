@@ -94,7 +94,7 @@ func (g *guard) reference(field, text string) {
 		return
 	}
 
-	// In place of a path there may be the document itself.
+	// A field can hold the document itself in place of a path.
 	var inline object.Tree
 	if kyaml.Unmarshal([]byte(text), &inline) == nil && inline["kind"] != nil && !remote.MatchString(strings.Fields(text)[0]) {
 		g.inspect([]byte(text), false)

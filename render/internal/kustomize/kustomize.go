@@ -73,7 +73,8 @@ func (f Folder) Build() ([]source.Object, error) {
 		withSchema = fluxkustomize.Build
 	}
 
-	// Flux's own build parses the built-in schema anew each time, which is most of its cost. So it is used only where it matters.
+	// Flux's own build parses the built-in schema again each time, which is most of its cost. So it is used only for a
+	// kustomization with its own schema.
 	built, err := files.build(f.Dir, build, withSchema)
 
 	switch {

@@ -62,7 +62,7 @@ func (c *collector) addTree(doc document.Document, tree object.Tree) error {
 		return nil
 	}
 
-	// What is encrypted stays so, but cannot be an object's name.
+	// Encrypted values stay as they are, but an encrypted value cannot be an object's name.
 	metadata := object.Get(source.Decrypted(tree), "metadata")
 	gvk := kschema.FromAPIVersionAndKind(object.String(tree, "apiVersion"), object.String(tree, "kind"))
 	name := object.String(metadata, "name")

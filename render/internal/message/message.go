@@ -1,6 +1,5 @@
-// Package message classifies the error texts of Helm, Flux, Argo CD and the API server.
-// Those texts quote values, so all that comes out is our own sentence and the names that stood
-// in fixed places before any value could.
+// Package message classifies the error texts of Helm, Flux, Argo CD and the API server. Those texts quote values. So
+// the result holds only our own sentence, and the names that stand in fixed places before any value.
 package message
 
 import (
@@ -41,7 +40,7 @@ type compiledRule struct {
 	*regexp.Regexp
 }
 
-// They are compiled when first needed, since most runs meet no message.
+// The rules are compiled when first needed, since most runs meet no message.
 var (
 	compiledRules    = sync.OnceValue(func() []compiledRule { return compile(rules) })
 	compiledWrappers = sync.OnceValue(func() []compiledRule { return compile(wrappers) })

@@ -14,8 +14,8 @@ type rule struct {
 	says string
 }
 
-// rules are tried on the whole message, and the one that matches earliest wins, since what comes
-// later may be a quoted value. At the same place, the first in the table wins.
+// rules are tried on the whole message. The rule that matches earliest wins, since later text may be a quoted value. If
+// two rules match at the same place, the first in the table wins.
 var rules = []rule{
 	{report.CauseAdmission,
 		`admission webhook "(?P<webhook>[a-z.-]*kyverno[a-z./-]*)" denied the request:\s+(?:resource|` +
@@ -73,7 +73,7 @@ var rules = []rule{
 		"its workloads did not become ready in time"},
 }
 
-// wrappers often stand before the real cause, so they count only where no rule matches.
+// wrappers are texts that often stand before the real cause. They count only if no rule matches.
 var wrappers = []rule{
 	{report.CauseSource,
 		`kustomize build|error converting YAML|YAML parse error|(?:parse|execution) error at|` +

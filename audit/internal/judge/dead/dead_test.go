@@ -19,7 +19,7 @@ var profiles = []source.Profile{
 }
 
 func TestWhoIsDead(t *testing.T) {
-	// The hold of a deployer that is not here, and yet may run elsewhere.
+	// This is the hint of a deployer that is not in this cluster, but may run elsewhere.
 	unlisted := Hints{"old": {Alone: source.Liveness{Status: source.Suspected}, Replaced: source.Liveness{Status: source.Dead}}}
 
 	for _, c := range []struct {

@@ -13,13 +13,13 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// replicationMarks are on an object from whose data others are copied.
+// replicationMarks are the annotations on an object whose data is copied to other objects.
 var replicationMarks = []string{
 	"reflector.v1.k8s.emberstack.com/reflection-*", "replicator.v1.mittwald.de/replicat*",
 	"kubed.appscode.com/sync", "generate.kyverno.io/clone-source",
 }
 
-// kubectlApply is as much of a profile as its one mark needs.
+// kubectlApply is a partial profile for client-side apply. It exists only to name that tool's one mark.
 var kubectlApply = source.Profile{
 	Managers: object.Managers{object.ClientSideApply, "kubectl-last-applied"},
 	Marks:    []source.Mark{{Key: object.LastApplied}},
@@ -36,8 +36,8 @@ func Candidate(m *object.Meta, managers LivenessByManager) (bool, error) {
 	return len(soleOwned(own, managers)) > 0, err
 }
 
-// soleOwned lists the leaf paths of dead entries that no living entry owns. Dead managers do not
-// keep each other alive.
+// soleOwned lists the leaf paths of dead entries that no living entry owns. A second dead owner does not protect a
+// path.
 func soleOwned(own object.Ownership, managers LivenessByManager) []object.Path {
 	var paths []object.Path
 
@@ -65,7 +65,7 @@ type examination struct {
 	own      object.Ownership
 	managers LivenessByManager
 	rules    *rules.Set
-	// settings are what the object has beyond what the living own and the server fills in.
+	// settings are the fields that no living manager owns, and that the server did not fill in.
 	settings []diff.Difference
 }
 
@@ -103,7 +103,7 @@ func Examine(live *object.Object, node *schema.Node, managers LivenessByManager,
 }
 
 func (x examination) findSettings(node *schema.Node) []diff.Difference {
-	// An update also owns what the server filled in for it, and an apply only what it declared.
+	// An update also owns the defaults that the server filled in for it. An apply owns only what it declared.
 	var updaters object.Managers
 	for _, e := range x.live.Entries {
 		if x.managers.IsDead(e) && !e.IsApply() {
@@ -122,7 +122,7 @@ func (x examination) findSettings(node *schema.Node) []diff.Difference {
 	})
 }
 
-// classify says what a leaf amounts to. A default that an update came to own does not count.
+// classify says which class a leaf belongs to. A default that an update came to own does not count.
 func (x examination) classify(leaf object.Path) (class finding.Class, counts bool) {
 	owners := x.own.Owners(leaf)
 	isSetting := slices.ContainsFunc(x.settings, func(d diff.Difference) bool {
@@ -141,7 +141,7 @@ func (x examination) classify(leaf object.Path) (class finding.Class, counts boo
 	return finding.Restored, slices.ContainsFunc(owners, object.Entry.IsApply)
 }
 
-// isTracking reports whether a path is a label or annotation that one of its owners keeps for itself.
+// isTracking reports whether a path is a tracking label or annotation of one of its owners.
 func (x examination) isTracking(p object.Path, owners []object.Entry) bool {
 	if len(p) != 3 || p.Root() != "metadata" {
 		return false
@@ -159,7 +159,7 @@ func (x examination) isTracking(p object.Path, owners []object.Entry) bool {
 	return false
 }
 
-// wholeItem widens a leaf to the list item around it of which no living manager owns any part.
+// wholeItem widens a leaf to the list item around it, if no living manager owns any part of that item.
 func (x examination) wholeItem(leaf object.Path) object.Path {
 	for i, e := range leaf {
 		item := leaf[:i+1]

@@ -10,10 +10,10 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Hints are the deployers' words on their own entries in one object, by manager name.
+// Hints holds what the deployers say about their own entries in one object, by manager name.
 type Hints map[string]source.LivenessHint
 
-// LivenessByManager are the judgements on the managers of one object. A living one has no entry.
+// LivenessByManager holds the judgement on each manager of one object. A living manager is not in the map.
 type LivenessByManager map[report.Manager]source.Liveness
 
 // IsDead reports whether an entry's manager is gone.
@@ -22,7 +22,7 @@ func (all LivenessByManager) IsDead(e object.Entry) bool { return all[e.Manager]
 // IsLiving reports whether an entry's manager is, or may be, still there.
 func (all LivenessByManager) IsLiving(e object.Entry) bool { return !all.IsDead(e) }
 
-// Together is the standing of a field's owners: that of the most alive.
+// Together is the liveness of a field's owners as a group. It is the liveness of the owner that is most alive.
 func (all LivenessByManager) Together(owners []object.Entry) source.Liveness {
 	var least source.Liveness
 
@@ -35,7 +35,7 @@ func (all LivenessByManager) Together(owners []object.Entry) source.Liveness {
 	return least
 }
 
-// Advice says what a standing means for a field that only that manager owns.
+// Advice says what a manager's liveness means for a field that only this manager owns.
 func Advice(s source.Liveness) string {
 	if s.Status == source.Suspected {
 		return "Its only manager may be gone (" + s.Reason + "); if so, name it with --dead."
@@ -48,7 +48,7 @@ func Advice(s source.Liveness) string {
 type Case struct {
 	*object.Meta
 	Hints Hints
-	// Deployer names the managers that are known to deliver it, if any are.
+	// Deployer names the managers that are known to deliver the object, if any are.
 	Deployer object.Managers
 	Rules    *rules.Set
 }
@@ -108,18 +108,18 @@ func (c Case) takenOver(e object.Entry) bool {
 		delivers := c.Deployer.Has(other) || c.Hints[other.Name].InInventory
 		later := !adopted(e) && (adopted(other) || other.Time.After(e.Time))
 
-		// Times have whole seconds.
+		// The times have only whole seconds, so two writes can have the same time.
 		losesTie := other.Time.Equal(e.Time) && !own.OftenRemote
 
 		return delivers || c.Rules.Deployers.Has(other) && (later || losesTie)
 	})
 }
 
-// adopted reports whether a manager applied only values that were there already. The server gives
-// such an entry no time, and it shows that the manager came after another.
+// adopted reports whether a manager applied only values that were there already. The server gives such an entry no
+// time. So the entry shows that its manager came after another manager.
 func adopted(e object.Entry) bool { return e.IsApply() && e.Time.IsZero() }
 
-// replacedByApplier reports whether a server-side apply came after a client-side one and took on its job.
+// replacedByApplier reports whether a server-side apply came after a client-side apply, and took over its job.
 func (c Case) replacedByApplier(e object.Entry) bool {
 	if !slices.ContainsFunc(c.Entries, object.Entry.IsApply) {
 		return false

@@ -22,7 +22,7 @@ type Tally map[string]*row
 type row struct {
 	report.ManagerSummary
 	status source.Status
-	// suspected counts the objects on which it may be dead, and example is the first of them.
+	// suspected counts the objects on which the manager may be dead. example is the first of those objects.
 	suspected int
 	example   finding.Draft
 }
@@ -100,7 +100,7 @@ func (t Tally) Table() []report.ManagerSummary {
 	return table
 }
 
-// Notes says which managers may be dead, and which of those named as dead are nowhere.
+// Notes says which managers may be dead, and which managers were named as dead but were not found.
 func (t Tally) Notes(named []string) []finding.Draft {
 	var notes []finding.Draft
 

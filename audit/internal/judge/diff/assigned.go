@@ -41,7 +41,7 @@ var imposed = map[string]object.Path{
 	"DaemonSet.apps": object.Annotation("deprecated.daemonset.template.generation"),
 }
 
-// What the token controller adds to a service account token that a chart asks for.
+// tokenAssignments are what the token controller adds to a service account token that a chart asks for.
 var tokenAssignments = object.MustPatterns("data", `metadata.annotations["kubernetes.io/service-account.uid"]`,
 	`metadata.labels["kubernetes.io/legacy-token-*"]`)
 
@@ -50,8 +50,8 @@ var containerResources = object.MustPatterns("spec.*ontainers[*].resources")
 
 var ownFinalizers = []string{"kubernetes.io/*", "*.kubernetes.io/*", "*.k8s.io", "foregroundDeletion", "orphan"}
 
-// assigned reports whether a live-only value is Kubernetes' own doing.
-// inherited means that nobody chose it: it has no owner, or came to the deployer unasked.
+// assigned reports whether Kubernetes itself set a live-only value. inherited means that nobody chose the value: it has
+// no owner, or the deployer came to own it without declaring it.
 func (w *walker) assigned(path object.Path, got any, inherited bool, owners []object.Entry) bool {
 	kind := w.Live.GroupKind()
 
@@ -71,16 +71,16 @@ func (w *walker) assigned(path object.Path, got any, inherited bool, owners []ob
 	return assignments[kind.String()].Cover(path)
 }
 
-// labelFromTemplate reports whether a label is one of the pod template's, which some kinds are
-// given if they have none of their own.
+// labelFromTemplate reports whether a label was copied from the pod template. The server does that for some kinds, if
+// they have no labels of their own.
 func (w *walker) labelFromTemplate(path object.Path, got any) bool {
 	takesLabels := w.Live.GroupKind() == object.Job || w.Live.Kind == "ReplicationController"
 
 	return takesLabels && path.Equal(object.Label(path.Last())) && got == w.Live.Spec("template", "metadata", "labels", path.Last())
 }
 
-// hostPortDefault reports whether a host port is the one that servers before 1.28 gave a template
-// on the host's network. It stays in an object that was stored then.
+// hostPortDefault reports whether a host port is an old default. Servers before 1.28 set it in a template that uses the
+// host's network, and it stays in objects that were stored then.
 func (w *walker) hostPortDefault(path object.Path, got any, owners []object.Entry) bool {
 	if path.Last() != "hostPort" || !path.Parent().IsItemOf("ports") || !w.Deployer.All(owners) {
 		return false
@@ -92,7 +92,8 @@ func (w *walker) hostPortDefault(path object.Path, got any, owners []object.Entr
 	return object.Bool(pod, "hostNetwork") && fmt.Sprint(got) == path.Parent().Key()
 }
 
-// clearedByServer reports whether a declared field is one that the server removes, since the manifest leaves it no meaning.
+// clearedByServer reports whether the server removes a declared field, because another field in the manifest makes it
+// meaningless.
 func (w *walker) clearedByServer(path object.Path) bool {
 	isAffinityConfig := w.Live.GroupKind() == object.Service && path.HasPrefix(object.NewPath("spec", "sessionAffinityConfig"))
 	return isAffinityConfig && object.String(w.Desired, "spec", "sessionAffinity") != "ClientIP"

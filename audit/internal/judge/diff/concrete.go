@@ -7,7 +7,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
-// standIn takes the place of a declared value of which it is known only that the live value differs from it.
+// standIn replaces an unknown declared value when we know only that the live value differs from it.
 const standIn = "\x00"
 
 // Concrete gives the manifest without unknown values, so that it can be merged into the live object.

@@ -28,13 +28,15 @@ const (
 // IsDrift reports whether the change is an edit to the live object.
 func (c Change) IsDrift() bool { return c <= Missing }
 
-// Difference is one differing field. It holds values, so it never leaves the audit.
+// Difference is one differing field. It holds values, so it must never leave the audit.
 type Difference struct {
 	Change Change
 	Path   object.Path
-	// Member names the object to which a member of an atomic list refers.
+	// Member is the name of the object that a member of an atomic list refers to, such as the ConfigMap in an envFrom
+	// source.
 	Member string
-	// Unit is the path at which the field is owned: its own, or that of an atomic value around it.
+	// Unit is the path at which the field is owned. It is the field's own path, or the path of an atomic value around
+	// the field.
 	Unit object.Path
 	// Applied means that the manifest sets Unit, so an apply writes it.
 	Applied bool
@@ -47,7 +49,7 @@ type Difference struct {
 // IsDrift reports whether the difference is an edit to the live object.
 func (d Difference) IsDrift() bool { return d.Change.IsDrift() }
 
-// Overlaps reports whether another difference is drift at, above or below this one.
+// Overlaps reports whether another difference is drift at the same path, above it or below it.
 func (d Difference) Overlaps(other Difference) bool {
 	return other.Change.IsDrift() && other.Member == d.Member && (other.Path.HasPrefix(d.Path) || d.Path.HasPrefix(other.Path))
 }
@@ -62,15 +64,18 @@ type Input struct {
 	Served *schema.Node
 	// Deployer names the managers that apply the manifest.
 	Deployer object.Managers
-	// Controllers are the managers that write the object's status, and System those that stand for Kubernetes itself.
+	// Controllers are the managers that write the object's status. System are the managers that stand for Kubernetes
+	// itself.
 	Controllers, System object.Managers
 	// FirstDeploy means that no earlier revision can have left a default behind.
 	FirstDeploy bool
-	// Approximate means that Desired is not exactly what was applied, so only others' writes count.
+	// Approximate means that Desired is not exactly what was applied. Only writes by other managers then count as
+	// drift.
 	Approximate bool
 	// Guessed means that Desired was inferred from ownership, so a field that someone else owns may have been declared after all.
 	Guessed bool
-	// UnknownByOwnership means that a declared value that is not known matches only while the deployer owns it.
+	// UnknownByOwnership means that an unknown declared value matches the live value only while the deployer owns the
+	// field.
 	UnknownByOwnership bool
 }
 
@@ -88,8 +93,8 @@ func Compare(in Input) []Difference {
 	return w.found
 }
 
-// Project is the part of a live object that a deployer owns: the best guess at a manifest
-// of which there is no copy.
+// Project gives the part of a live object that a deployer owns. That is the best guess at a manifest of which we have
+// no copy.
 func Project(live object.Tree, own object.Ownership, node *schema.Node, deployer func(object.Entry) bool) object.Tree {
 	var owned object.Ownership
 	for _, h := range own {

@@ -12,7 +12,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
-// What depends on the server is tested on a real one, in e2e. These are the rules' own edges.
+// What depends on the server is tested on a real one, in cmd/e2e. These tests cover the edge cases of the rules.
 func TestCompare(t *testing.T) {
 	names := map[Change]string{LiveOnly: "live-only", Changed: "changed", Missing: "missing", Dropped: "dropped", Unexplained: "unexplained"}
 	for _, c := range []struct{ name, desired, live, want string }{

@@ -24,7 +24,7 @@ func (w *walker) emit(change Change, at place, d Difference) {
 	d.Applied = at.applied
 	d.Owners = w.Own.Owners(d.Unit)
 
-	// An applier keeps stringData.KEY whoever overwrites data.KEY, and so meets no conflict there either.
+	// An applier still owns stringData.KEY after someone overwrites data.KEY. So the applier meets no conflict there.
 	if w.Live.GroupKind() == object.Secret && w.ViaStringData(d.Path) {
 		if change == ForeignOwned {
 			return
@@ -45,7 +45,8 @@ func (w *walker) emit(change Change, at place, d Difference) {
 func (w *walker) liveOnly(at place, want, got any) {
 	owners := w.Own.Owners(w.unit(at))
 	isDefault := func(v any) bool { return w.probe(at, v, got) == 0 }
-	// The deployer holds a value that it never gave if it declared the field empty, or in an earlier revision.
+	// The deployer can own a value that it did not declare: when it declared the field empty, or declared it in an
+	// earlier revision.
 	inherited := len(owners) == 0 || (at.applied || !w.FirstDeploy) && w.Deployer.All(owners)
 
 	switch {
@@ -61,7 +62,7 @@ func (w *walker) liveOnly(at place, want, got any) {
 	case want != nil && isZero(want):
 		w.emit(Changed, at, Difference{Desired: want, Live: got})
 	default:
-		// A manifest that sets a struct to nothing merges with what is there.
+		// A manifest that declares an empty struct does not replace the live struct. The two are merged.
 		_, merges := got.(object.Tree)
 		at.applied = at.applied && (at.unit != nil || !merges)
 		w.emit(LiveOnly, at, Difference{Live: got})
@@ -95,7 +96,7 @@ func (w *walker) missing(at place, want, got any) {
 	if w.Served != nil {
 		_, inSchema = w.Served.At(at.path)
 	}
-	// Whoever removes a field takes it from its owners. One that is still owned was never stored.
+	// Removing a field also removes its ownership. So a field that is absent and still owned was never stored.
 	stillOwned := got == nil && at.unit == nil && w.Live.GroupKind() != object.Secret &&
 		slices.ContainsFunc(w.Own, func(h object.OwnedSet) bool {
 			return w.Deployer.Has(h.Entry) && h.Has(at.path) && h.Below(at.path) == nil
@@ -118,7 +119,7 @@ func (w *walker) changed(at place, want, got any) {
 	w.emit(Changed, at, Difference{Desired: want, Live: got})
 }
 
-// same notes a declared value that another manager owns.
+// same records a field that has its declared value, if another manager owns it.
 func (w *walker) same(at place) {
 	if !w.shared || at.path.IsKeyOfItem() {
 		return

@@ -32,7 +32,7 @@ func keyOf(item *schema.Node, key string, v any) any {
 	return value
 }
 
-// namesakes are the items of the two lists that have the same keys.
+// namesakes are the declared and the live items that have the same keys.
 type namesakes struct {
 	path      object.Path
 	want, got []any
@@ -71,7 +71,7 @@ func (p *pairing) add(list []any, side func(*namesakes) *[]any) (order []*namesa
 			*items = []any{item}
 			order = append(order, n)
 		case p.at.path.Last() == "env":
-			// Of two variables with one name, the last counts.
+			// If two variables have the same name, the last one counts.
 			*items = []any{item}
 		case !slices.ContainsFunc(*items, func(other any) bool { return reflect.DeepEqual(other, item) }):
 			*items = append(*items, item)
@@ -117,7 +117,7 @@ func (w *walker) orderMatters(at place, want []any) bool {
 		return true
 	case "webhooks":
 		return w.Live.Kind == "MutatingWebhookConfiguration"
-	case "env": // A variable can refer only to those before it.
+	case "env": // A variable can refer only to the variables before it.
 		return slices.ContainsFunc(want, func(item any) bool { return strings.Contains(object.String(item, "value"), "$(") })
 	}
 

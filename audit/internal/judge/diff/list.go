@@ -9,7 +9,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/schema"
 )
 
-// references gives, for atomic lists whose members refer to objects, the name in a member.
+// references lists the atomic lists whose members refer to objects. Each function gives the name of the object that a
+// member refers to.
 var references = map[string]func(member any) string{
 	"envFrom": func(m any) string {
 		return object.String(m, "configMapRef", "name") + object.String(m, "secretRef", "name")
@@ -121,7 +122,7 @@ func (w *walker) whole(at place, want, got []any) {
 	change := w.pairwise(at.member(), want, got)
 	nameOf := references[at.path.Last()]
 
-	// The server turns an autoscaler's metrics round when it converts them between versions.
+	// The server reorders an autoscaler's metrics when it converts them between API versions.
 	unordered := w.Live.GroupKind() == object.HPA && at.path.Last() == "metrics"
 
 	if change == Changed && (unordered || nameOf != nil) {

@@ -56,7 +56,7 @@ func identifies(e fieldpath.PathElement, node *schema.Node, item any) bool {
 	})
 }
 
-// ItemPath is the path to an item of the keyed list at a path of an object of that shape.
+// ItemPath is the path to an item of a keyed list. root is the schema of the object, and list is the path to the list.
 func ItemPath(root *schema.Node, list object.Path, item any) object.Path {
 	node, _ := root.At(list)
 	return list.Item(keysOf(node.Item(), node.Keys, item))

@@ -75,7 +75,7 @@ func sameScalar(at place, want, got any) bool {
 	}
 }
 
-// plain reduces a container, which is never the same as a scalar, to something that can be compared.
+// plain replaces a map or a list with an empty one, so that it can be compared with a scalar. The two are never equal.
 func plain(v any) any {
 	switch v.(type) {
 	case object.Tree:
@@ -107,12 +107,12 @@ func sameQuantity(want, got any) bool {
 		return false
 	}
 	same := a.Cmp(b) == 0
-	a.RoundUp(resource.Milli) // As the server does to resource lists.
+	a.RoundUp(resource.Milli) // The server rounds resource lists in the same way.
 
 	return same || a.Cmp(b) == 0
 }
 
-// Below these, a string is text that an application reads, whatever it looks like.
+// Below these fields, a string is text that an application reads, even if it looks like a duration.
 var verbatim = []string{"env", "data", "args", "command", "labels", "annotations", "values"}
 
 // respelledDuration reports whether a controller wrote a duration back as Go spells it.

@@ -8,8 +8,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// asStored applies to both trees the rewriting that the server does between fields.
-// It copies what it changes.
+// asStored rewrites both trees as the server does when it moves values between fields. It copies what it changes.
 func asStored(kind object.Kind, desired, live object.Tree) (object.Tree, object.Tree) {
 	if kind == object.Secret {
 		return foldStringData(desired), foldStringData(live)
@@ -65,7 +64,7 @@ func foldServiceAccount(t object.Tree, at []string) object.Tree {
 	return object.With(t, spec, at...)
 }
 
-// withoutAdmittedTolerations drops the two that admission appends to a Pod's own.
+// withoutAdmittedTolerations drops the two tolerations that admission appends to those of every Pod.
 func withoutAdmittedTolerations(desired, live object.Tree) object.Tree {
 	all := object.List(live, "spec", "tolerations")
 	declared := len(object.List(desired, "spec", "tolerations"))

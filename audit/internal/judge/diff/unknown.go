@@ -15,14 +15,15 @@ func (w *walker) takenFromDeployer(at place) bool {
 		return true
 	}
 
-	// An applier keeps stringData.KEY whoever overwrites data.KEY, so only the times tell.
+	// An applier still owns stringData.KEY after someone overwrites data.KEY, so only the times can show the overwrite.
 	wroteSince := func(e object.Entry) bool { return !w.Deployer.Has(e) && e.Time.After(owners[i].Time) }
 
 	return w.ViaStringData(at.path) && slices.ContainsFunc(owners, wroteSince)
 }
 
-// mayReplaceDeclared reports whether a default value may stand where the source has another, as after
-// scaling to one. An update owns only what it changed, so one made since the deploy changed this.
+// mayReplaceDeclared reports whether an edit may have replaced a declared value with the default value, as scaling to
+// one replica does. An update owns only what it changed. So an update since the deploy that owns this field has changed
+// it.
 func (w *walker) mayReplaceDeclared(at place, owners []object.Entry) bool {
 	if !w.Guessed || !w.UnknownByOwnership || w.Deployer.Any(owners) {
 		return false
@@ -34,7 +35,7 @@ func (w *walker) mayReplaceDeclared(at place, owners []object.Entry) bool {
 		// A write through the scale subresource has no time.
 		isRecent := h.Time.IsZero() || !slices.ContainsFunc(w.Live.Entries, deployedSince)
 
-		// Beside another field, the default may only have followed from that one.
+		// If the update also owns a neighbouring field, the default may only have followed from that other field.
 		return !h.IsApply() && isRecent && h.Has(at.path) && h.Below(at.path.Parent()).Members.Size() == 1
 	})
 }
@@ -45,8 +46,8 @@ func hasUnknownKey(keys []string) func(item any) bool {
 	}
 }
 
-// withKeysByOwnership gives the declared items whose keys are not known those of the live items
-// that the deployer owns and nothing else accounts for. An apply keeps the manifest's order.
+// withKeysByOwnership fills in the unknown keys of declared items. It takes them from the live items that the deployer
+// owns, and that match no other declared item. The items pair up in order, because an apply keeps the manifest's order.
 func (w *walker) withKeysByOwnership(at place, keys []string, want, got []any) []any {
 	pathOf := func(item any) object.Path { return at.path.Item(keysOf(at.node.Item(), keys, item)) }
 	isUnknown := hasUnknownKey(keys)

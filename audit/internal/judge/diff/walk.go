@@ -10,7 +10,7 @@ import (
 
 type walker struct {
 	*Input
-	// shared means that someone besides the deployer owns more than status.
+	// shared means that a manager other than the deployer owns something besides the status.
 	shared bool
 	found  []Difference
 }
@@ -21,7 +21,7 @@ type place struct {
 	path object.Path
 	// unit is the path of the atomic value that the place is in, or nil.
 	unit object.Path
-	// applied means that the manifest sets the unit or, outside one, this field.
+	// applied means that the manifest sets the unit. Outside a unit, it means that the manifest sets this field.
 	applied  bool
 	inSchema bool
 	// defaults are the values that the server may have filled in here.
@@ -54,7 +54,7 @@ func (w *walker) walk(at place, want, got any) {
 	noWant := blank(at.node, want)
 	noGot := blank(at.node, got)
 
-	// An unknown value may be any, and even a zero that the server leaves out.
+	// An unknown value could be anything, even a zero that the server does not store.
 	_, opaque := want.(object.Opaque)
 	mayMatch := opaque && (!noGot || !at.node.KeepsZero)
 
@@ -71,8 +71,8 @@ func (w *walker) walk(at place, want, got any) {
 	}
 }
 
-// holdsThings reports whether a value that one side lacks is a container of things, each to be
-// reported, and not a thing itself.
+// holdsThings reports whether a value that one side lacks is only a container. Each thing in a container is reported by
+// itself.
 func (w *walker) holdsThings(at place, want, got any) bool {
 	n := at.node
 	v := got
@@ -150,8 +150,8 @@ func (w *walker) fields(at place, want, got object.Tree) {
 	}
 }
 
-// defaults lists what the server may have filled in for a field. It depends on the fields beside
-// it as they were declared or, if one of those was edited too, as they are now.
+// defaults lists the values that the server may have filled in for a field. A default can depend on the neighbouring
+// fields. Those may have been edited too, so both their declared and their live values are tried.
 func (w *walker) defaults(parent place, name string, want, got object.Tree) []any {
 	var values []any
 	// A custom resource's default applies only to a field that is absent altogether.
@@ -172,7 +172,7 @@ func (w *walker) defaults(parent place, name string, want, got object.Tree) []an
 	return slices.DeleteFunc(values, func(v any) bool { return v == nil })
 }
 
-// probe compares two values on the side, and gives the gravest change found, or 0.
+// probe compares two values without recording anything. It gives the most serious change that it found, or 0.
 func (w *walker) probe(at place, want, got any) Change {
 	side := &walker{Input: w.Input}
 	at.defaults = nil

@@ -9,7 +9,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// What speaks for a key.
+// These scores say how much each sort of match counts in favour of a key.
 const (
 	byWord    = 2
 	byName    = 4
@@ -19,7 +19,8 @@ const (
 // otherWords are what charts also call a field.
 var otherWords = map[string][]string{"containers": {"sidecar"}, "data": {"config", "env", "setting"}, "env": {"var"}}
 
-// likelihood says how much a key looks as if it fed a block of the object. It is 0 if not at all.
+// likelihood scores how likely a key is to be the source of a block of the object. The score is 0 if nothing suggests
+// it.
 func (p *proposer) likelihood(key []string, block side) (score int) {
 	name := plain(key[len(key)-1])
 	field := block.path.Last()
@@ -43,7 +44,7 @@ func (p *proposer) likelihood(key []string, block side) (score int) {
 	return score
 }
 
-// nearness counts the parts of a key that the object's or the container's name has too.
+// nearness counts the parts of a key that also appear in the name of the object or of the container.
 func (p *proposer) nearness(key []string) (score int) {
 	names := plain(p.of.Live.Name + p.of.Live.Kind + p.Finding.Path.Container().Key())
 
@@ -58,7 +59,7 @@ func (p *proposer) nearness(key []string) (score int) {
 	return score
 }
 
-// shows reports whether some of a value has ended up in a declared block.
+// shows reports whether part of a value appears in a declared block.
 func shows(value, declared any) bool {
 	for name, entry := range object.Map(value) {
 		isNamed := func(item any) bool { return object.String(item, "name") == name }
@@ -78,7 +79,7 @@ func shows(value, declared any) bool {
 	return value != "" && same(value, declared)
 }
 
-// same overlooks the types of numbers, which a chart's values and its output do not share.
+// same compares two values, and ignores the types of numbers. A chart's values and its output use different types.
 func same(a, b any) bool { return fmt.Sprint(a) == fmt.Sprint(b) }
 
 func hasMember(list []any, member any) bool {

@@ -12,13 +12,14 @@ import (
 type Object struct {
 	diff.Input
 	Declared source.Object
-	// Revision is the one that declares it.
+	// Revision is the Helm revision that declares the object.
 	Revision string
 
 	Edits []Edit
-	// Foreign have their declared value under another's name, and Excused are controllers' writes.
+	// Foreign are the fields that have their declared value, but that another manager owns. Excused are the
+	// controllers' writes.
 	Foreign, Excused []diff.Difference
-	// Credentials are the places at which someone has put one in plain text.
+	// Credentials are the paths at which someone has put a credential in plain text.
 	Credentials []object.Path
 }
 

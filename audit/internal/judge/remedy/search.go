@@ -21,17 +21,17 @@ type Search struct {
 	// Questions are the edits, in order.
 	Questions []*Question
 
-	// values and rendered are as they stand with the keys so far.
+	// values and rendered reflect the keys that have been accepted so far.
 	values   values
 	rendered map[object.Ref]source.Object
 	adopted  []finding.Adoption
 }
 
-// Question is one edit.
+// Question is one edit for which a key is sought.
 type Question struct {
 	Edit
 	of *Object
-	// withheld means that its value must stay out of the values.
+	// withheld means that the edit's value must not be put in the values.
 	withheld, answered bool
 	whyNot             string
 }
@@ -137,7 +137,7 @@ func (q *Question) GoneIn(rendered []source.Object) bool {
 	return i >= 0 && !q.showsIn(q.of.driftFrom(rendered[i].Tree))
 }
 
-// Accept keeps a trial's key if what it rendered is the same as before but for the edits that it declares.
+// Accept keeps a trial's key if the rendering changed only by the edits that the key declares.
 func (s *Search) Accept(q *Question, t Trial, rendered []source.Object) bool {
 	if len(rendered) != len(s.rendered) || !q.GoneIn(rendered) || slices.ContainsFunc(rendered, s.changesMore) {
 		return false
@@ -165,7 +165,7 @@ func (s *Search) Accept(q *Question, t Trial, rendered []source.Object) bool {
 	return true
 }
 
-// changesMore reports whether an object has changed in any other way than towards the live one.
+// changesMore reports whether a rendered object has changed in any way other than becoming more like the live object.
 func (s *Search) changesMore(next source.Object) bool {
 	before := s.rendered[next.Ref]
 	o := s.objects[next.Ref]
@@ -186,7 +186,8 @@ func (s *Search) changesMore(next source.Object) bool {
 	})
 }
 
-// malformed holds for what a comparison overlooks and a server may refuse, such as a variable that is declared twice.
+// malformed reports faults that a comparison overlooks but that the server may refuse, such as a variable that is
+// declared twice.
 func (o *Object) malformed(declared source.Object) bool {
 	known := object.MapLeaves(declared.Tree, func(v any) any {
 		if v == (object.Opaque{}) {
@@ -201,7 +202,7 @@ func (o *Object) malformed(declared source.Object) bool {
 	return len(write.Malformed()) > 0
 }
 
-// Adoptions gives the edits that have a key, in the order in which to assign them, and then the rest.
+// Adoptions gives the edits that have a key, in the order in which to assign them. The edits without a key follow.
 func (s *Search) Adoptions() []finding.Adoption {
 	all := slices.Clone(s.adopted)
 

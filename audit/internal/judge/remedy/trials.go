@@ -19,7 +19,7 @@ type Trial struct {
 	likelihood int
 }
 
-// Values are those to render with, beside the release's own.
+// Values are the values to render with, on top of the release's own.
 func (t Trial) Values() object.Tree { return t.values.file() }
 
 // maxTrials bounds the renderings for one edit.
@@ -29,7 +29,7 @@ const maxTrials = 60
 func (s *Search) Trials(q *Question) []Trial {
 	p := &proposer{Question: q, values: s.values.all, stored: q.of.Stored()}
 
-	// A value may stand for the field itself, or for any block or list above it.
+	// A key in the values may stand for the field itself, or for any block or list above it.
 	for length := len(q.Finding.Path); length > 0; length-- {
 		if anchor := q.Finding.Path[:length]; !anchor.IsListItem() {
 			p.propose(anchor, s.valuesKeys.Keys)
@@ -123,7 +123,7 @@ func (p *proposer) listAt(key []string) (list []any, canBeList bool) {
 	return list, isList || isBlank(v)
 }
 
-// isBlank holds for an empty map and an empty list alike, since charts often give the one as the default for the other.
+// isBlank is true for both an empty map and an empty list, since charts often give one as the default for the other.
 func isBlank(v any) bool { return v == nil || same(v, object.Tree{}) || same(v, []any{}) }
 
 func (p *proposer) add(key []string, likelihood int, assignments ...finding.Assignment) {
@@ -134,7 +134,7 @@ func set(key []string, from object.Location, part finding.Part) finding.Assignme
 	return finding.Assignment{Action: finding.Set, Key: key, From: from, Part: part}
 }
 
-// asField takes the key for a block, below which the edited field goes under its own names.
+// asField tries the key as a block. The edited field goes below the key, under the field's own path.
 func (p *proposer) asField(key []string, below object.Path, edited side, likelihood int) {
 	full := slices.Clip(key)
 
@@ -158,7 +158,8 @@ func (p *proposer) asField(key []string, below object.Path, edited side, likelih
 	}
 }
 
-// splice drops from a list of the values what the live list has lost, and adds what it has gained.
+// splice drops from a list in the values the members that the live list has lost, and adds the members that it has
+// gained.
 func splice(key []string, list []any, edited side) (assignments []finding.Assignment) {
 	live := object.List(edited.live)
 	declared := object.List(edited.declared)
@@ -181,8 +182,8 @@ func splice(key []string, list []any, edited side) (assignments []finding.Assign
 	return assignments
 }
 
-// asItem takes the key for a list of such items, or for a map of them by name.
-// isNear means that the edit is the item or one of its own fields.
+// asItem tries the key as a list of such items, and as a map of such items by name. isNear means that the edit is to
+// the item itself, or to one of its direct fields.
 func (p *proposer) asItem(key []string, item side, isNear bool, likelihood int) {
 	list, canBeList := p.listAt(key)
 	node, _ := p.of.Schema.At(item.path.Parent())
@@ -215,7 +216,7 @@ func (p *proposer) asItem(key []string, item side, isNear bool, likelihood int) 
 	}
 }
 
-// asImage takes the key for a part of an image reference, with or without the other parts beside it.
+// asImage tries the key as one part of an image reference, with or without the other parts beside it.
 func (p *proposer) asImage(key []string, image side) {
 	name := plain(key[len(key)-1])
 	parent := slices.Clip(key[:len(key)-1])

@@ -10,7 +10,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Undo works out what brings an object back to its manifest. It has no edits and no held fields if nothing need be done.
+// Undo works out what brings an object back to its manifest. If nothing needs to be done, the result has no edits and
+// no foreign fields.
 func Undo(o *Object) finding.Undo {
 	u := finding.Undo{Ref: o.Declared.Ref, Version: o.Declared.Version, Revision: o.Revision, Hook: o.Declared.Hook, Keeper: o.keeper()}
 
@@ -62,7 +63,7 @@ func (o *Object) changesFor(d diff.Difference) (changes []finding.Change, unit o
 	live, repeatedLive := diff.Locate(o.Schema, path, o.Live.Tree)
 	declared, repeatedDeclared := diff.Locate(o.Schema, path, o.Stored())
 
-	// Items with the same keys cannot be told apart, so their whole list goes back.
+	// Items with the same keys cannot be told apart, so the whole list is restored.
 	if repeatedLive || repeatedDeclared {
 		length := len(declared)
 		if repeatedLive {
@@ -103,7 +104,8 @@ func putBack(item object.Path, list, declared object.Location) []finding.Change 
 	return changes
 }
 
-// takeOut removes a live value, and the blocks that were only there to hold it. The manifest has so many steps of the way.
+// takeOut removes a live value, and the blocks that were only there to hold it. declared is the number of steps of the
+// location that the manifest has too.
 func takeOut(live object.Location, declared int) []finding.Change {
 	changes := []finding.Change{{Action: finding.Restore, At: live}}
 	for length := len(live) - 1; length > declared; length-- {
@@ -113,7 +115,7 @@ func takeOut(live object.Location, declared int) []finding.Change {
 	return changes
 }
 
-// followers takes back what the server wrote beside a field because of the edit to it.
+// followers takes back the neighbouring fields that the server wrote because of an edit.
 func (o *Object) followers(path object.Path, live, declared object.Location) (changes []finding.Change) {
 	if path.IsListItem() || len(declared) < len(path)-1 {
 		return nil
@@ -155,7 +157,8 @@ func (o *Object) differsAt(path object.Path) bool {
 	return slices.ContainsFunc(append(o.differences(), o.Excused...), func(d diff.Difference) bool { return d.Path.HasPrefix(path) })
 }
 
-// ownedByEditors lists the declared fields in the entries of those who have edited the object. Each could make an apply conflict.
+// ownedByEditors lists the declared fields that are owned by the managers who edited the object. Each such field could
+// make an apply conflict.
 func (o *Object) ownedByEditors(keeper report.Manager) (foreign []finding.ForeignField) {
 	editors := map[report.Manager]bool{}
 

@@ -9,7 +9,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/finding"
 )
 
-// values are a release's, with some assignments made. The adoption script does the same in jq.
+// values are a release's values, with some assignments made. The adoption script makes the same assignments in jq.
 type values struct {
 	all object.Tree
 	// assigned are the keys that make up the values file.

@@ -9,7 +9,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// editors change an object and cannot create one.
+// editors are the kubectl commands that can change an object, but cannot create one.
 var editors = object.Managers{
 	"kubectl-edit", "kubectl-patch", "kubectl-label", "kubectl-annotate", "kubectl-set",
 	"kubectl-rollout", "kubectl-taint", "kubectl-last-applied",
@@ -20,12 +20,12 @@ func AtCreation(m *object.Meta, e object.Entry) bool {
 	return !e.Time.After(m.Created.Add(time.Second))
 }
 
-// Creator is the entry of the manager that created an object, as far as that can be told.
-// An entry has the time of its manager's last write, so the creator's need not be the oldest.
+// Creator is the entry of the manager that created an object, as far as that can be told. An entry has the time of its
+// manager's last write, so the creator's entry need not be the oldest.
 func (s *Set) Creator(m *object.Meta) (creator object.Entry, known bool) {
 	candidates := slices.DeleteFunc(slices.Clone(m.Entries), func(e object.Entry) bool { return e.Subresource != "" || editors.Has(e) })
 
-	// Kubernetes fills in a token for whoever asks, and so comes to own most of it.
+	// Kubernetes fills in a token Secret for whoever created it, and so comes to own most of that Secret.
 	if IsToken(m) && !System.All(candidates) {
 		candidates = slices.DeleteFunc(candidates, System.Has)
 	}
@@ -34,7 +34,7 @@ func (s *Set) Creator(m *object.Meta) (creator object.Entry, known bool) {
 		return object.Entry{}, false
 	}
 
-	// Controllers add to a new object within the second, but seldom as much as its creator did.
+	// Controllers often add to a new object within the same second, but they seldom add as much as its creator did.
 	return slices.MaxFunc(candidates, func(a, b object.Entry) int {
 		return cmp.Or(s.likelihood(m, a)-s.likelihood(m, b), a.Size-b.Size, rank(s.IsPerson(a))-rank(s.IsPerson(b)))
 	}), true

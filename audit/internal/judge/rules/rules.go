@@ -1,5 +1,5 @@
-// Package rules holds what the judge goes by that no cluster can tell it.
-// A manager's name is self-declared, so it explains a difference and never decides that there is one.
+// Package rules holds what the judge must know, and cannot learn from the cluster. A manager chooses its own name. So
+// the name can explain a difference, but it never decides whether there is one.
 package rules
 
 import (
@@ -10,7 +10,8 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/writers"
 )
 
-// System is Kubernetes itself, and the tools that re-create whole objects and so own even what it once assigned.
+// System holds the managers of Kubernetes itself. It also holds the tools that restore whole objects, because they come
+// to own even the values that Kubernetes once assigned.
 var System = object.Managers{
 	"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s", "rke2", "clusterrole-aggregation-controller",
 	"velero*", "gkebackup", object.BeforeFirstApply,
@@ -20,7 +21,7 @@ var System = object.Managers{
 type Set struct {
 	// Profiles describe the deployers whose targets can be audited.
 	Profiles []source.Profile
-	// Writers are in order: the first that fits decides.
+	// Writers are in order. The first rule that matches decides.
 	Writers Writers
 	// Deployers are the managers of the profiles, and those that a rule calls deployers.
 	Deployers object.Managers
@@ -48,7 +49,7 @@ func New(profiles []source.Profile, all Writers, dead []string) *Set {
 // IsPerson reports whether an entry is that of someone's tool or script.
 func (s *Set) IsPerson(e object.Entry) bool { return s.Writers.IsPerson(e) }
 
-// IsUnknown reports whether nothing but evidence could say what an entry's manager is.
+// IsUnknown reports whether no rule calls an entry's manager a person or a deployer.
 func (s *Set) IsUnknown(e object.Entry) bool { return !s.IsPerson(e) && !s.Deployers.Has(e) }
 
 // ProfileOf is the profile of the deployer that wrote an entry, or the zero one.
@@ -75,7 +76,8 @@ func (s *Set) KindOf(kind object.Kind) source.TargetKind {
 	return source.TargetKind{}
 }
 
-// StampedRelease is the release that an object's annotations claim, which proves nothing alone.
+// StampedRelease is the release that an object's annotations name. Annotations can be copied, so that alone proves
+// nothing.
 func (s *Set) StampedRelease(m *object.Meta) (source.ReleaseID, bool) {
 	for _, p := range s.Profiles {
 		if id, stamped := p.Release.On(m); stamped {
@@ -99,7 +101,8 @@ func (s *Set) Controllers(m *object.Meta) object.Managers {
 	var controllers object.Managers
 
 	for _, e := range m.Entries {
-		// A deployer also comes to own a status that a manifest happens to hold, but not through the subresource.
+		// A deployer also owns the status if its manifest happens to hold one. It does not write that through the
+		// subresource.
 		reconciles := e.Subresource == "status" || e.OwnsStatus && !s.Deployers.Has(e)
 		if reconciles && !s.IsPerson(e) {
 			controllers = append(controllers, e.Name)

@@ -42,7 +42,7 @@ type Write struct {
 	Object *object.Meta
 	// By is nil for a field that admission wrote.
 	By *object.Entry
-	// Path is nil for the making of the object.
+	// Path is nil if the write created the object.
 	Path object.Path
 	// Marks are the keys of the labels and annotations that count as the object's own.
 	Marks []string
@@ -71,7 +71,8 @@ func (s *Set) Controlling(w Write) *writers.Rule {
 }
 
 func (s *Set) isBy(rule *writers.Rule, w Write) bool {
-	// With no name to go by, only the object's own mark can show that a declared value was meant to be overwritten.
+	// A rule that names no manager is weak evidence. It may excuse overwriting a declared value only if it also asks
+	// for a mark on the object.
 	mayOverwrite := !w.Overwrites || len(rule.Mark) > 0
 
 	return slices.ContainsFunc(rule.Manager, func(pattern string) bool {
@@ -106,7 +107,7 @@ func isAbout(rule *writers.Rule, w Write) bool {
 	return len(rule.Mark) == 0 || slices.ContainsFunc(w.Marks, func(key string) bool { return wildcard.Any(rule.Mark, key) })
 }
 
-// isKind matches KIND[.GROUP] in any letter case. With no group, it is that kind of any group.
+// isKind matches KIND[.GROUP] in any letter case. A pattern with no group matches that kind in every group.
 func isKind(pattern string, kind object.Kind) bool {
 	kindPattern, groupPattern, hasGroup := strings.Cut(strings.ToLower(pattern), ".")
 	return wildcard.Match(kindPattern, strings.ToLower(kind.Kind)) && (!hasGroup || wildcard.Match(groupPattern, kind.Group))

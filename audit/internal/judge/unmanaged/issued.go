@@ -9,11 +9,11 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// issuer is a kind whose objects have a controller make a Secret with no owner reference.
+// issuer is a kind whose objects cause a controller to make a Secret with no owner reference.
 type issuer struct {
 	// at leads to the Secret's name.
 	at []string
-	// sameName means that the Secret is named after the object if nothing is there.
+	// sameName means that the Secret is named after the object if that path is absent.
 	sameName bool
 }
 
@@ -29,7 +29,7 @@ var issuers = map[object.Kind]issuer{
 	{Group: "onepassword.com", Kind: "OnePasswordItem"}:                {at: []string{"metadata", "name"}},
 }
 
-// IssuersOf lists the kinds whose objects can account for one of that kind.
+// IssuersOf lists the kinds whose objects can cause an object of the given kind to be made.
 func IssuersOf(made object.Kind) []object.Kind {
 	switch made {
 	case object.Secret:
@@ -43,7 +43,7 @@ func IssuersOf(made object.Kind) []object.Kind {
 
 var secretIssuers = slices.SortedFunc(maps.Keys(issuers), func(a, b object.Kind) int { return strings.Compare(a.String(), b.String()) })
 
-// Issued holds the objects that other objects account for.
+// Issued holds the objects that other objects cause to be made.
 type Issued struct {
 	secrets map[object.Ref]object.Ref
 	// claims holds the spec of each StatefulSet's claim templates, by the claims' name without its ordinal.
@@ -83,8 +83,8 @@ func (x *Issued) Add(ref object.Ref, tree object.Tree) {
 	}
 }
 
-// AddCommands takes note of the Secrets that a declared workload may generate: a Job or
-// controller that makes one is told its name, and that it is a Secret's.
+// AddCommands takes note of the Secrets that a declared workload may generate. A Job or a controller that makes a
+// Secret is usually given its name, next to the word "secret".
 func (x *Issued) AddCommands(ref object.Ref, tree object.Tree, hook bool) {
 	for _, c := range object.Containers(ref.GroupKind(), tree) {
 		lines := []string{strings.Join(slices.Concat(object.Strings(c.Tree, "command"), object.Strings(c.Tree, "args")), " ")}
@@ -100,8 +100,8 @@ func (x *Issued) AddCommands(ref object.Ref, tree object.Tree, hook bool) {
 	}
 }
 
-// secretNames gives the two words after each that speaks of a secret, as in --secret-name=NAME,
-// --secret NAMESPACE/NAME and "create secret tls NAME".
+// secretNames gives the two words after each word that contains "secret". That covers --secret-name=NAME, --secret
+// NAMESPACE/NAME and "create secret tls NAME".
 func secretNames(line string) []string {
 	var names []string
 
@@ -157,13 +157,13 @@ func (x *Issued) Template(claim object.Ref) object.Tree {
 // By is the object that makes a Secret. live is nil if the Secret is absent.
 func (x *Issued) By(secret object.Ref, live *object.Meta, r *rules.Set) (object.Ref, bool) {
 	if by, issued := x.secrets[secret]; issued {
-		// One that only people have written stands in its issuer's way.
+		// A Secret that only people have written was not made by its issuer, and blocks that issuer.
 		onlyByHand := live != nil && r.MadeByPerson(live) && !slices.ContainsFunc(live.Entries, r.IsUnknown)
 		return by, !onlyByHand
 	}
 
-	// A name in a command is as often a Secret that is read as one that is made. So it counts
-	// only for a Secret that a program created, or that a hook has yet to create.
+	// A command names a Secret that it reads as often as a Secret that it makes. So a mention counts only if a program
+	// created the Secret, or if a hook has yet to create it.
 	m, mentioned := x.mentions[secret]
 	if live == nil {
 		return m.by, mentioned && m.hook

@@ -8,10 +8,9 @@ import (
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 )
 
-// Suspects names the managers whose writes to an object that nothing declares may be drift.
-// A person's always may. An unknown manager's may where there is something to hold it against:
-// a deployer's or a template's version of the object, or the access that the object grants.
-// It needs the entries' fields.
+// Suspects names the managers whose writes to an undeclared object may be drift. A person is always a suspect. An
+// unknown manager is a suspect if a deployer or a template has a version of the object, or if the object grants access.
+// Suspects needs the fields of each entry.
 func Suspects(m *object.Meta, r *rules.Set) object.Managers {
 	var suspects object.Managers
 	if MayHideEdits(m) {
@@ -31,8 +30,8 @@ func Suspects(m *object.Meta, r *rules.Set) object.Managers {
 	return suspects
 }
 
-// MayHideEdits reports whether an object is a default service account on which some writes have left no
-// entry. Kubernetes makes it blank, and records no managers for such an object until someone applies to it.
+// MayHideEdits reports whether an object is a default service account on which some writes have left no entry.
+// Kubernetes creates that account empty, and records no managers for it until someone applies to it.
 func MayHideEdits(m *object.Meta) bool {
 	untracked := len(m.Entries) == 0 || object.Managers{object.BeforeFirstApply}.Any(m.Entries)
 	return untracked && m.GroupKind() == object.ServiceAccount && BuiltIn(m)

@@ -8,13 +8,14 @@ import (
 	"github.com/driftaudit/driftaudit/internal/wildcard"
 )
 
-// controllerAccounts are the controller manager's own. They have no fields, and so no managers.
+// controllerAccounts are the controller manager's own service accounts. They have no fields, and so they have no
+// managers.
 var controllerAccounts = []string{
 	"*-controller", "*-cleaner", "*-publisher", "*-signer", "*cloud-provider", "generic-garbage-collector", "horizontal-pod-autoscaler",
 }
 
-// IsSystemObject reports whether an object is there by the nature of Kubernetes or of driftaudit.
-// It is dropped unseen, though a hand edit to it is not.
+// IsSystemObject reports whether Kubernetes or driftaudit itself makes an object. Such an object is never reported, but
+// a hand edit to it is.
 func IsSystemObject(m *object.Meta, r *rules.Set) bool {
 	kind := m.GroupKind()
 
@@ -22,7 +23,8 @@ func IsSystemObject(m *object.Meta, r *rules.Set) bool {
 	case BuiltIn(m):
 		return true
 	case len(m.Owners) > 0, kind == object.Secret && m.Labels["secrets-store.csi.k8s.io/managed"] == "true":
-		// An owner explains what it made. A copy keeps the reference, and anyone can write one.
+		// An owner reference explains an object, unless a person made the object. A copy keeps the reference, and
+		// anyone can write one.
 		return !r.MadeByPerson(m)
 	case kind == object.Endpoints, rules.IsToken(m):
 		return rules.System.All(m.Writers())

@@ -86,7 +86,8 @@ func (w Write) managed(live *typed.TypedValue) fieldpath.ManagedFields {
 	}
 
 	for i, e := range w.Live.Entries {
-		// The entry has been parsed before. Here stringData must stay what it is.
+		// The entry has been parsed before, so this cannot fail. It is parsed again because here stringData must not be
+		// read as data.
 		set := &fieldpath.Set{}
 		_ = set.FromJSON(bytes.NewReader(e.Fields))
 

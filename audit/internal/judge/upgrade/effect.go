@@ -8,11 +8,11 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Effect is what a write does. If there are faults, the rest is what the write would do without them.
+// Effect is what a write does. If there are faults, Stored and Changes say what the write would do without them.
 type Effect struct {
 	// Stored is the object after the write. It is nil if the write cannot be made at all.
 	Stored object.Tree
-	// Changes are the differences between Stored, in the place of a manifest, and the live object.
+	// Changes are the differences between Stored and the live object, with Stored taking the place of the manifest.
 	Changes []diff.Difference
 	Faults  []Fault
 }
@@ -47,7 +47,7 @@ type Fault struct {
 // involves reports whether a hand edit has a part in the fault.
 func (f Fault) involves(edit diff.Difference) bool {
 	return slices.ContainsFunc(f.Involves, func(path object.Path) bool {
-		// A list's new order has no part in what is wrong with one of its items.
+		// Reordering a list does not cause a fault in one of its items.
 		return edit.Path.HasPrefix(path) || path.HasPrefix(edit.Path) && !edit.Reordered
 	})
 }

@@ -56,8 +56,9 @@ func (deploy Deploy) Forecast() []Outcome {
 	return outcomes
 }
 
-// matters reports whether a difference bears on the deploy. A field with its declared value does so only if it can make an
-// apply conflict. It can: the server has filled in the defaults of an atomic value, and the manifest lacks them.
+// matters reports whether a difference can affect the deploy. A field that has its declared value matters only if it
+// can make an apply conflict. That happens when the server has filled in defaults inside an atomic value, and the
+// manifest lacks them.
 func (deploy Deploy) matters(d diff.Difference) bool {
 	return d.IsDrift() || d.Change == diff.ForeignOwned && deploy.Method == source.Apply
 }

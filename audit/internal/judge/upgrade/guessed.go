@@ -9,7 +9,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// unions are sets of fields of which an object may have only one side by side.
+// unions are sets of fields of which a block may have only one.
 var unions = [][]string{{"value", "valueFrom"}, {"minAvailable", "maxUnavailable"}, valueSources, handlers, volumeSources}
 
 // A guessed manifest is the part of the live object that the deployer owns. It lacks every declared
@@ -54,8 +54,8 @@ func mayBeDeclared(d diff.Difference) bool {
 	return len(d.Owners) > 0 && !d.Unit.IsListItem() || d.Path.Equal(object.NewPath("spec", "replicas"))
 }
 
-// swapsUnion reports whether an edit put a member of a union into something that was there before.
-// That must have had another member, which the source therefore declares.
+// swapsUnion reports whether an edit put a member of a union into a block that was already there. That block must have
+// had another member before, so the source declares that other member.
 func (deploy Deploy) swapsUnion(d diff.Difference) bool {
 	if d.Change != diff.LiveOnly || d.Path.Root() != "spec" || deploy.Schema.Custom {
 		return false
@@ -77,6 +77,6 @@ func (deploy Deploy) swapsUnion(d diff.Difference) bool {
 		}
 	}
 
-	// Where a union has a default, the difference is found inside that member.
+	// If the member has defaults of its own, the difference is reported inside the member.
 	return isBlock && isPutIn(d.Path) || isPutIn(d.Path.Parent())
 }

@@ -20,7 +20,7 @@ var (
 	frozen = object.MustPatterns("data", "binaryData", "immutable")
 
 	changeableInPod = object.MustPatterns("spec.*ontainers[*].image", "spec.activeDeadlineSeconds", "spec.schedulingGates")
-	// scheduling is what may change in a Job that has not been let start.
+	// scheduling is what may change in a suspended Job that has never started.
 	scheduling = object.MustPatterns(
 		"spec.template.metadata", "spec.template.spec.nodeSelector", "spec.template.spec.tolerations",
 		"spec.template.spec.affinity.nodeAffinity", "spec.template.spec.schedulingGates",
@@ -44,7 +44,8 @@ func (w Write) immutableAmong(changes []diff.Difference, stored object.Tree) (fa
 // assignedOnce are fields that the server fills in when the object is made, and not when it is replaced.
 var assignedOnce = map[object.Kind][]string{object.Claim: {"volumeName", "storageClassName"}, object.Job: {"selector"}}
 
-// lostAssignments lists those that a write leaves out. A comparison overlooks them, as it does all that the server assigns.
+// lostAssignments lists the fields of assignedOnce that a write leaves out. A comparison does not see them, because it
+// ignores whatever the server assigns.
 func lostAssignments(live *object.Object, after object.Tree) []diff.Difference {
 	var lost []diff.Difference
 
@@ -70,7 +71,8 @@ func isImmutable(live *object.Object, node *schema.Node, d diff.Difference) bool
 	return immutable[live.GroupKind().String()].Cover(d.Path) && !isException(live, d)
 }
 
-// breaksRule holds for a change at or inside an immutable field. A rule is not run when its field comes or goes.
+// breaksRule reports whether a change is at or inside an immutable field. The server does not run the rule when the
+// field is added or removed.
 func breaksRule(node *schema.Node, d diff.Difference) bool {
 	for length := len(d.Path); length > 0; length-- {
 		field, _ := node.At(d.Path[:length])
@@ -87,7 +89,8 @@ func isException(live *object.Object, d diff.Difference) bool {
 
 	switch live.GroupKind() {
 	case object.Service:
-		// The server keeps an address that is left out, and the others come and go with the type.
+		// The server keeps a cluster IP that the write leaves out. The other fields may be added or removed together
+		// with the Service's type.
 		return d.Change != diff.Changed && (field != "loadBalancerClass" || live.Spec("type") != "LoadBalancer")
 
 	case object.Claim:

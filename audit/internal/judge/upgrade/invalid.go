@@ -20,7 +20,7 @@ var (
 
 // invalid finds the faults that merging two valid objects can give. The server checks much more.
 func (w Write) invalid(tree object.Tree) []Fault {
-	// The server holds a custom resource against its schema alone, even if the resource has a pod template.
+	// The server checks a custom resource only against its schema, even if the resource has a pod template.
 	if w.Schema.Custom {
 		return nil
 	}
@@ -86,7 +86,8 @@ func (v *validation) items(list block) []block {
 	return items
 }
 
-// check files a fault at a block unless ok. has says what is wrong with the block. The block and the others have a part in the fault.
+// check files a fault at a block unless ok is true. has says what is wrong with the block. The fault involves that
+// block and the other blocks.
 func (v *validation) check(ok bool, has string, at block, others ...block) {
 	if !ok {
 		v.fail(has, at, append(others, at))

@@ -49,7 +49,7 @@ func (w Write) mistyped() (object.Path, bool) {
 
 	var path object.Path
 
-	// Only as far as the error's path is the schema's own can it be trusted to hold names.
+	// The error's path may hold a value. So it is used only as far as the schema has its names.
 	if mismatch, isMismatch := errors.AsType[*json.UnmarshalTypeError](err); isMismatch {
 		node := w.Schema
 

@@ -32,8 +32,8 @@ func (w Write) patch() (object.Tree, []Fault) {
 	return object.Map(withSettled(patched, live, w.Live.Tree)), nil
 }
 
-// unstamped gives the previous manifest as the deployer has stored it, without the marks that it adds on applying.
-// An object that the deployer adopts has no previous manifest, and the new manifest takes its place.
+// unstamped gives the previous manifest as the deployer stored it, without the marks that the deployer adds when it
+// applies. An object that the deployer adopts has no previous manifest, so the new manifest takes its place.
 func (w Write) unstamped(previous object.Tree) object.Tree {
 	if previous == nil {
 		return w.Desired

@@ -24,7 +24,7 @@ type Write struct {
 	// Previous is the manifest that was deployed before, or nil.
 	Previous object.Tree
 	Method   source.Method
-	// Rewrites are as in a source.Applier.
+	// Rewrites has the same meaning as in source.Applier.
 	Rewrites []object.Path
 	// AppliesAs names the managers whose earlier apply a server-side apply replaces.
 	AppliesAs object.Managers
@@ -84,20 +84,21 @@ func (w Write) merge() (object.Tree, []Fault) {
 	}
 }
 
-// changesTo compares the stored object, in the place of a manifest, with the live object.
+// changesTo compares the stored object with the live object. The stored object takes the place of the manifest.
 func (w Write) changesTo(stored object.Tree) []diff.Difference {
 	in := w.Input
 	in.Desired = stored
 	in.Served = nil
 	in.Approximate = false
-	// The comparison takes a field that the deployer owns, and the object lacks, for one that the server never stored.
-	// Here such a field is a change, so the deployer's ownership is left out.
+	// If the deployer owns a field that the live object lacks, the comparison assumes that the server never stored it.
+	// Here such a field must count as a change, so the deployer's ownership is left out.
 	in.Own = slices.DeleteFunc(slices.Clone(in.Own), func(h object.OwnedSet) bool { return in.Deployer.Has(h.Entry) && !w.Schema.Custom })
 
 	return slices.DeleteFunc(diff.Compare(in), func(d diff.Difference) bool { return !d.IsDrift() && d.Change != diff.Unexplained })
 }
 
-// newlyInvalid leaves out the faults that the live object has too. The server has stored that object, so it allows them.
+// newlyInvalid gives the faults of the stored object that the live object does not have. The server stored the live
+// object, so it allows that object's faults.
 func (w Write) newlyInvalid(stored object.Tree) []Fault {
 	faults := w.invalid(stored)
 	if len(faults) == 0 {

@@ -12,7 +12,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 )
 
-// The tests of whole command lines hold the simulator against the real Helm. These tests cover its branches.
+// The tests of whole command lines compare the simulator with the real Helm. These tests cover its branches.
 
 const (
 	web      = "Deployment/web"

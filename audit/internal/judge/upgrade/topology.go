@@ -73,7 +73,7 @@ func (b *typeBuilder) atomOf(n *schema.Node) smd.Atom {
 	return smd.Atom{Map: fields}
 }
 
-// ownedWhole describes a field of a kind with no schema below which nobody owns anything.
+// ownedWhole describes a field that is owned as a whole, in a kind that has no schema.
 var ownedWhole = &schema.Node{Form: schema.Unknown, Atomic: true}
 
 // withOwnedFields describes a kind with no schema by what the managers of one object own.

@@ -45,8 +45,8 @@ func entriesOf(live *object.Object) []entry {
 	return entries
 }
 
-// PlainSecrets finds credentials in inline variables and ConfigMap keys. drift holds the object's
-// other findings: a credential that was put there by hand is graver than one the chart ships.
+// PlainSecrets finds credentials in inline variables and ConfigMap keys. drift holds the object's other findings. A
+// credential that was added by hand is more serious than one that the chart declares.
 func PlainSecrets(live *object.Object, own object.Ownership, drift []finding.Draft) []finding.Draft {
 	var found []finding.Draft
 

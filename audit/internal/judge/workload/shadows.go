@@ -25,8 +25,8 @@ func envSourceOf(namespace string, member any) envSource {
 	return envSource{object.NewRef(kind, namespace, name), object.String(member, "prefix")}
 }
 
-// rivals gives, for a live-only variable or envFrom source, the declared sources of its container,
-// and the source that it is itself, if it is one.
+// rivals gives the declared envFrom sources of the container that has a live-only variable or source. If the difference
+// is itself a source, self is that source.
 func rivals(in diff.Input, d diff.Difference) (declared []envSource, self *envSource) {
 	var container object.Path
 	switch {
@@ -66,8 +66,8 @@ func ShadowNeeds(in diff.Input, d diff.Difference) []object.Ref {
 	return refs
 }
 
-// Shadows names the declared envFrom source that sets the same variable as a live-only entry or
-// source, in any letter case, or gives "".
+// Shadows names the declared envFrom source that sets the same variable as a live-only variable or source, or gives "".
+// Letter case is ignored.
 func Shadows(in diff.Input, d diff.Difference, keys map[object.Ref][]string) string {
 	declared, self := rivals(in, d)
 	if len(declared) == 0 {
@@ -86,7 +86,7 @@ func Shadows(in diff.Input, d diff.Difference, keys map[object.Ref][]string) str
 	if self != nil {
 		names = append(variables(*self), self.Name)
 	}
-	// Of several sources with one key, the last is the one in effect.
+	// If several sources have the same key, the last source wins.
 	for _, s := range slices.Backward(declared) {
 		for _, variable := range variables(s) {
 			if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, variable) }) {

@@ -36,8 +36,8 @@ func Volumes(namespace string, persistence object.Tree) []Volume {
 	return volumes
 }
 
-// Undersized compares a volume with its live claim, which is nil if it is absent.
-// A claim that reports no capacity is not known to be big enough, so it counts.
+// Undersized compares a volume with its live claim, which is nil if it is absent. A claim that reports no capacity
+// counts as undersized, because it is not known to be big enough.
 func (v Volume) Undersized(claim *object.Object) (finding.Draft, report.VolumeCapacity, bool) {
 	sizes := report.VolumeCapacity{Volume: v.Name, ClaimName: v.Claim.Name, Declared: v.size.String(), Live: "absent"}
 

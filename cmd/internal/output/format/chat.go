@@ -16,10 +16,10 @@ const (
 	maxChatLine  = 200
 )
 
-// inertInChat leaves a name no way to end the code block, or to make a mention or a link in Slack or Mattermost.
+// inertInChat keeps a name from ending the code block, and from making a mention or a link in Slack or Mattermost.
 var inertInChat = strings.NewReplacer("`", "'", "<", "‹", ">", "›", "&", "＆", "@", "@\u200b", "://", ":\u200b//", "www.", "www\u200b.")
 
-// Chat is a short message on the refusals and on what is new or changed. It is "" if there is none of those.
+// Chat is a short message about the refusals and the new or changed findings. It is "" if there are none.
 func Chat(r *result.Result) string {
 	lines := Refusals(r.Report)
 	count := map[string]int{}

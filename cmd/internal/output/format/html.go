@@ -28,9 +28,10 @@ type htmlPage struct {
 	Summary                   string
 	Refused, Covered, Caveats []string
 	Types                     []htmlSegment
-	// Lines are those of the worst targets, and MoreLines those of the rest.
+	// Lines are the lines of the worst targets. MoreLines are the lines of the other targets.
 	Lines, MoreLines []htmlLine
-	// Ordered are the findings, worst first. Drifting and Owners are what they can be filtered by.
+	// Ordered holds the findings, worst first. Drifting and Owners are the targets and the owners that the reader can
+	// filter by.
 	Ordered          []report.Finding
 	Drifting, Owners []string
 	KnowsNew         bool
@@ -44,7 +45,7 @@ type htmlPage struct {
 type htmlLine struct {
 	Name, Revision, Tally, Headline string
 	Verdict                         report.Verdict
-	// First is the id of its worst finding.
+	// First is the id of the target's worst finding.
 	First    string
 	Percent  float64
 	Segments []htmlSegment

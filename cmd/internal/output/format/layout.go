@@ -19,7 +19,7 @@ const (
 	yellow = "1;33"
 )
 
-// cell is a piece of a line. All text reaches the page through one, and is escaped there.
+// cell is a piece of a line. All text reaches the page through a cell, and is escaped there.
 type cell struct{ style, text string }
 
 // page lays text out for a terminal.
@@ -51,7 +51,8 @@ func (p *page) rows(indent int, rows ...[]cell) {
 	}
 }
 
-// row writes cells from the left of their columns. What does not fit goes on under the second, and is broken only at spaces.
+// row writes cells at the start of their columns. Text that does not fit continues under the second column, and is
+// broken only at spaces.
 func (p *page) row(indent int, widths []int, cells []cell) {
 	hang := indent + 2
 	if len(cells) > 1 {
@@ -73,7 +74,7 @@ func (p *page) row(indent int, widths []int, cells []cell) {
 
 func (p *page) line(indent int, style, text string) { p.row(indent, nil, []cell{{style, text}}) }
 
-// paragraph is a line that goes on under its own start.
+// paragraph writes a line that wraps to its own indentation.
 func (p *page) paragraph(indent int, style, text string) {
 	(&pen{page: p, hang: indent}).write(cell{style, text}, indent)
 	p.blank()

@@ -7,7 +7,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// blocksDeploy holds for a finding that must be mended before anything can be deployed. Others on the same object only share its fate.
+// blocksDeploy reports whether a finding must be mended before anything can be deployed. Other findings on the same
+// object also say "conflicts", but do not cause the failure.
 func blocksDeploy(f report.Finding) bool {
 	return f.Type.Info().BlocksDeploy || f.OnUpgrade == report.Conflicts && f.Severity == report.High
 }
@@ -21,7 +22,8 @@ func gravity(f report.Finding) int {
 	return max(0, slices.Index(result.Severities, f.Severity))
 }
 
-// weight ranks a target: by its refusals, and then by the number of its findings of each gravity, the gravest first.
+// weight ranks a target: first by its refusals, and then by the number of its findings of each gravity, from the
+// gravest down.
 func weight(b result.Block) []int {
 	counts := make([]int, len(result.Severities)+2)
 	counts[0] = len(b.Refusals)

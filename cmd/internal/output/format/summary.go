@@ -41,7 +41,7 @@ func bySeverity(findings []report.Finding) []string {
 	return parts
 }
 
-// shownVerdict does not call a target clean whose findings were only left out.
+// shownVerdict does not call a target clean if its findings were only left out by a filter.
 func shownVerdict(b result.Block) report.Verdict {
 	if b.Verdict == report.Clean && b.Targets[0].LeftOut > 0 {
 		return report.Drift
@@ -60,7 +60,8 @@ func tally(b result.Block) string {
 	return strings.Join(parts, ", ")
 }
 
-// headline says in a few words what is most urgent about a target whose findings are in order, or gives "".
+// headline says in a few words what is most urgent about a target, or gives "". The target's findings must be sorted,
+// worst first.
 func headline(b result.Block) string {
 	if len(b.Refusals) > 0 {
 		return string(b.Refusals[0].Reason)
@@ -189,7 +190,7 @@ func targetTitle(t report.Target) string {
 	return title
 }
 
-// caveats say in what ways a report is less than a whole and current one.
+// caveats lists the ways in which a report is incomplete or out of date.
 func caveats(r report.Report) (lines []string) {
 	if n := r.Narrowed; n != nil {
 		lines = append(lines, fmt.Sprintf("Left out by %s: %s, %s and %s.",
@@ -209,7 +210,7 @@ func caveats(r report.Report) (lines []string) {
 
 var changeTypes = []report.Type{report.Resolved, report.NotRechecked, report.Recreated, report.HandedOver}
 
-// isChange holds for the notes that a comparison adds.
+// isChange reports whether a note is one that a comparison adds.
 func isChange(n report.Finding) bool { return slices.Contains(changeTypes, n.Type) }
 
 // changesLead counts what a comparison has found.

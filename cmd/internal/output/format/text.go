@@ -89,7 +89,8 @@ func (p *page) refusals(r report.Report) {
 // mostUnderOneAdvice keeps each finding within a few lines of its advice.
 const mostUnderOneAdvice = 3
 
-// severityColumn is the width of the longest severity, and underSeverity where what follows one starts.
+// severityColumn is the width of the longest severity. underSeverity is the column at which the text after a severity
+// starts.
 const (
 	severityColumn = len(report.Medium)
 	underSeverity  = 2 + severityColumn + 2
@@ -130,7 +131,7 @@ func (p *page) target(b result.Block) {
 	}
 }
 
-// changes leads a comparison with what is not as it was.
+// changes starts a comparison with what has changed.
 func (p *page) changes(r report.Report) {
 	p.heading(changesLead(r))
 

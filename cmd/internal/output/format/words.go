@@ -100,7 +100,8 @@ func managerName(m report.Manager) string {
 	return name
 }
 
-// shownObject is the object that people take a finding to be about. A stuck release's is only its record.
+// shownObject is the object that people see a finding as being about. For a stuck release that is the release, and not
+// its record.
 func shownObject(f report.Finding) report.Object {
 	if f.Type == report.ReleaseStuck {
 		return report.Object{Kind: "Release", Namespace: f.Object.Namespace, Name: f.Name}
@@ -141,7 +142,7 @@ func particulars(f report.Finding) string {
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }
 
-// novelty says how a finding stands to the baseline, or gives "".
+// novelty says whether a finding is new or changed since the baseline, or gives "".
 func novelty(f report.Finding) string {
 	switch {
 	case f.New:
@@ -153,7 +154,8 @@ func novelty(f report.Finding) string {
 	return ""
 }
 
-// nextDeploy says what that does to a finding, in a word or two and as a clause. Both are "" where there is none, or it is not known.
+// nextDeploy says what the next deploy does to a finding, both in a word or two and as a clause. Both are "" if there
+// is no next deploy, or its effect is not known.
 func nextDeploy(f report.Finding) (word, clause string) {
 	target, _ := result.ParseTarget(f.Target)
 

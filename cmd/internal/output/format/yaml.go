@@ -45,7 +45,7 @@ func writeYAML(out io.Writer, r *result.Result, _ Options) error {
 	return err
 }
 
-// withoutMarkers respells "::", which can stand only in a quoted string. Each write to it must be whole lines.
+// withoutMarkers escapes "::", which can appear only in a quoted string. Each write to it must consist of whole lines.
 type withoutMarkers struct{ io.Writer }
 
 func (w withoutMarkers) Write(lines []byte) (int, error) {
@@ -53,7 +53,8 @@ func (w withoutMarkers) Write(lines []byte) (int, error) {
 	return len(lines), err
 }
 
-// writeYAMLField writes a list one item at a time, since the encoder holds a hundred times what it is given.
+// writeYAMLField writes a list one item at a time, since the encoder needs memory of a hundred times the size of its
+// input.
 func writeYAMLField(w io.Writer, key *yaml.Node, value json.RawMessage) error {
 	decoder := json.NewDecoder(bytes.NewReader(value))
 

@@ -9,7 +9,7 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// lists deals a target's findings out to the lists of its payload.
+// lists sorts a target's findings into the lists of its payload.
 type lists struct {
 	*report.Hosting
 	details    result.Details
@@ -42,7 +42,7 @@ func fillLists(h *report.Hosting, details result.Details) {
 	}
 }
 
-// primaryOf is the primary Deployment. One in the target's namespace outranks another of its name.
+// primaryOf is the primary Deployment. If several Deployments have its name, the one in the target's namespace wins.
 func primaryOf(target report.Target) object.Ref {
 	own := object.NewRef(object.Deployment, target.Namespace, target.Deployment)
 	found := own
@@ -148,8 +148,8 @@ func keyList(configMap *report.ConfigMapDiff, change report.Type) *[]string {
 	}
 }
 
-// primaryList is the list for a finding in the primary Deployment, or nil. A path that goes on
-// past an item is about a part of it, which has no list.
+// primaryList is the list for a finding in the primary Deployment, or nil. A finding about only a part of a list item
+// has no list.
 func (l lists) primaryList(f report.Finding, path object.Path, change report.Type) *[]string {
 	inPrimary := path.HasPrefix(result.PodSpec.Field("containers").Item(object.Tree{"name": l.ContainerName}))
 

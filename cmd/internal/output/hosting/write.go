@@ -13,13 +13,13 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Marker starts every hosting line, and stands in no other.
+// Marker starts every hosting line, and appears in no other line.
 const Marker = "::hosting::"
 
 // MaxLine bounds the audit= line.
 const MaxLine = 1 << 20
 
-// Write writes the blocks. framed is for a run that may have several targets.
+// Write writes the blocks. multiTarget is for a run that may have several targets.
 func Write(w io.Writer, blocks []result.Block, multiTarget bool) error {
 	var out strings.Builder
 	line := func(key string, value any) {
@@ -83,7 +83,7 @@ const maxName = 512
 
 func cutPayload(h *report.Hosting, most int) {
 	h.Report = Cut(h.Report, most)
-	// The consumer's verdict must survive, so ConfigMaps that drift go first.
+	// The consumer must still reach the same verdict, so the ConfigMaps that drift go first.
 	slices.SortStableFunc(h.ConfigMaps, func(a, b report.ConfigMapDiff) int { return drifts(b) - drifts(a) })
 	h.ConfigMaps = first(h.ConfigMaps, most)
 	h.UnmanagedObjects = first(h.UnmanagedObjects, most)

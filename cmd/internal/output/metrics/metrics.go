@@ -12,8 +12,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Gather holds the gauges of one result. A refused run has no last success, so that pushing it
-// leaves the earlier one standing.
+// Gather holds the gauges of one result. A refused run has no gauge for the last success, so pushing it keeps the
+// earlier value.
 func Gather(r *result.Result) prometheus.Gatherer {
 	registry := prometheus.NewRegistry()
 	gauge := func(name, help string, labels ...string) func(float64, ...string) {

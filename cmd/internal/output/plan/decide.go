@@ -13,9 +13,9 @@ type steps struct {
 	finding.DeadObject
 	// remove are the tracking marks to delete.
 	remove []finding.DeadField
-	// strip are the entries that hold nothing alone but what the server puts back.
+	// strip are the entries that alone hold nothing but what the server puts back.
 	strip []object.Entry
-	// decide is configuration, and undecided the entries that hold it.
+	// decide are the fields that are real configuration. undecided are the entries that hold those fields.
 	decide    []finding.DeadField
 	undecided []object.Entry
 	// residue is what a sweep will still report, with the reason.
@@ -41,7 +41,7 @@ func with(entries []object.Entry, more []object.Entry) []object.Entry {
 func decide(o finding.DeadObject, exempt func(report.Finding) bool) steps {
 	s := steps{DeadObject: o}
 	isExempt := func(f finding.DeadField) bool {
-		f.Type = report.DeadManagerField // An exemption protects an object from the plan, phantoms and all.
+		f.Type = report.DeadManagerField // An exemption protects an object from the plan, including its phantom paths.
 		return exempt(f.Written(""))
 	}
 
@@ -58,7 +58,7 @@ func decide(o finding.DeadObject, exempt func(report.Finding) bool) steps {
 			strippable = with(strippable, f.Owners)
 		}
 	}
-	// Without its marks the manager would pass for living, and the open questions would be hidden.
+	// Without its marks the manager would look alive, and the open decisions would no longer be reported.
 	keepMarks := o.KeepMarks && len(held) > 0
 
 	s.strip = slices.DeleteFunc(strippable, func(e object.Entry) bool { return slices.ContainsFunc(held, sameEntry(e)) })

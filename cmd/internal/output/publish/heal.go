@@ -18,7 +18,7 @@ const maxSkew = 10 * time.Minute
 
 func (r *Recorder) isFuture(t time.Time) bool { return t.After(r.Now().Add(maxSkew)) }
 
-// isDamaged holds for a record that no release can read.
+// isDamaged reports whether no release of driftaudit can read a record.
 func isDamaged(record *corev1.ConfigMap) bool {
 	_, _, err := DecodeRecord(record)
 	return err != nil && !isOfLaterRelease(record)
@@ -29,7 +29,8 @@ func isOfLaterRelease(record *corev1.ConfigMap) bool {
 	return json.Unmarshal([]byte(record.Data[keyReport]), &head) == nil && head.SchemaVersion > report.SchemaVersion
 }
 
-// seenIn takes the newest record that is not damaged. One of a later release is an error, so that it is not overwritten.
+// seenIn reads the newest record that is not damaged. A record from a later release is an error, so that it is not
+// overwritten.
 func (r *Recorder) seenIn(records []corev1.ConfigMap) (result.Seen, error) {
 	for i := range records {
 		_, seen, err := DecodeRecord(&records[i])
@@ -51,7 +52,8 @@ func (r *Recorder) seenIn(records []corev1.ConfigMap) (result.Seen, error) {
 	return nil, nil
 }
 
-// redate mends the records that are dated in the future, which would outrank every run until then. It sorts them again.
+// redate mends the records that are dated in the future, because such a record would outrank every run until that date.
+// It then sorts the records again.
 func (r *Recorder) redate(ctx context.Context, records []corev1.ConfigMap) error {
 	for i, record := range records {
 		if !r.isFuture(auditedAt(&record)) {

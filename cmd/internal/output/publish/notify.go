@@ -11,7 +11,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// Notify posts a message to a chat's webhook, unless it is empty. The file is read even then, so that a wrong one shows on a quiet night.
+// Notify posts a message to a chat's webhook, unless the message is empty. The URL file is always read, so that a wrong
+// file is noticed even on a quiet night.
 func Notify(ctx context.Context, urlFile string, timeout time.Duration, message string) error {
 	address, err := readWord(urlFile, "URL")
 	if err != nil {

@@ -17,7 +17,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-// CheckURL refuses an address that is not http or https. It does not repeat it, as it may hold a credential.
+// CheckURL refuses an address that is not http or https. The error does not repeat the address, which may hold a
+// credential.
 func CheckURL(flag, address string) error {
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fmt.Errorf("%s is not an http or https URL", flag)
@@ -26,8 +27,8 @@ func CheckURL(flag, address string) error {
 	return nil
 }
 
-// newClient retries what may pass, a bounded number of times. It follows no redirect, which
-// would take the report and the token to an address that nobody configured.
+// newClient retries temporary failures a bounded number of times. It follows no redirect, because a redirect would take
+// the report and the token to an address that nobody configured.
 func newClient(timeout time.Duration) *http.Client {
 	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	retrying := retryablehttp.NewClient()

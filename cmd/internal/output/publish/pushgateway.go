@@ -39,7 +39,7 @@ func Push(ctx context.Context, address, scope string, timeout time.Duration, r *
 
 	send := pusher.PushContext
 	if r.Verdict == report.Refused {
-		send = pusher.AddContext // It leaves the last success as it was.
+		send = pusher.AddContext // Adding keeps the last success as it was.
 	}
 
 	if err := send(ctx); err != nil {

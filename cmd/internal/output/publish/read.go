@@ -83,7 +83,8 @@ func orRefused(record *corev1.ConfigMap) *result.Result {
 
 // joinRecords makes one result of a command's records, which are newest first.
 func joinRecords(records []*result.Result) *result.Result {
-	// A namespace is a target only while it has findings, so a later run over it that wrote no record found none.
+	// A namespace is a target only while it has findings. So if a later run covered the namespace and wrote no record
+	// for it, that run found nothing there.
 	swept := map[string]time.Time{}
 
 	records = slices.DeleteFunc(records, func(r *result.Result) bool {

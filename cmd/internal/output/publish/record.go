@@ -53,7 +53,7 @@ func digest(text string, length int) string {
 	return hex.EncodeToString(sum[:])[:length]
 }
 
-// targetKey is a label's worth of a target's identity. Two commands' views of the cluster are two targets.
+// targetKey is a digest of a target's identity that fits in a label. The same target under two commands has two keys.
 func targetKey(command string, t report.Target) string { return digest(command+" "+t.ID(), 20) }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -69,7 +69,8 @@ func recordName(command string, t report.Target) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), "-")
 }
 
-// encodeRecord makes the ConfigMap for a report of one target. audited is exact, to order runs within a second.
+// encodeRecord makes the ConfigMap for a report of one target. audited is the exact time, which orders runs within one
+// second.
 func encodeRecord(r report.Report, audited time.Time) (*corev1.ConfigMap, error) {
 	t := r.Targets[0]
 	record := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{

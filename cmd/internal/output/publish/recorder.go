@@ -35,7 +35,8 @@ type Recorder struct {
 	// History is how many revisions of a target are kept.
 	History int
 
-	// Now, if set, is the time after which no record can have been made. Warn is told what a damaged one has lost.
+	// Now, if set, gives the time after which no record can have been made. Warn is told what a damaged record has
+	// lost.
 	Now  func() time.Time
 	Warn func(string)
 
@@ -43,7 +44,8 @@ type Recorder struct {
 	plugin *api.ExecConfig
 }
 
-// fieldManager is how an audit knows our records. Unless it is given, the server takes the user agent, which a proxy may change.
+// fieldManager is how an audit recognises our records. Without it the server would use the user agent, which a proxy
+// may change.
 const fieldManager = "driftaudit"
 
 // NewRecorder makes a recorder. It gives up on one request after the timeout, unless that is 0.
@@ -151,7 +153,7 @@ const maxFailures = 4
 
 var patience = wait.Backoff{Steps: 10, Duration: 20 * time.Millisecond, Factor: 1.7, Jitter: 1}
 
-// untilSettled starts f again when another run got there first, or after a failure that may pass.
+// untilSettled runs f again if another run wrote first, or after a failure that may be temporary.
 func untilSettled(ctx context.Context, f func() error) error {
 	var last error
 

@@ -17,7 +17,7 @@ const MaxLine = 8 * hosting.MaxLine
 // line is one hosting line.
 type line struct {
 	number int
-	// writer is what stood before the marker, less timestamps: it tells interleaved pods apart.
+	// writer is the text before the marker, without timestamps. It tells the lines of interleaved pods apart.
 	writer     string
 	key, value string
 }

@@ -42,7 +42,7 @@ func parseLog(log []byte) ([]*result.Result, error) {
 
 		if l.key == "audit_targets" && l.value == "0" && open[l.writer] == nil && len(results) > 0 &&
 			results[len(results)-1].Verdict == report.Refused {
-			results[len(results)-1].MultiTarget = true // It was refused before it had a target.
+			results[len(results)-1].MultiTarget = true // The run was refused before it had a target.
 			continue
 		}
 

@@ -135,8 +135,8 @@ func decode[T any](data []byte, into *T) error {
 
 var gravity = []report.Verdict{report.Clean, report.Drift, report.Refused}
 
-// checked derives the verdicts from the lists. A report that claims worse than its lists show has
-// lost something, and must not come out clean.
+// checked derives the verdicts from the lists. If a report claims a worse verdict than its lists show, it has lost
+// something, and must not come out clean.
 func checked(stored report.Report) (*result.Result, error) {
 	r := result.New(stored.Command, stored.AuditedAt)
 

@@ -51,7 +51,7 @@ var kinds = func() map[string]discovery.Resource {
 	return all
 }()
 
-// Cache are those of the world before anything has been read.
+// Cache is the world's cache before anything has been read.
 func (w *World) Cache() lookup.Cache {
 	cache := lookup.Cache{Catalog: &discovery.Catalog{}, Excluded: w.Excluded, Now: w.Now, Answers: map[lookup.Query]lookup.Answer{}}
 
@@ -66,7 +66,7 @@ func (w *World) Cache() lookup.Cache {
 	return cache
 }
 
-// Fill adds the answer to each need. No kind has a schema.
+// Fill adds the answer to each query. No kind has a schema.
 func (w *World) Fill(cache lookup.Cache, queries []lookup.Query) {
 	for _, query := range queries {
 		cache.Answers[query] = w.answer(query)
