@@ -48,7 +48,8 @@ func confirm(ctx context.Context, first *run, set *targetSet, scope *scopeAudit)
 	var reading sync.WaitGroup
 
 	if scope != nil {
-		sources := c.forgetInputs()
+		// The targets will be read whole again. One such read also serves for their digests, whichever is asked for first.
+		sources := first.fetcher.shared.widened(c.forgetInputs())
 		if len(reported) > 0 {
 			reading.Go(func() { c.run.fetcher.fill(ctx, c.run.fetcher.newCache(), sources) })
 		}

@@ -2,6 +2,7 @@ package gather
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
@@ -53,6 +54,22 @@ func (s *sharedReads) assign(queries lookup.Queries) (all map[lookup.Query]*fetc
 	}
 
 	return all, own
+}
+
+// widened turns a query for digests into a query for whole objects, if those objects have been read whole.
+func (s *sharedReads) widened(queries lookup.Queries) lookup.Queries {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	wider := slices.Clone(queries)
+
+	for i, query := range queries {
+		if _, whole := keysOf(query); s.reads[whole] != nil {
+			wider[i].Digest = false
+		}
+	}
+
+	return wider
 }
 
 // longLists gives the long lists of objects that have been read in full.

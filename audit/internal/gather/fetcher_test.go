@@ -92,3 +92,24 @@ func TestOnlyTheApplicationsThatMovedAreReadAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestObjectsThatWereReadWholeAreReadAgainOnce(t *testing.T) {
+	reader := newChangingReader(t)
+	reader.world.Write("argocd", "Application/a", "spec: {project: a}")
+
+	whole := lookup.Query{Read: lookup.Objects, Ref: reader.world.Ref("Application//")}
+	digests := whole
+	digests.Digest = true
+
+	first := reader.start(t).fetcher
+	first.fill(t.Context(), first.newCache(), lookup.Queries{whole, digests})
+
+	reader.reads = nil
+	again := first.withEmptyCache()
+	again.fill(t.Context(), again.newCache(), first.shared.widened(lookup.Queries{digests}))
+	again.fill(t.Context(), again.newCache(), lookup.Queries{whole, digests})
+
+	if reads := reader.count("objects Application/ "); reads != 1 {
+		t.Errorf("the Applications were read again %d times", reads)
+	}
+}
