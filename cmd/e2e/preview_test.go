@@ -242,6 +242,9 @@ func clusterChart(t *testing.T) string {
   found: {{ (lookup "v1" "Secret" .Release.Namespace "s").data.key | quote }}
   absent: "{{ lookup "v1" "Secret" .Release.Namespace "absent" | len }}"
   listed: "{{ range (lookup "v1" "Service" .Release.Namespace "").items }}{{ .kind }} {{ .metadata.name }}{{ end }}"
+  whole: {{ lookup "v1" "Secret" .Release.Namespace "s" | toJson | sha256sum }}
+  listMetadata: "{{ (lookup "v1" "Service" .Release.Namespace "").metadata.resourceVersion | empty }}"
+  nowhere: "{{ lookup "v1" "Secret" "must-not-print-Namespace" "s" | len }}"
   setting: {{ .Values.setting | default "a" }}`),
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
@@ -167,6 +168,30 @@ func Decode(gvk kschema.GroupVersionKind, data []byte) (*Object, error) {
 	delete(Map(o.Tree, "metadata"), "managedFields")
 
 	return o, nil
+}
+
+// WithManagedFields gives the object's tree as the server sent it. Decode has moved its managedFields to Entries.
+func (o *Object) WithManagedFields() Tree {
+	if len(o.Entries) == 0 {
+		return o.Tree
+	}
+
+	entries := make([]metav1.ManagedFieldsEntry, len(o.Entries))
+
+	for i, e := range o.Entries {
+		entries[i] = metav1.ManagedFieldsEntry{
+			Manager: e.Name, Operation: metav1.ManagedFieldsOperationType(e.Operation), Subresource: e.Subresource,
+			APIVersion: e.APIVersion, FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(string(e.Fields)),
+		}
+		if !e.Time.IsZero() {
+			entries[i].Time = &metav1.Time{Time: e.Time}
+		}
+	}
+
+	whole := unstructured.Unstructured{Object: With(o.Tree, nil, "metadata", "managedFields")}
+	whole.SetManagedFields(entries)
+
+	return whole.Object
 }
 
 // GVK is the kind in the version in which the object was read.

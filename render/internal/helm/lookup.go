@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
@@ -44,7 +45,7 @@ func (v *clusterView) answer(call lookupCall) (answer lookupAnswer) {
 
 	resource, _ := v.look.Catalog.Find(gvk.GroupKind())
 	if !v.look.Catalog.Dump && !slices.Contains(resource.Versions, gvk.Version) {
-		return lookupAnswer{NotServed: true}
+		return lookupAnswer{Fails: true}
 	}
 
 	wanted := object.NewRef(gvk.GroupKind(), call.Namespace, call.Name)
@@ -52,10 +53,18 @@ func (v *clusterView) answer(call lookupCall) (answer lookupAnswer) {
 		wanted.Namespace = ""
 	}
 
+	switch {
+	case len(content.IsPathSegmentName(wanted.Namespace))+len(content.IsPathSegmentName(wanted.Name)) > 0:
+		return lookupAnswer{Fails: true}
+	case wanted.Namespace != "" && len(content.IsDNS1123Label(wanted.Namespace)) > 0:
+		// No namespace can have this name. The text may be a value, so it must not reach a log or a refusal.
+		return answer
+	}
+
 	for _, o := range v.list(wanted, gvk.Version) {
 		isInList := wanted.Name == "" && (wanted.Namespace == "" || wanted.Namespace == o.Namespace)
 		if isInList || o.Ref == wanted {
-			answer.Objects = append(answer.Objects, o.Tree)
+			answer.Objects = append(answer.Objects, o.WithManagedFields())
 		}
 	}
 

@@ -180,8 +180,10 @@ func TestWhatATemplateLooksUp(t *testing.T) {
 		"a random name": {
 			`{{ lookup "v1" "ConfigMap" "shop" (randAlpha 9) | len }} {{ (lookup "v1" "ConfigMap" "shop" "first").data.next }}`, "0 second", 5,
 		},
-		"a random namespace":        {`{{ lookup "v1" "ConfigMap" (randAlpha 9) "first" | len }}`, "0", 6},
-		"a kind that is not served": {`{{ lookup "example.org/v1" "Gadget" "" "" }}`, "does not render at c/templates/c.yaml, line 4", 2},
+		"a random namespace":          {`{{ lookup "v1" "ConfigMap" (randAlpha 9 | lower) "first" | len }}`, "0", 6},
+		"what no namespace is called": {`{{ lookup "v1" "ConfigMap" "Some value" "first" | len }}`, "0", 2},
+		"a name with a slash":         {`{{ lookup "v1" "ConfigMap" "shop" "a/b" }}`, "does not render at c/templates/c.yaml, line 4", 2},
+		"a kind that is not served":   {`{{ lookup "example.org/v1" "Gadget" "" "" }}`, "does not render at c/templates/c.yaml, line 4", 2},
 	} {
 		w := testworld.New(t)
 		w.Write("someone", "Namespace/shop", "metadata: {labels: {a: a}}")

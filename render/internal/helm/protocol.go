@@ -63,8 +63,9 @@ type reply struct {
 type lookupCall struct{ APIVersion, Kind, Namespace, Name string }
 
 type lookupAnswer struct {
-	NotServed bool
-	Objects   []typedTree
+	// Fails means that Helm's own lookup gives an error: the kind is not served, or a name cannot be part of a URL.
+	Fails   bool
+	Objects []typedTree
 }
 
 // packedChart keeps the subcharts, which a chart's own JSON leaves out.

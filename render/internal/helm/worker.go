@@ -213,12 +213,14 @@ func (c lookupClient) List(context.Context, metav1.ListOptions) (*unstructured.U
 	}
 
 	found := (<-c.worker.requests).Found
-	if found.NotServed {
-		return nil, errors.New("the cluster does not serve that kind")
+	if found.Fails {
+		return nil, errors.New("the lookup cannot be made")
 	}
 
 	list := &unstructured.UnstructuredList{Items: make([]unstructured.Unstructured, len(found.Objects))}
 	list.SetGroupVersionKind(kschema.FromAPIVersionAndKind(c.call.APIVersion, c.call.Kind+"List"))
+	// The server's lists have metadata, so a template may reach into it.
+	list.SetResourceVersion("0")
 
 	for i, tree := range found.Objects {
 		list.Items[i].Object = tree

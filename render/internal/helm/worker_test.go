@@ -38,7 +38,7 @@ func TestWhatAWorkerReplies(t *testing.T) {
 			job: job{SeesCluster: true}, answer: found, want: "found"},
 		{name: "an absent object is empty", template: `{{ lookup "v1" "Secret" "shop" "s" | len }}`, job: job{SeesCluster: true}, want: "0"},
 		{name: "a kind that is not served fails", template: `{{ lookup "v9" "Secret" "" "" }}`,
-			job: job{SeesCluster: true}, answer: lookupAnswer{NotServed: true}, want: " at c/templates/c.yaml, line 4"},
+			job: job{SeesCluster: true}, answer: lookupAnswer{Fails: true}, want: " at c/templates/c.yaml, line 4"},
 	} {
 		loaded, err := loadChart(newChart(t, c.template, map[string]string{"values.schema.json": valuesSchema}), "c")
 		if err != nil {
