@@ -145,6 +145,26 @@ func TestAKindThatIsGoneKeepsEveryEditFromBeingReverted(t *testing.T) {
 	equal(t, "edits", 2, len(s.checkForecast(chart, s.upgradeTo("helm3", chart))))
 }
 
+func TestAHookThatIsStillThereKeepsHelm3FromRevertingAnything(t *testing.T) {
+	const annotations = "annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-delete-policy: hook-failed}"
+
+	for name, edited := range map[string][]string{"the manifest": {"c"}, "the hook too": {"c", "first"}} {
+		for _, helm := range helms {
+			t.Run(name+"/"+helm, func(t *testing.T) {
+				s := newSpace(t)
+				chart := s.chart(yamlList(twoKeys, configMap("first, "+annotations, "data: {a: b}")))
+				s.do(helm, "install", "shop", chart)
+
+				for _, object := range edited {
+					s.patch("k9s", "ConfigMap/"+object, "data: {a: null}")
+				}
+
+				equal(t, "edits", len(edited), len(s.checkForecast(chart, s.upgradeTo(helm, chart))))
+			})
+		}
+	}
+}
+
 // editAtRandom makes a few hand edits to each object of the release.
 func (p *pair) editAtRandom() {
 	for _, o := range p.before {

@@ -99,7 +99,7 @@ func (p *previewAudit) describe(s *step, reached bool) {
 			return lostIf(reached)
 		case !slices.ContainsFunc(remaining, e.Overlaps):
 			return isDeclared
-		case s.declared.Recreates == source.Always:
+		case s.declared.Recreates == source.Always, s.declared.Method == source.Create:
 			return lostIf(reached)
 		case s.effect.OutcomeOf(e.Difference).Blocks:
 			return blocks

@@ -166,7 +166,7 @@ func (t *targetAudit) compareAll() {
 	}
 
 	t.compareEach(comparisons)
-	t.spreadFailure()
+	t.spreadFailure(comparisons)
 	t.Refuse(t.describePrimary(comparisons))
 }
 

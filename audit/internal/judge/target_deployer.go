@@ -36,12 +36,18 @@ func (t *targetAudit) judgeOutOfSync(c *comparison, found []finding.Draft) {
 }
 
 // spreadFailure corrects the forecasts of the objects that a failing deploy never gets to.
-func (t *targetAudit) spreadFailure() {
+func (t *targetAudit) spreadFailure(comparisons []*comparison) {
 	var failing []int
 
 	stages := map[object.Ref]int{}
-	for _, o := range t.snapshot.Desired.Objects {
+	for _, c := range comparisons {
+		o := c.declared
 		stages[o.Ref] = o.Stage
+
+		// A hook that is only ever created fails if its last object is still there.
+		if o.Method == source.Create && c.Live != nil {
+			failing = append(failing, o.Stage)
+		}
 
 		if t.applier.ResolvesKindsFirst && !o.Hook && !t.serves(o) {
 			failing = append(failing, math.MinInt)

@@ -83,7 +83,9 @@ func TestWhatAHookPromises(t *testing.T) {
 		"events: [pre-upgrade]" + ran: {Method: source.Rerun, Run: source.HookRun{Ran: true}},
 		"events: [pre-delete]":        {Method: source.Untouched, MayBeAbsent: true, Run: source.HookRun{Unsettled: true, Transient: true}},
 
-		"events: [pre-upgrade], delete_policies: [hook-succeeded]" + ran: {MayBeAbsent: true, Run: source.HookRun{Ran: true, Transient: true}},
+		"events: [pre-upgrade], delete_policies: [hook-succeeded]" + ran: {
+			Method: source.Create, MayBeAbsent: true, Run: source.HookRun{Ran: true, Transient: true},
+		},
 
 		// A rollback copies the record of a run from before it.
 		"events: [pre-install], last_run: {phase: Succeeded, started_at: '2019-01-01T00:00:00Z'}": {

@@ -58,7 +58,7 @@ func newHook(o source.Object, stored *release.Hook, phase release.HookPhase) hoo
 
 	h.Hook = true
 	h.MayBeAbsent = !stays
-	h.Method = h.method()
+	h.Method = h.method(source.UnknownMethod)
 	h.Stage = h.stage()
 	h.Run.Ran = phase != ""
 	h.Run.Transient = deletesItself || !h.runsOnUpgrade() && !h.fires(release.HookPreInstall, release.HookPostInstall)
@@ -77,16 +77,18 @@ func (h hook) recreated() bool {
 	return len(h.policies) == 0 || slices.Contains(h.policies, release.HookBeforeHookCreation)
 }
 
-// method is what the next upgrade does to the hook's object.
-func (h hook) method() source.Method {
+// method is what the next upgrade does to the hook's object. ofManifest is how that upgrade applies its manifest.
+func (h hook) method(ofManifest source.Method) source.Method {
 	switch {
 	case !h.runsOnUpgrade():
 		return source.Untouched
 	case h.recreated() && h.GroupKind() != object.CRD:
 		return source.Rerun
+	case ofManifest == source.BuiltinPatch:
+		return source.Create
 	}
 
-	return source.UnknownMethod
+	return ofManifest
 }
 
 // stage places the hook before or after the manifest, as the next upgrade runs it.

@@ -95,7 +95,7 @@ func (r *Release) desired(baseline, newest *revision) source.Desired {
 		Release:     baseline.ReleaseID,
 		Record:      r.history[0].Report(),
 		Namespace:   baseline.Namespace,
-		Objects:     slices.Concat(baseline.objects, r.hooksOf(baseline)),
+		Objects:     slices.Concat(baseline.objects, r.hooksOf(baseline, newest)),
 		Applier:     r.applier(),
 		Persistence: baseline.persistence,
 		History:     r.history.revisions(),
@@ -130,12 +130,13 @@ func (r *Release) check(baseline *revision) error {
 
 // hooksOf lists the baseline's hooks. An upgrade stores a re-rendered install hook without running it. So a hook's live
 // object is known to come from the baseline only if the hook ran in the baseline, and no revision came after.
-func (r *Release) hooksOf(baseline *revision) []source.Object {
+func (r *Release) hooksOf(baseline, newest *revision) []source.Object {
 	isNewest := r.history[0].number == baseline.number
 
 	var hooks []source.Object
 	for _, h := range baseline.hooks {
 		if !baseline.renders(h.Ref) {
+			h.Method = h.method(newest.nextMethod(h.Tree))
 			h.Run.Unsettled = !h.Run.Ran || !isNewest
 			hooks = append(hooks, h.Object)
 		}
