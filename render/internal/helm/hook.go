@@ -77,18 +77,25 @@ func (h hook) recreated() bool {
 	return len(h.policies) == 0 || slices.Contains(h.policies, release.HookBeforeHookCreation)
 }
 
-// method is what the next upgrade does to the hook's object. ofManifest is how that upgrade applies its manifest.
-func (h hook) method(ofManifest source.Method) source.Method {
+// hookWrite is how Helm sends a hook's object. Helm never patches a hook, and never forces its conflicts.
+func hookWrite(isServerSide bool) source.Method {
+	if isServerSide {
+		return source.Apply
+	}
+
+	return source.Create
+}
+
+// method is what the next upgrade does to the hook's object. write is how that upgrade sends its hooks.
+func (h hook) method(write source.Method) source.Method {
 	switch {
 	case !h.runsOnUpgrade():
 		return source.Untouched
 	case h.recreated() && h.GroupKind() != object.CRD:
 		return source.Rerun
-	case ofManifest == source.BuiltinPatch:
-		return source.Create
 	}
 
-	return ofManifest
+	return write
 }
 
 // stage places the hook before or after the manifest, as the next upgrade runs it.

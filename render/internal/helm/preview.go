@@ -326,10 +326,7 @@ func (p *preview) hooksAt(out output, event release.HookEvent, stage int) []sour
 		}
 
 		h.Stage = stage
-		h.Method = source.Create
-		if p.appliesServerSide() {
-			h.Method = source.Apply
-		}
+		h.Method = hookWrite(p.appliesServerSide())
 
 		if h.recreated() && h.GroupKind() != object.CRD {
 			h.Recreates = source.Always

@@ -136,7 +136,7 @@ func (r *Release) hooksOf(baseline, newest *revision) []source.Object {
 	var hooks []source.Object
 	for _, h := range baseline.hooks {
 		if !baseline.renders(h.Ref) {
-			h.Method = h.method(newest.nextMethod(h.Tree))
+			h.Method = h.method(hookWrite(newest.applyMethod == serverSide))
 			h.Run.Unsettled = !h.Run.Ran || !isNewest
 			hooks = append(hooks, h.Object)
 		}
