@@ -56,7 +56,7 @@ func (v *clusterView) answer(call lookupCall) (answer lookupAnswer) {
 	switch {
 	case len(content.IsPathSegmentName(wanted.Namespace))+len(content.IsPathSegmentName(wanted.Name)) > 0:
 		return lookupAnswer{Fails: true}
-	case wanted.Namespace != "" && len(content.IsDNS1123Label(wanted.Namespace)) > 0:
+	case wanted.Namespace != "" && object.CheckNamespace(wanted.Namespace) != nil:
 		// No namespace can have this name. The text may be a value, so it must not reach a log or a refusal.
 		return answer
 	}
