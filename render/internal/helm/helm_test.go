@@ -103,6 +103,32 @@ func TestWhatAHookPromises(t *testing.T) {
 	}
 }
 
+func TestAHookIsNeverPatchedOrForced(t *testing.T) {
+	const ofController = "metadata: {labels: {" + ControllerNameLabel + ": shop}}"
+
+	for _, c := range []struct {
+		applyMethod, fields    string
+		wantManifest, wantHook source.Method
+	}{
+		{"csa", "", source.BuiltinPatch, source.Create},
+		{"ssa", "", source.Apply, source.Apply},
+		{"ssa", ofController, source.ForceApply, source.Apply},
+	} {
+		w := testworld.New(t)
+		hook := "{events: [pre-upgrade], delete_policies: [hook-failed], manifest: " + w.Quoted("ConfigMap/hook", c.fields) + "}"
+		w.Record(1, "deployed", "apply_method: "+c.applyMethod+", manifest: "+w.Quoted("ConfigMap/c", c.fields)+", hooks: ["+hook+"]")
+
+		d, err := declared(w)
+		if err != nil {
+			t.Fatal(err)
+		}
+
+		if d.Objects[0].Method != c.wantManifest || d.Objects[1].Method != c.wantHook {
+			t.Errorf("%+v: got %v for the manifest, and %v for the hook", c, d.Objects[0].Method, d.Objects[1].Method)
+		}
+	}
+}
+
 func TestAHookOfTheReleasesOwnKindIsAHazard(t *testing.T) {
 	w := testworld.New(t)
 	definition := w.Quoted("CustomResourceDefinition/widgets.example.com", "spec: {group: example.com, names: {kind: Widget}}")
