@@ -227,7 +227,7 @@ func TestAVariableThatHasChangedSinceHidesNoOtherDrift(t *testing.T) {
 	o.find("object-missing Deployment/web-eu")
 }
 
-func TestWhatKustomizeCannotTakeQuietlyIsRenderedAllTheSame(t *testing.T) {
+func TestKustomizeDoesNotWarnOfDeprecatedFields(t *testing.T) {
 	t.Parallel()
 	slow(t)
 
@@ -237,7 +237,7 @@ func TestWhatKustomizeCannotTakeQuietlyIsRenderedAllTheSame(t *testing.T) {
 	// The Kustomization has a targetNamespace, and the variable REGION.
 	for name, content := range map[string]string{
 		"variables/kustomization.yaml":      "{bases: [more], commonLabels: {}, resources: [settings.yaml, web.yaml]}",
-		"variables/more/kustomization.yaml": "resources: [c.yaml]", "variables/more/c.yaml": configMap(`"in-${REGION,,}"`, ""),
+		"variables/more/kustomization.yaml": "resources: [c.yaml]", "variables/more/c.yaml": configMap(`"in-${REGION}"`, ""),
 	} {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(checkout, name)), 0o700))
 		must(t, os.WriteFile(filepath.Join(checkout, name), []byte(content), 0o600))

@@ -206,6 +206,10 @@ var fluxMerges = []mergeCase{
 		refusal: "does not build",
 	},
 	{
+		name: "comma", before: top(child("a", "")).and("a/c.yaml", settings), after: files{"a/d.yaml": configMap(`"in-${REGION,,}"`, "")},
+		refusal: "does not build, because kustomize crashes",
+	},
+	{
 		name: "undecrypted", before: top(child("a", "")).and("a/c.yaml", settings), after: files{"a/s.yaml": sealed("must-not-print")},
 		changed: 1, findings: []string{"upgrade-fails Secret/s high"},
 	},
@@ -329,7 +333,14 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 	}
 
 	o := b.preview("-o", "markdown")
-	if c.check(o); c.refusal != "" || c.isRace {
+	c.check(o)
+
+	if strings.HasPrefix(c.refusal, "does not build") {
+		b.commit()
+		equal(t, "the engine succeeds", false, b.settle())
+	}
+
+	if c.refusal != "" || c.isRace {
 		return
 	}
 

@@ -309,6 +309,8 @@ func (t *targetAudit) serves(o source.Object) bool {
 	return !t.Catalog.KnownAbsent(o.GroupKind())
 }
 
+const installFirst = ". Install its CustomResourceDefinition first, or use a version that is served."
+
 func notServed(o source.Object, advice string) finding.Draft {
 	f := finding.About(o.Report(), report.UpgradeFails, "The cluster does not serve "+o.Kind+" as "+o.GVK().GroupVersion().String()+advice)
 	f.Path = object.NewPath("apiVersion")
@@ -332,7 +334,7 @@ func (p *previewAudit) checkBeforehand(deployed []*comparison) {
 		switch {
 		case s.declared.Hook:
 		case !p.serves(s.declared) && !p.isDefinedFirst(s.declared):
-			p.fail(notServed(s.declared, "; install its definition first, or use another version."))
+			p.fail(notServed(s.declared, installFirst))
 		case isNew && s.Live != nil && !p.proposal.AdoptsAny && slices.ContainsFunc(p.proposal.Stamps, lacksStamp):
 			f := finding.About(s.Live.Report(), report.UpgradeFails, "It exists, and is not this release's. "+p.proposal.Advice.Adopt)
 			f.Managers = object.Reported(s.Live.Writers())

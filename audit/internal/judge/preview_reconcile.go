@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/upgrade"
 	"github.com/driftaudit/driftaudit/internal/kube/object"
@@ -23,7 +21,7 @@ func (p *previewAudit) judgeReconcile() {
 
 	for _, s := range p.steps {
 		if p.proposal.Reconcile.Applier.ResolvesKindsFirst && !p.serves(s.declared) && !p.isDefinedByAStep(s.declared) {
-			p.fail(notServed(s.declared, "; install its definition first, or use another version."))
+			p.fail(notServed(s.declared, installFirst))
 		}
 	}
 
@@ -125,18 +123,12 @@ func rankInStage(s *step) int {
 // apply plays one write, and gives its failures.
 func (p *previewAudit) apply(s *step) []finding.Draft {
 	if !p.serves(s.declared) && !defines(p.stored[p.definers[s.declared.GroupKind()]], s.declared) {
-		return []finding.Draft{notServed(s.declared, "; install its definition first, or use another version.")}
+		return []finding.Draft{notServed(s.declared, installFirst)}
 	}
 
 	p.checkRights(s)
 
-	// The dry run comes before the takeover, so it meets the fields that would have been absorbed.
-	first := p.writeOf(s)
-	if p.proposal.Reconcile.Applier.DryRunsFirst {
-		first.Absorbs = nil
-	}
-
-	faults := s.knownFaults(upgrade.Simulate(first).Faults)
+	faults := p.faultsOfFirstTry(s)
 	isRejected := slices.ContainsFunc(faults, func(f upgrade.Fault) bool { return f.Check >= upgrade.Immutability })
 
 	if s.Live != nil && s.declared.Recreates == source.IfRejected && isRejected {
@@ -151,6 +143,22 @@ func (p *previewAudit) apply(s *step) []finding.Draft {
 	}
 
 	return failures
+}
+
+// faultsOfFirstTry gives the faults of the engine's dry run, or of the write whose failure makes the engine recreate the object.
+func (p *previewAudit) faultsOfFirstTry(s *step) []upgrade.Fault {
+	dryRunsFirst := p.proposal.Reconcile.Applier.DryRunsFirst
+	if !dryRunsFirst && s.declared.Recreates != source.IfRejected {
+		return nil
+	}
+
+	// The dry run comes before the takeover, so it meets the fields that would have been absorbed.
+	first := p.writeOf(s)
+	if dryRunsFirst {
+		first.Absorbs = nil
+	}
+
+	return s.knownFaults(upgrade.Simulate(first).Faults)
 }
 
 // judgeRecreation reports an object that the engine deletes, and creates again.
@@ -196,14 +204,7 @@ func (p *previewAudit) asTheEngineSends(s *step, w upgrade.Write) upgrade.Write 
 		}
 	}
 
-	switch w.Method {
-	case source.Takeover:
-		w.Absorbs = p.proposal.Reconcile.Applier.Absorbs
-	case source.ClientApply:
-		// Client-side apply removes what the last such apply declared, whoever made that one.
-		_ = kjson.Unmarshal([]byte(w.Live.Annotations[object.LastApplied]), &w.Previous)
-	default:
-	}
+	w = w.ByEngine(p.proposal.Reconcile.Applier)
 
 	for _, rule := range s.declared.Ignores {
 		if rule.Kept {

@@ -29,7 +29,7 @@ func (p *previewAudit) writeStage(stage int) {
 		p.checkRights(s)
 
 		if s.declared.Hook && !p.serves(s.declared) && !defines(p.stored[p.definers[s.declared.GroupKind()]], s.declared) {
-			failures = append(failures, notServed(s.declared, "; install its definition first."))
+			failures = append(failures, notServed(s.declared, installFirst))
 		}
 
 		p.fail(failures...)

@@ -33,8 +33,6 @@ type guard struct {
 	refused error
 	// hasSchema means that a kustomization brings a schema of its own.
 	hasSchema bool
-	// hidesCommas means that the files are given to kustomize without the commas in their variables.
-	hidesCommas bool
 	// stderr is the standard error of the process while kustomize is kept from writing there, and otherwise nil.
 	stderr *os.File
 }
@@ -67,10 +65,6 @@ func (g *guard) ReadFile(path string) ([]byte, error) {
 
 	if isKustomization {
 		g.silenceWarnings(data)
-	}
-
-	if g.hidesCommas {
-		data = withoutCommas(data)
 	}
 
 	return data, g.refused

@@ -127,11 +127,6 @@ func (g *guard) build(dir string, plain, withSchema builder) (resmap.ResMap, err
 	defer g.restoreStderr()
 
 	built, err := g.run(dir, plain)
-	if errors.Is(err, errPanic) {
-		g.hidesCommas = true
-		built, err = g.run(dir, plain)
-	}
-
 	if !g.hasSchema {
 		return built, err
 	}
@@ -142,7 +137,10 @@ func (g *guard) build(dir string, plain, withSchema builder) (resmap.ResMap, err
 	return g.run(dir, withSchema)
 }
 
-var errPanic = errors.New("kustomize panicked")
+// While kustomize renames or moves an object, it keeps the object's earlier names in a list with commas. So it panics on a name
+// such as db-${NAME,,}, which is one of Flux's variables. Flux's own build fails in the same way.
+var errPanic = refusal.New(report.ReasonUnreadable, "Its kustomization does not build, because kustomize crashes on it. "+
+	"One known cause is a comma in the name of an object that gets another namespace or name, as in db-${NAME,,}.")
 
 // run turns a panic into an error. kustomize panics on some input that it does not expect.
 func (g *guard) run(dir string, build builder) (_ resmap.ResMap, err error) {
@@ -195,6 +193,10 @@ func build(files filesys.FileSystem, dir string) (resmap.ResMap, error) {
 }
 
 func objectsOf(built resmap.ResMap, err error) ([]source.Object, error) {
+	if errors.Is(err, errPanic) {
+		return nil, err
+	}
+
 	if err != nil {
 		return nil, Failed()
 	}
@@ -204,5 +206,5 @@ func objectsOf(built resmap.ResMap, err error) ([]source.Object, error) {
 		return nil, Failed()
 	}
 
-	return manifest.Parse("The output of the kustomization", string(withCommas(text)))
+	return manifest.Parse("The output of the kustomization", string(text))
 }

@@ -3,8 +3,6 @@ package upgrade
 import (
 	"slices"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/kube/schema"
@@ -105,16 +103,11 @@ func (deploy Deploy) simulate(method source.Method) (effect Effect, known bool) 
 		w.Previous = deploy.Previous
 	}
 
-	switch {
-	case method == source.Takeover:
-		w.Absorbs = deploy.Applier.Absorbs
-	case deploy.Applier.Migrates:
+	if deploy.Applier.Migrates {
 		w.Absorbs = deploy.Deployer
-	case method == source.ClientApply:
-		// Client-side apply removes what the last such apply declared, whoever made that one.
-		w.Previous = nil
-		_ = kjson.Unmarshal([]byte(deploy.Live.Annotations[object.LastApplied]), &w.Previous)
 	}
+
+	w = w.ByEngine(deploy.Applier)
 
 	effect = Simulate(w)
 	if effect.Stored == nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	kvalidation "k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/kube/schema"
@@ -47,7 +49,11 @@ func (w Write) invalid(tree object.Tree) []Fault {
 		v.serviceType(root.field("spec"), w.Live)
 	case object.HPA:
 		v.notAbove(root.field("spec", "minReplicas"), root.field("spec", "maxReplicas"), "more than maxReplicas")
+	case object.Secret:
+		v.keys(root.field("data"), root.field("stringData"))
 	case object.ConfigMap:
+		v.keys(root.field("data"), root.field("binaryData"))
+
 		for key := range object.Map(tree, "binaryData") {
 			text := root.field("data", key)
 			v.check(text.value == nil, "the same key in binaryData", text, root.field("binaryData", key))
@@ -145,6 +151,16 @@ func (v *validation) distinctNames(list block, items []block) {
 		}
 
 		named[name] = item
+	}
+}
+
+// keys checks the keys of a ConfigMap or a Secret. The fault does not name a bad key, because such a key may be a misplaced value.
+func (v *validation) keys(blocks ...block) {
+	isBad := func(key string) bool { return len(kvalidation.IsConfigMapKey(key)) > 0 }
+
+	for _, b := range blocks {
+		v.check(!slices.ContainsFunc(slices.Collect(maps.Keys(object.Map(b.value))), isBad),
+			"a key with other characters than letters, digits, '-', '_' and '.'", b)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	kschema "k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/internal/kube/object"
@@ -34,6 +35,21 @@ type Write struct {
 	Replaces bool
 	// Accepted means that the server has accepted this manifest by this method before, so its form is not checked again.
 	Accepted bool
+}
+
+// ByEngine completes the write of a live object with what a GitOps engine's own method takes from that object.
+func (w Write) ByEngine(applier source.Applier) Write {
+	switch w.Method {
+	case source.Takeover:
+		w.Absorbs = applier.Absorbs
+	case source.ClientApply:
+		// Client-side apply removes what the last such apply declared, whoever made that one.
+		w.Previous = nil
+		_ = kjson.Unmarshal([]byte(w.Live.Annotations[object.LastApplied]), &w.Previous)
+	default:
+	}
+
+	return w
 }
 
 // Simulate works out what a write does.
