@@ -12,6 +12,9 @@ import (
 // Side is what a GitOps target is delivered from, before a merge or after it.
 type Side = gitops.Side
 
+// Deploy is what a side's proposal is made from.
+type Deploy = gitops.Deploy
+
 // mergeable is a target that can say what a merge does to it. Every GitOps target is one.
 type mergeable interface {
 	Side(look *lookup.Lookup, checkouts *checkout.Set, charts *helm.Fetcher, isMerged bool) (*Side, error)

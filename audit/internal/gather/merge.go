@@ -15,6 +15,7 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
+	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -98,24 +99,50 @@ func (m *merge) follow(ctx context.Context) error {
 }
 
 func (m *merge) previewAll(ctx context.Context, due []*change) {
-	var group errgroup.Group
-
-	group.SetLimit(atOnce)
-
 	for _, c := range due {
 		if c.run == nil {
 			c.run = m.runFor(ctx, c.target)
 		}
 
-		group.Go(func() error {
-			c.run.results.forget(c.id())
-			c.failure = refusal.Guard(func() error { return c.preview(ctx, m) })
+		c.run.results.forget(c.id())
+	}
 
+	forEachChange(due, func(c *change) error { return c.compare(ctx, m) })
+
+	changed := slices.DeleteFunc(slices.Clone(due), func(c *change) bool { return c.propose == nil })
+	if len(changed) == 0 {
+		return
+	}
+
+	m.concealUnchanged(ctx)
+	secret := result.FromSecrets(m.hub.results.concealed.all)
+
+	forEachChange(changed, func(c *change) error { return c.judge(ctx, secret) })
+}
+
+// forEachChange takes one step for several targets side by side, and keeps each target's error as its failure.
+func forEachChange(changes []*change, step func(*change) error) {
+	var group errgroup.Group
+
+	group.SetLimit(atOnce)
+
+	for _, c := range changes {
+		group.Go(func() error {
+			c.failure = refusal.Guard(func() error { return step(c) })
 			return nil
 		})
 	}
 
 	_ = group.Wait()
+}
+
+// concealUnchanged renders the unchanged targets that have variables from Secrets. They may have named a changed target.
+func (m *merge) concealUnchanged(ctx context.Context) {
+	for _, c := range m.inOrder() {
+		if c.old == nil && c.before != nil && c.before.HasSecretVariables {
+			c.old, _ = c.rendered(ctx, c.before)
+		}
+	}
 }
 
 // runFor gives the run in the cluster that a target delivers to. It gives the hub's run if that cluster cannot be read.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge"
 	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
 	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
@@ -35,7 +36,9 @@ type outcome struct {
 	read map[object.Ref]bool
 	// ownFilesChange means that the merge changes the target, whatever the other targets do.
 	ownFilesChange bool
-	// audit is nil unless the merge changes the target. failure is set if it is not known what the merge does to the target.
+	// propose is nil unless the merge changes the target. secret are the texts that a Secret's variable went into.
+	propose func(look *lookup.Lookup, deployed source.Desired, secret []finding.Concealment) (source.Proposal, error)
+	// audit is nil until the change has been judged. failure is set if it is not known what the merge does to the target.
 	audit    *targetAudit
 	proposal source.Proposal
 	failure  error
@@ -43,8 +46,8 @@ type outcome struct {
 
 func (c *change) reads(ref object.Ref) bool { return ref == c.resource() || c.read[ref] }
 
-// preview works out what the merge does to the target, given the plan so far.
-func (c *change) preview(ctx context.Context, m *merge) error {
+// compare finds out whether the merge changes the target, given the plan so far.
+func (c *change) compare(ctx context.Context, m *merge) error {
 	c.outcome = outcome{read: map[object.Ref]bool{}}
 	c.result = judge.NewTargetResult(c.identity(), source.Desired{})
 
@@ -54,7 +57,8 @@ func (c *change) preview(ctx context.Context, m *merge) error {
 	case !c.exists && planned.After == nil:
 		return nil
 	case isPlanned && planned.After == nil:
-		return c.previewRemoval(ctx)
+		c.prepareRemoval(ctx)
+		return nil
 	}
 
 	merged := c.target
@@ -74,7 +78,7 @@ func (c *change) preview(ctx context.Context, m *merge) error {
 		return err
 	}
 
-	return c.previewDeploy(ctx)
+	return c.compareRenderings(ctx)
 }
 
 // compareInputs reports whether the target is sure to render the same after the merge.
@@ -122,7 +126,7 @@ func (c *change) rendered(ctx context.Context, side *render.Side) (*source.Manif
 	return manifests, nil
 }
 
-func (c *change) previewDeploy(ctx context.Context) error {
+func (c *change) compareRenderings(ctx context.Context) error {
 	manifests, err := c.rendered(ctx, c.after)
 	if err == nil && c.old == nil {
 		c.old, err = c.rendered(ctx, c.before)
@@ -132,25 +136,27 @@ func (c *change) previewDeploy(ctx context.Context) error {
 		return err
 	}
 
-	return c.judge(ctx, func(look *lookup.Lookup, deployed source.Desired) (source.Proposal, error) {
-		return c.after.Propose(look, deployed, manifests)
-	})
+	c.propose = func(look *lookup.Lookup, deployed source.Desired, secret []finding.Concealment) (source.Proposal, error) {
+		return c.after.Propose(look, render.Deploy{Deployed: deployed, Manifests: manifests, Secret: secret})
+	}
+
+	return nil
 }
 
-// previewRemoval needs no checkout, since the target's inventory or its record says what the target would delete.
-func (c *change) previewRemoval(ctx context.Context) error {
+// prepareRemoval needs no checkout, since the target's inventory or its record says what the target would delete.
+func (c *change) prepareRemoval(ctx context.Context) {
 	if c.old == nil {
 		// This rendering only helps to tell the hand edits, and to conceal names.
 		c.old, _ = c.rendered(ctx, c.before)
 	}
 
-	return c.judge(ctx, func(look *lookup.Lookup, deployed source.Desired) (source.Proposal, error) {
+	c.propose = func(look *lookup.Lookup, deployed source.Desired, _ []finding.Concealment) (source.Proposal, error) {
 		return render.Removal(look, c.source, deployed)
-	})
+	}
 }
 
 // judge makes the target's snapshot and its proposal, and has them judged for the plan.
-func (c *change) judge(ctx context.Context, propose func(*lookup.Lookup, source.Desired) (source.Proposal, error)) (err error) {
+func (c *change) judge(ctx context.Context, secret []finding.Concealment) (err error) {
 	if c.identity().Remote() && c.run.destination == "" {
 		c.run.results.skip(c.resource().GroupKind(), report.SkipRemoteCluster, c.id())
 
@@ -166,7 +172,7 @@ func (c *change) judge(ctx context.Context, propose func(*lookup.Lookup, source.
 	}
 
 	c.proposal, err = ask(ctx, c.run, c.id(), a.snapshot.Cache, func(look *lookup.Lookup) (source.Proposal, error) {
-		return propose(look, a.snapshot.Desired)
+		return c.propose(look, a.snapshot.Desired, secret)
 	})
 	if err != nil {
 		c.proposal = source.Proposal{}

@@ -9,17 +9,15 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/model/dryrun"
-	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/model/source"
 	"github.com/driftaudit/driftaudit/internal/refusal"
-	"github.com/driftaudit/driftaudit/internal/result"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // This file has the last step of a merge's preview, in which the changed targets are judged together.
 
 func (m *merge) report(ctx context.Context) error {
-	wanted := m.wanted()
+	wanted := m.wanted(ctx)
 	if len(wanted) == 0 {
 		return noTarget(m.hub, source.Selection{Name: m.hub.request.Name})
 	}
@@ -32,9 +30,6 @@ func (m *merge) report(ctx context.Context) error {
 	}
 
 	changed := slices.DeleteFunc(m.inOrder(), func(c *change) bool { return c.audit == nil || c.failure != nil })
-	if len(changed) > 0 {
-		m.concealUnchanged(ctx)
-	}
 
 	for _, c := range changed {
 		if slices.Contains(wanted, c) {
@@ -62,9 +57,9 @@ func (m *merge) report(ctx context.Context) error {
 	return nil
 }
 
-// wanted gives the selected targets and the targets that those change. It adds each target that could not be previewed, if a
-// wanted target reads something that it may deliver.
-func (m *merge) wanted() []*change {
+// wanted gives the selected targets and the targets that those change. It adds each target above them that could not be
+// previewed, because such a target may change them too.
+func (m *merge) wanted(ctx context.Context) []*change {
 	all := slices.DeleteFunc(m.inOrder(), func(c *change) bool { return !c.exists && m.plan[c.resource()].After == nil })
 	wanted := slices.DeleteFunc(slices.Clone(all), func(c *change) bool { return !m.isSelected(c.resource()) })
 
@@ -76,14 +71,38 @@ func (m *merge) wanted() []*change {
 		}
 	}
 
-	for _, c := range all {
-		// Nothing shows what such a target would deliver. So it counts unless it is sure to deliver to another cluster.
-		if c.failure != nil && len(wanted) > 0 && !c.identity().Remote() && !slices.Contains(wanted, c) && c.mayDeliverTo(wanted) {
-			wanted = append(wanted, c)
+	others := slices.DeleteFunc(all, func(c *change) bool { return slices.Contains(wanted, c) || c.identity().Remote() })
+	hasFailed := func(c *change) bool { return c.failure != nil }
+
+	if len(wanted) == 0 || !slices.ContainsFunc(others, hasFailed) {
+		return wanted
+	}
+
+	return append(wanted, slices.DeleteFunc(above(ctx, wanted, others), func(c *change) bool { return !hasFailed(c) })...)
+}
+
+// above picks those of the candidates that deliver something which one of the targets reads, directly or through each other.
+// A candidate is picked too if it is not known what that candidate delivers.
+func above(ctx context.Context, targets, candidates []*change) []*change {
+	delivers := map[*change][]object.Ref{}
+	readers := slices.Clone(targets)
+
+	for _, c := range candidates {
+		var err error
+		if delivers[c], err = c.delivered(ctx); err != nil {
+			readers = append(readers, c)
 		}
 	}
 
-	return wanted
+	for i := 0; i < len(readers); i++ {
+		for _, c := range candidates {
+			if slices.ContainsFunc(delivers[c], readers[i].reads) && !slices.Contains(readers, c) {
+				readers = append(readers, c)
+			}
+		}
+	}
+
+	return readers[len(targets):]
 }
 
 // changes reports whether the deploy of a target writes another target, or something that the other target reads.
@@ -91,13 +110,18 @@ func (c *change) changes(other *change) bool {
 	return c.run.destination == "" && slices.ContainsFunc(slices.Collect(maps.Keys(c.result.Plan)), other.reads)
 }
 
-// mayDeliverTo reports whether the target's inventory holds something that one of the others reads.
-func (c *change) mayDeliverTo(others []*change) bool {
-	inventory, isInventoried := c.source.(source.Inventoried)
+// delivered lists the objects that the target has deployed.
+func (c *change) delivered(ctx context.Context) (refs []object.Ref, _ error) {
+	if inventory, isInventoried := c.source.(source.Inventoried); isInventoried {
+		return inventory.Inventory(), nil
+	}
 
-	return isInventoried && slices.ContainsFunc(others, func(other *change) bool {
-		return slices.ContainsFunc(inventory.Inventory(), other.reads)
-	})
+	deployed, err := c.deployed(ctx, c.run.fetcher.newCache())
+	for _, o := range deployed.Objects {
+		refs = append(refs, o.Ref)
+	}
+
+	return refs, err
 }
 
 // refuseExpansions refuses the merge if it may make, change or remove targets in a way that cannot be worked out.
@@ -125,30 +149,10 @@ func (m *merge) refuseExpansions(ctx context.Context, wanted []*change) {
 	}
 }
 
-// concealUnchanged renders the unchanged targets that have variables from Secrets. They may have named a changed target.
-func (m *merge) concealUnchanged(ctx context.Context) {
-	for _, c := range m.inOrder() {
-		if c.old == nil && c.before != nil && c.before.HasSecretVariables {
-			c.old, _ = c.rendered(ctx, c.before)
-		}
-	}
-}
-
 // judgeAmong judges the target again, now that it is known what the other changed targets write.
-func (c *change) judgeAmong(ctx context.Context, changed []*change) (err error) {
+func (c *change) judgeAmong(ctx context.Context, changed []*change) error {
 	snapshot := c.audit.snapshot
 	proposal := c.proposal
-
-	if !proposal.IsRemoval && c.after.CheckNames != nil {
-		secret := result.FromSecrets(c.run.results.concealed.all)
-
-		proposal, err = ask(ctx, c.run, c.id(), snapshot.Cache, func(look *lookup.Lookup) (source.Proposal, error) {
-			return c.after.CheckNames(look, c.proposal, snapshot.Desired, secret)
-		})
-		if err != nil {
-			return err
-		}
-	}
 
 	proposal.MovesTo = map[object.Ref]object.Ref{}
 
@@ -180,9 +184,9 @@ func (m *merge) holdBack(changed []*change) {
 	isHeld := map[*change]bool{}
 
 	arrives := func(c *change) bool {
-		return c.ownFilesChange && c.exists || slices.ContainsFunc(changed, func(above *change) bool {
-			return slices.ContainsFunc(slices.Collect(maps.Keys(above.result.Plan)), func(ref object.Ref) bool {
-				return above.run == m.hub && c.reads(ref) && !above.result.Unreached[ref]
+		return c.ownFilesChange && c.exists || slices.ContainsFunc(changed, func(parent *change) bool {
+			return slices.ContainsFunc(slices.Collect(maps.Keys(parent.result.Plan)), func(ref object.Ref) bool {
+				return parent.run == m.hub && c.reads(ref) && !parent.result.Unreached[ref]
 			})
 		})
 	}
@@ -191,7 +195,7 @@ func (m *merge) holdBack(changed []*change) {
 		before = len(isHeld)
 
 		for _, c := range changed {
-			if !isHeld[c] && !arrives(c) && slices.ContainsFunc(changed, func(above *change) bool { return above.changes(c) }) {
+			if !isHeld[c] && !arrives(c) && slices.ContainsFunc(changed, func(parent *change) bool { return parent.changes(c) }) {
 				isHeld[c] = true
 				c.result.HoldBack()
 			}

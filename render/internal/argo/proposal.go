@@ -26,12 +26,12 @@ func synchronisation() source.Proposal {
 	}
 }
 
-func (a *application) propose(look *lookup.Lookup, deployed source.Desired, manifests *source.Manifests) (p source.Proposal, err error) {
+func (a *application) propose(look *lookup.Lookup, deploy gitops.Deploy) (p source.Proposal, err error) {
 	p = synchronisation()
 	p.Reconcile.Applier = source.Applier{Absorbs: a.migratedManagers(), ResolvesKindsFirst: true}
-	a.rendersNothing = len(manifests.Objects) == 0
+	a.rendersNothing = len(deploy.Manifests.Objects) == 0
 
-	if p.Objects, err = gitops.Refined(look, a, withHooks(manifests.Objects)); err != nil {
+	if p.Objects, err = gitops.Refined(look, a, withHooks(deploy.Manifests.Objects)); err != nil {
 		return p, err
 	}
 
@@ -66,7 +66,7 @@ func (a *application) propose(look *lookup.Lookup, deployed source.Desired, mani
 
 	waves := map[object.Ref]int{}
 
-	p.Leaving, err = gitops.Leaving(look, deployed, p.Objects, func(m *object.Meta) (source.Fate, error) {
+	p.Leaving, err = gitops.Leaving(look, deploy.Deployed, p.Objects, func(m *object.Meta) (source.Fate, error) {
 		if a.syncOption(m, "PruneLast") != "true" {
 			waves[m.Ref] = stageOf(m, false)
 		}

@@ -150,12 +150,12 @@ func (r resource) whenResumed() []finding.Draft {
 	return []finding.Draft{note}
 }
 
-func (k *kustomization) propose(look *lookup.Lookup, deployed source.Desired, manifests *source.Manifests) (source.Proposal, error) {
+func (k *kustomization) propose(look *lookup.Lookup, deploy gitops.Deploy) (source.Proposal, error) {
 	p := k.reconciliation()
 	p.Reconcile.Applier = applier
 	p.Reconcile.Normalises = true
 
-	objects, err := gitops.Refined(look, k, source.Placed(manifests.Objects, look.Catalog, cmp.Or(k.targetNamespace(), "default")))
+	objects, err := gitops.Refined(look, k, source.Placed(deploy.Manifests.Objects, look.Catalog, cmp.Or(k.targetNamespace(), "default")))
 	if err != nil {
 		return p, err
 	}
@@ -173,7 +173,7 @@ func (k *kustomization) propose(look *lookup.Lookup, deployed source.Desired, ma
 		p.Objects = append(p.Objects, o)
 	}
 
-	p.Leaving, err = gitops.Leaving(look, deployed, objects, func(m *object.Meta) (source.Fate, error) { return k.fate(m), nil })
+	p.Leaving, err = gitops.Leaving(look, deploy.Deployed, objects, func(m *object.Meta) (source.Fate, error) { return k.fate(m), nil })
 
 	return p, err
 }

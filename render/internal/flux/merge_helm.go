@@ -56,9 +56,8 @@ func (h *helmRelease) Side(look *lookup.Lookup, checkouts *checkout.Set, charts 
 
 	upgrade := h.releases.ManagedUpgrade(h.controller(), chart.ManagedChart, values, charts)
 
-	side.CheckNames = upgrade.CheckNames
-	side.Propose = func(look *lookup.Lookup, deployed source.Desired, _ *source.Manifests) (source.Proposal, error) {
-		p, err := upgrade.Propose(look, deployed)
+	side.Propose = func(look *lookup.Lookup, deploy gitops.Deploy) (source.Proposal, error) {
+		p, err := upgrade.Propose(look, deploy)
 		p.Remarks = append(p.Remarks, h.whenResumed()...)
 
 		return p, err

@@ -25,12 +25,17 @@ type Side struct {
 
 	// Render is nil for a target that deploys whenever its Settings or Files change, and that has a record of its last deploy.
 	Render func(look *lookup.Lookup) (*source.Manifests, error)
-	// Propose says how the engine deploys this side. manifests are what Render gave.
-	Propose func(look *lookup.Lookup, deployed source.Desired, manifests *source.Manifests) (source.Proposal, error)
-	// CheckNames, if set, refuses a proposal in which a new name may give a Secret's value away. It takes out the hooks that
-	// have such a name. secret are the texts that a Secret's variable went into.
-	CheckNames func(look *lookup.Lookup, proposal source.Proposal, deployed source.Desired, secret []finding.Concealment) (
-		source.Proposal, error)
+	// Propose says how the engine deploys this side.
+	Propose func(look *lookup.Lookup, deploy Deploy) (source.Proposal, error)
+}
+
+// Deploy is what a side's proposal is made from.
+type Deploy struct {
+	// Deployed is what the target has deployed. Manifests are what Render gave.
+	Deployed  source.Desired
+	Manifests *source.Manifests
+	// Secret holds the texts that a Secret's variable went into.
+	Secret []finding.Concealment
 }
 
 // Unrenderable makes a side that cannot be rendered. Such a side is an error only if the merge changes its settings.

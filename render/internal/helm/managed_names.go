@@ -2,7 +2,6 @@ package helm
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -13,18 +12,43 @@ import (
 	"github.com/driftaudit/driftaudit/internal/model/finding"
 	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/render/internal/gitops"
 	"github.com/driftaudit/driftaudit/report"
 )
 
 // A report prints names, and whoever opens a pull request can write a chart that makes a name of a Secret's value. So the chart
-// is rendered again with other values in its Secrets. A new name is shown only if it stays the same.
+// is rendered again with other values in its Secrets. A new name, or a refusal, is shown only if it stays the same.
 
-// CheckNames refuses a proposal in which a new name depends on a Secret. It takes out the hooks that have such a name.
-// secret are the texts that a Secret's variable went into.
-func (u *ManagedUpgrade) CheckNames(
-	look *lookup.Lookup, proposal source.Proposal, deployed source.Desired, secret []finding.Concealment,
-) (source.Proposal, error) {
-	blind := func(from object.Ref, text string) string {
+// Propose renders the upgrade, and says how the controller would apply it.
+func (u *ManagedUpgrade) Propose(look *lookup.Lookup, deploy gitops.Deploy) (source.Proposal, error) {
+	blind := blinding(deploy.Secret)
+	actual := u.attempt(look, deploy.Deployed, nil)
+
+	if blinded, _ := u.values.merged(blind); !u.looksUpSecrets && reflect.DeepEqual(blinded, u.values.Tree()) {
+		look.Add(actual.gaps)
+		return actual.proposal, actual.err
+	}
+
+	other := u.attempt(look, deploy.Deployed, blind)
+	if look.Pending() != nil {
+		return source.Proposal{}, lookup.ErrPending
+	}
+
+	if !actual.failsLike(other) {
+		return source.Proposal{}, source.Unrenderable("its chart cannot be rendered, for a reason that depends on the value of a Secret")
+	}
+
+	if look.Add(actual.gaps); actual.err != nil {
+		return source.Proposal{}, actual.err
+	}
+
+	// If the chart does not render with the other values, only the names that are deployed may be shown.
+	return u.withKnownNames(actual.proposal, slices.Concat(deploy.Deployed.Objects, other.proposal.Objects))
+}
+
+// blinding scrambles each text that comes from a Secret. secret are the texts that a Secret's variable went into.
+func blinding(secret []finding.Concealment) filter {
+	return func(from object.Ref, text string) string {
 		isSubstituted := func(c finding.Concealment) bool {
 			return c.In == from && strings.Contains(c.Text, text) && !strings.Contains(c.Written, text)
 		}
@@ -35,19 +59,37 @@ func (u *ManagedUpgrade) CheckNames(
 
 		return text
 	}
+}
 
-	if blinded, _ := u.values.merged(blind); !u.looksUpSecrets && reflect.DeepEqual(blinded, u.values.Tree()) {
-		return proposal, nil
-	}
+// attempt is one rendering, with what that rendering could not read.
+type attempt struct {
+	proposal source.Proposal
+	gaps     lookup.Gaps
+	err      error
+}
 
-	// If the chart does not render with those values, only the names that are deployed may be shown.
-	other, err := u.propose(look, deployed, blind)
-	if errors.Is(err, lookup.ErrPending) {
-		return proposal, err
-	}
+// attempt renders without leaving its gaps in the Lookup.
+func (u *ManagedUpgrade) attempt(look *lookup.Lookup, deployed source.Desired, blind filter) (a attempt) {
+	earlier := look.Gaps
+	look.Gaps = lookup.Gaps{}
+	a.proposal, a.err = u.propose(look, deployed, blind)
+	a.gaps = look.Gaps
+	look.Gaps = earlier
 
+	return a
+}
+
+// failsLike reports whether the other attempt has each error and each refusal that this attempt has.
+func (a attempt) failsLike(other attempt) bool {
+	isOwn := func(r report.Refusal) bool { return !slices.Contains(other.gaps.Refusals, r) }
+
+	return (a.err == nil || fmt.Sprint(a.err) == fmt.Sprint(other.err)) && !slices.ContainsFunc(a.gaps.Refusals, isOwn)
+}
+
+// withKnownNames refuses a proposal that has a name which none of the safe objects has. It takes out the hooks with such a name.
+func (u *ManagedUpgrade) withKnownNames(proposal source.Proposal, safe []source.Object) (source.Proposal, error) {
 	known := map[string]bool{}
-	for _, o := range slices.Concat(deployed.Objects, other.Objects) {
+	for _, o := range safe {
 		addNames(known, o)
 	}
 
@@ -61,7 +103,7 @@ func (u *ManagedUpgrade) CheckNames(
 
 	kept := slices.DeleteFunc(slices.Clone(proposal.Objects), func(o source.Object) bool { return o.Hook && hasOtherName(o) })
 	if slices.ContainsFunc(kept, hasOtherName) {
-		return proposal, source.Unrenderable("its chart makes a new name or key that is random, or that comes from the value of a Secret")
+		return source.Proposal{}, source.Unrenderable("its chart makes a new name or key that is random, or that comes from the value of a Secret")
 	}
 
 	if len(kept) < len(proposal.Objects) {

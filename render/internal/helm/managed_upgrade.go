@@ -47,11 +47,6 @@ var managedAdvice = source.Advice{
 	Outdated:  "Flux does not update the CRDs in crds/ unless you set upgrade.crds to CreateReplace.",
 }
 
-// Propose renders the upgrade, and says how the controller would apply it.
-func (u *ManagedUpgrade) Propose(look *lookup.Lookup, deployed source.Desired) (source.Proposal, error) {
-	return u.propose(look, deployed, nil)
-}
-
 // propose renders with each value of a Secret passed through blind, unless that is nil.
 func (u *ManagedUpgrade) propose(look *lookup.Lookup, deployed source.Desired, blind filter) (proposal source.Proposal, err error) {
 	if u.values.unread != nil {
@@ -68,11 +63,12 @@ func (u *ManagedUpgrade) propose(look *lookup.Lookup, deployed source.Desired, b
 		return proposal, err
 	}
 
-	if proposal, err = p.Propose(look); err != nil {
+	proposal, err = p.Propose(look)
+	u.looksUpSecrets = u.looksUpSecrets || p.sawSecret
+
+	if err != nil {
 		return proposal, err
 	}
-
-	u.looksUpSecrets = u.looksUpSecrets || p.sawSecret
 
 	proposal.Manager = controllerManager
 	proposal.Advice = managedAdvice

@@ -164,11 +164,11 @@ func (p *preview) Propose(look *lookup.Lookup) (source.Proposal, error) {
 	}
 
 	out, obstacle, err := p.render(r, in)
+	p.sawSecret = cluster.sawSecret
+
 	if err != nil {
 		return proposal, err
 	}
-
-	p.sawSecret = cluster.sawSecret
 
 	// A preview is a gate. So it goes on without a kind that the chart looks up only if the user has excluded that
 	// kind.
