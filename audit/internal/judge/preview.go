@@ -199,6 +199,7 @@ func (p *previewAudit) judgeUpgrade(deployed []*comparison) {
 
 	p.judgeDefinitions()
 	p.stopped = p.failed
+	recordsRevision := !p.failed
 
 	p.writeStage(beforeManifest)
 	p.fail(p.proposal.LateObstacles...)
@@ -211,6 +212,10 @@ func (p *previewAudit) judgeUpgrade(deployed []*comparison) {
 	p.fail(p.proposal.LastObstacles...)
 	p.writeStage(afterManifest)
 	p.fail(p.tryClosingRecord()...)
+
+	if p.failed && recordsRevision {
+		p.remediate()
+	}
 }
 
 func (p *previewAudit) isUnknown() bool { return len(p.proposal.Obstacles) > 0 && len(p.steps) == 0 }
@@ -235,10 +240,6 @@ func (p *previewAudit) uninstall(deployed []*comparison) {
 func (p *previewAudit) conclude() {
 	if p.isUnknown() {
 		return
-	}
-
-	if p.failed {
-		p.add(p.proposal.AfterFailure...)
 	}
 
 	// What is left are the hooks that this deploy does not run, and the objects that are kept.

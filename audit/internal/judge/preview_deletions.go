@@ -32,26 +32,48 @@ func (p *previewAudit) deleteDropped(deployed []*comparison) {
 		case c.Live.Annotations[keep.Key] == keep.Value:
 			p.add(finding.About(c.Live.Report(), report.Kept, "The new source lacks it, and its "+keep.Key+" keeps it."))
 		default:
-			p.judgeDeletion(c)
+			p.judgeDeletion(c, isDropped)
 		}
 	}
 }
 
-func (p *previewAudit) judgeDeletion(c *comparison) {
+// remediate judges what the deployer does after a failed upgrade.
+func (p *previewAudit) remediate() {
+	switch p.proposal.AfterFailure {
+	case source.RollsBack:
+		note := finding.About(p.subject(), report.NotCompared,
+			"Once the upgrade has failed, Flux rolls the release back. That can wipe out further hand edits.")
+		note.Name = "remediation"
+		p.add(note)
+	case source.Uninstalls:
+		p.stopped = false
+
+		// An uninstall deletes what the failed revision declares, and reads the resource policy there.
+		for _, s := range p.steps {
+			isKept := object.Declared(s.declared.Tree).Annotations[p.proposal.Keep.Key] == p.proposal.Keep.Value
+
+			if s.readable && s.Live != nil && !s.declared.Hook && !isKept {
+				p.judgeDeletion(s.comparison, isRemediated)
+			}
+		}
+	case source.LeavesFailed:
+	}
+}
+
+// The reasons for a deletion.
+const (
+	isDropped     = "The new source lacks it, so the upgrade deletes it"
+	isReinstalled = "The release gets another name, namespace or chart. So Flux first uninstalls the release, which deletes this object"
+	isRemediated  = "The upgrade fails, and upgrade.remediation has the strategy uninstall. So Flux uninstalls the release, " +
+		"which deletes this object"
+)
+
+func (p *previewAudit) judgeDeletion(c *comparison, why string) {
 	severity, loss := p.lossOfDeleting(c)
 
 	if c.Live.GroupKind() != object.Claim && p.isUsed(c.Live.Ref) && severity == report.Low {
 		severity = report.Medium
 		loss = ", though a workload still uses it"
-	}
-
-	why := "The new source lacks it, so the upgrade deletes it"
-
-	switch {
-	case p.proposal.IsRemoval:
-		why = "The merge removes " + object.RefOf(p.snapshot.Identity.Resource).String() + ", which then deletes this object"
-	case p.proposal.Reinstalls:
-		why = "The release gets another name, namespace or chart. So Flux first uninstalls the release, which deletes this object"
 	}
 
 	if p.proposal.Leaving[c.Live.Ref].Confirms {
@@ -61,7 +83,9 @@ func (p *previewAudit) judgeDeletion(c *comparison) {
 	f := finding.About(c.Live.Report(), report.UpgradeDeletes, why+loss+".")
 	f.Severity = severity
 
-	if severity == report.High {
+	if severity == report.High && why == isRemediated {
+		f.Advice += " To keep it, mend the failure or use the strategy rollback."
+	} else if severity == report.High {
 		f.Advice += " " + p.proposal.Advice.Keep
 	}
 

@@ -86,8 +86,12 @@ func (p *previewAudit) judgeLeaver(c *comparison) {
 	case isHandedOver:
 		p.lose(f, !p.stopped)
 		p.result.HandsOverTo = append(p.result.HandsOverTo, to.String())
+	case p.proposal.IsRemoval:
+		p.judgeDeletion(c, "The merge removes "+from.String()+", which then deletes this object")
+	case p.proposal.Reinstalls:
+		p.judgeDeletion(c, isReinstalled)
 	default:
-		p.judgeDeletion(c)
+		p.judgeDeletion(c, isDropped)
 	}
 }
 

@@ -113,11 +113,21 @@ type Proposal struct {
 	// Obstacles stop the deploy before it starts. LateObstacles stop it after its first hooks have run, and
 	// LastObstacles after it has written the manifest.
 	Obstacles, LateObstacles, LastObstacles []finding.Draft
-	// AfterFailure says what the deployer does once the deploy has failed.
-	AfterFailure []finding.Draft
+	// AfterFailure is what the deployer does once Helm has recorded a failed revision.
+	AfterFailure Remediation
 	// Remarks are the notes that only the deployer can give.
 	Remarks []finding.Draft
 }
+
+// Remediation is how a controller reacts to a failed upgrade.
+type Remediation int
+
+// The remediations.
+const (
+	LeavesFailed Remediation = iota
+	RollsBack
+	Uninstalls
+)
 
 // Definitions are CRDs that a source ships, and that its deploys do not keep up to date.
 type Definitions struct {

@@ -218,28 +218,20 @@ func (u *ManagedUpgrade) definitions(crds []source.Object, isInstall bool) []sou
 }
 
 // remediation says what the controller does once an upgrade has failed.
-func (u *ManagedUpgrade) remediation(isInstall bool) []finding.Draft {
+func (u *ManagedUpgrade) remediation(isInstall bool) source.Remediation {
 	settings := object.Map(u.controller.Spec("upgrade", "remediation"))
 	retries, _ := settings["retries"].(int64)
 
 	switch {
 	case isInstall, retries == 0 && settings["remediateLastFailure"] != true:
-		return nil
+		return source.LeavesFailed
 	case u.controller.Spec("upgrade", "strategy", "name") == "RetryOnFailure":
-		return nil
+		return source.LeavesFailed
 	case settings["strategy"] == "uninstall":
-		f := finding.About(u.controller.Report(), report.UpgradeDeletes,
-			"Once the upgrade has failed, Flux uninstalls the release with all its objects, because upgrade.remediation says so.")
-		f.Severity = report.High
-
-		return []finding.Draft{f}
+		return source.Uninstalls
 	}
 
-	note := finding.About(u.controller.Report(), report.NotCompared,
-		"Once the upgrade has failed, Flux rolls the release back. That can wipe out further hand edits.")
-	note.Name = "remediation"
-
-	return []finding.Draft{note}
+	return source.RollsBack
 }
 
 // postRender passes the output through the HelmRelease's post-renderers, and adds the controller's own labels.
