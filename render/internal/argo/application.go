@@ -145,7 +145,7 @@ func (a *application) Refine(look *lookup.Lookup, declared source.Object, live *
 
 	declared.Tree = a.withTrackingLabel(declared.Tree, live.Meta, s)
 	declared.Method = a.methodFor(marks)
-	declared.Recreates = a.recreation(marks, live.Ref)
+	declared.Recreates = a.recreation(marks, declared)
 	declared.Ignores = a.ignoresFor(live, s)
 	declared.OptOuts = []object.Path{object.Annotation(syncOptions), object.Annotation(compareOptions)}
 
@@ -170,16 +170,17 @@ func (a *application) methodFor(m *object.Meta) source.Method {
 	return source.ClientApply
 }
 
-func (a *application) recreation(m *object.Meta, ref object.Ref) source.Recreation {
+func (a *application) recreation(m *object.Meta, declared source.Object) source.Recreation {
 	forced := a.syncOption(m, "Force") == "true"
 	method := a.methodFor(m)
 
 	// Before Argo CD applies a binding, it runs kubectl auth reconcile. That command recreates a binding whose role has
-	// changed.
-	isBinding := ref.Group == rbacGroup && strings.HasSuffix(ref.Kind, "Binding")
+	// changed. It takes a role whose apiGroup is left to the default for a changed role.
+	isBinding := declared.Group == rbacGroup && strings.HasSuffix(declared.Kind, "Binding") && method != source.Replace
+	omitsGroup := declared.Tree != nil && object.String(declared.Tree, "roleRef", "apiGroup") == ""
 
 	switch {
-	case forced && method == source.Replace:
+	case forced && method == source.Replace, isBinding && omitsGroup:
 		return source.Always
 	case forced && method == source.ClientApply, isBinding:
 		return source.IfRejected
