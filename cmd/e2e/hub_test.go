@@ -64,6 +64,8 @@ func testHub(t *testing.T, hub *plane, e engine, edge *spoke, spec string) {
 	run("prune", "-n", home, strings.ToLower(far.target()), "-f", writeTemp(t, "m.yaml", settings)).wantFindings("prune-hazard Secret/s")
 	equal(t, "who delivers it", []string{id}, run("trace", "-n", "far", "secret/s").Trace.DeliveredBy)
 
+	previewOnHub(t, far, edge)
+
 	unmapped := near.command("gitops", "-A", "-o", "prometheus").report(t).wantFindings(nearEdit)
 	contains(t, unmapped.stdout, `driftaudit_targets_not_audited{reason="remote-cluster"} 1`)
 	equal(t, "targets", 1, len(unmapped.Targets))
@@ -79,6 +81,25 @@ func testHub(t *testing.T, hub *plane, e engine, edge *spoke, spec string) {
 	equal(t, "verdicts", []report.Verdict{report.Refused, report.Drift}, []report.Verdict{o.Targets[0].Verdict, o.Targets[1].Verdict})
 	contains(t, o.Refusals[0].Advice, "In context edge")
 	o.find(nearEdit)
+}
+
+// previewOnHub previews a merge that takes the Secret out of the target that delivers to the spoke.
+func previewOnHub(t *testing.T, far *delivery, edge *spoke) {
+	b := &branch{delivery: far, dir: repository(far)}
+
+	if flux, isFlux := far.engine.(*realFlux); isFlux {
+		b.flux = flux
+		b.propose(files{"all.yaml": withSecret})
+		b.commit()
+		far.engine.reconcile(far)
+	}
+
+	b.propose(files{"all.yaml": settings})
+	preview := []string{"preview", "-n", home, strings.ToLower(far.target()), "--checkout", b.checkout(), "--kubeconfig", edge.kubeconfig}
+
+	reportOf(t, preview...).wantRefusal(report.ReasonNoTarget, "--destination")
+	o := reportOf(t, append(preview, "--destination", "there=edge")...).wantFindings("upgrade-deletes Secret/s")
+	equal(t, "where it was read", "edge", o.Targets[0].Destination)
 }
 
 func TestEngineArgoHub(t *testing.T) {

@@ -53,6 +53,19 @@ func TestASelectedTargetGetsTheSpecThatAnotherDelivers(t *testing.T) {
 	r.replay(t, name, "helmrelease/values-shop").wantRefusal(report.ReasonUnreadable, "does not build")
 }
 
+func TestASelectedTargetIsNotPassedIfTheReleaseThatDeliversItCannotBePreviewed(t *testing.T) {
+	t.Parallel()
+
+	const needsAChart = "{apiVersion: v2, name: chart, version: 0.1.2, dependencies: [{name: a, version: 1.0.0, repository: 'https://a.example'}]}"
+
+	r, name := recordedCase("chart-of-targets", files{"chart/Chart.yaml": needsAChart})
+	r.replay(t, name, "kustomization/chart-of-targets-z").wantRefusal(report.ReasonUnreadable, "HelmRelease/chart-of-targets-shop")
+
+	// This release delivers no target.
+	r, name = recordedCase("untouched", files{"chart/Chart.yaml": needsAChart})
+	equal(t, "refusals", nil, r.replay(t, name, "kustomization/untouched-a").Refusals)
+}
+
 func TestAPullRequestCannotReadOutsideItsCheckout(t *testing.T) {
 	t.Parallel()
 

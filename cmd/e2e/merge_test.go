@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -19,8 +20,8 @@ type mergeCase struct {
 	// name is that of the namespace, of the recording and of the target at the top, which delivers the folder top.
 	name          string
 	before, after files
-	// edit changes the cluster once the first commit has been delivered.
-	edit func(b *branch)
+	// prepare changes the cluster before the first commit is delivered, and edit changes it afterwards.
+	prepare, edit func(b *branch)
 
 	// findings are as outline gives them. notes are those that must be among the notes.
 	findings, notes []string
@@ -94,6 +95,17 @@ func sealed(ciphertext string) string {
 	return `{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {key: "ENC[AES256_GCM,data:` + ciphertext + `]"}, sops: {mac: a}}`
 }
 
+const decrypting = "targetNamespace: NAMESPACE, decryption: {provider: sops, secretRef: {name: sops}}"
+
+func sopsFile(name string) string {
+	content, err := os.ReadFile(fixture("sops", name))
+	if err != nil {
+		panic(err)
+	}
+
+	return string(content)
+}
+
 var fluxMerges = []mergeCase{
 	{
 		name: "untouched", before: withChart(shopWith(""), child("a", "")).and("a/c.yaml", settings), edit: hotfix,
@@ -160,6 +172,26 @@ var fluxMerges = []mergeCase{
 			`{{ (lookup "v1" "Secret" .Release.Namespace "s").data.key | b64dec | quote }}`, "")},
 	},
 	{
+		name: "target-from-secret", refusal: "comes from the value of a Secret",
+		before: withChart(shopWith("")), edit: func(b *branch) { b.create("bootstrap", secret("s")) },
+		after: files{"chart/Chart.yaml": chartVersion(2), "chart/templates/leak.yaml": strings.Replace(child("a", ""), "NAMESPACE-a",
+			`{{ (lookup "v1" "Secret" .Release.Namespace "s").data.key | b64dec | quote }}`, 1)},
+	},
+	{
+		name: "chart-of-targets", changed: 2, findings: []string{"upgrade-deletes ConfigMap/c"},
+		before: withChart(shopWith("")).and("chart/templates/a.yaml", child("z", "")).and("z/c.yaml", settings).and("b/s.yaml", secret("s")),
+		after:  files{"chart/Chart.yaml": chartVersion(2), "chart/templates/a.yaml": strings.Replace(child("z", ""), "path: z", "path: b", 1)},
+	},
+	{
+		name: "remediated", changed: 1, says: []string{"use the strategy rollback"},
+		before: withChart(release("upgrade: {disableWait: true, remediation: {remediateLastFailure: true, strategy: uninstall}}")),
+		after:  files{"chart/Chart.yaml": chartVersion(2), "chart/templates/web.yaml": strings.ReplaceAll(webApp, "app: web", "app: other")},
+		findings: []string{
+			"upgrade-fails Deployment/web spec.selector.matchLabels.app high", "upgrade-deletes Deployment/web",
+			"upgrade-deletes PersistentVolumeClaim/data high",
+		},
+	},
+	{
 		name: "child-spec", before: top(child("a", "")).and("a/web.yaml", webApp).and("a/c.yaml", settings).and("b/web.yaml", newerApp),
 		after: top(strings.Replace(child("a", ""), "path: a", "path: b", 1)), edit: hotfix, changed: 2,
 		findings: []string{"upgrade-deletes ConfigMap/c", lostHotfix},
@@ -204,6 +236,13 @@ var fluxMerges = []mergeCase{
 	{
 		name: "does-not-build", before: top(child("a", "")).and("a/c.yaml", settings), after: files{"a/c.yaml": "must-not-print: ["},
 		refusal: "does not build",
+	},
+	{
+		name: "rotated", changed: 1, notes: []string{"upgrade-changes Secret/s"}, says: []string{"data.rotated"}, neverSays: []string{"data.same"},
+		before: top(child("a", decrypting)).and("a/s.yaml", sopsFile("before.yaml")), after: files{"a/s.yaml": sopsFile("after.yaml")},
+		prepare: func(b *branch) {
+			b.home.do("kubectl", "create", "secret", "generic", "sops", "--from-file=test.agekey="+fixture("sops", "identity.txt"))
+		},
 	},
 	{
 		name: "comma", before: top(child("a", "")).and("a/c.yaml", settings), after: files{"a/d.yaml": configMap(`"in-${REGION,,}"`, "")},
@@ -311,6 +350,10 @@ func (b *branch) uids() map[string]types.UID {
 func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 	b := p.newBranch(t, e, c.name, c.before)
 
+	if c.prepare != nil {
+		c.prepare(b)
+	}
+
 	if b.flux != nil {
 		e.create(b.delivery, "path: top, targetNamespace: null")
 	} else {
@@ -350,7 +393,9 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 	before := b.uids()
 	b.commit()
 
-	h := happened{Fails: !b.settle()}
+	// A release that has been uninstalled after a failed upgrade is installed again, and is then ready.
+	h := happened{Fails: !b.settle() || b.home.do("kubectl", "get", "events", "-o", "name",
+		"--field-selector", "reason=UpgradeFailed,involvedObject.name="+b.ns+"-shop") != ""}
 
 	for name, uid := range b.uids() {
 		if before[name] == uid {

@@ -87,10 +87,12 @@ func places(at string, v any, into map[string]any) map[string]any {
 		return into
 	}
 
-	for _, item := range list {
+	for i, item := range list {
 		id := fmt.Sprint(item)
 		if len(keys) > 0 {
 			id = ""
+		} else if slices.ContainsFunc(list[:i], func(earlier any) bool { return reflect.DeepEqual(earlier, item) }) {
+			id += fmt.Sprint(" again at ", i)
 		}
 
 		for _, key := range keys {
