@@ -21,9 +21,13 @@ func checkout(b *timer) error {
 		return err
 	}
 
+	if err := errors.Join(os.CopyFS(filepath.Join(repository, "shop"), os.DirFS(shopChart)), writeRelease(repository, 2)); err != nil {
+		return err
+	}
+
 	commit := strings.TrimSpace(b.output(`cd ` + repository + `
 		git init -q && git add . && git -c user.name=bench -c user.email=bench@example.com commit -qm first && git rev-parse HEAD`))
-	b.output("flux install --export --components source-controller,kustomize-controller | " +
+	b.output("flux install --export --components source-controller,kustomize-controller,helm-controller | " +
 		"kubectl create -f - && kubectl wait --for=condition=Established crd --all")
 
 	err := apply(b.cluster, "flux",
@@ -34,10 +38,10 @@ func checkout(b *timer) error {
 
 	// One at a time, since flux build writes to the folder.
 	for i := 0; i < kustomizations && err == nil; i++ {
-		err = deliver(b.cluster, fmt.Sprint("team-", i), overlay, commit)
+		err = deliver(b.cluster, fmt.Sprint("team-", i), overlay, "components: [../component]", commit)
 	}
 
-	if err != nil || b.held() {
+	if err = errors.Join(err, deliverRelease(b, repository, commit)); err != nil || b.held() {
 		return err
 	}
 
@@ -51,14 +55,15 @@ func checkout(b *timer) error {
 		sh(fmt.Sprintf("for i in $(seq 0 %d); do flux diff kustomization team-$i --path %s --progress-bar=false; done",
 			kustomizations-1, overlay)))
 
-	return nil
+	return previewMerge(b, repository)
 }
 
-func deliver(c *testcluster.Cluster, name, folder, commit string) error {
+// deliver makes a Kustomization of a folder, with further fields in its spec, and applies what that Kustomization renders.
+func deliver(c *testcluster.Cluster, name, folder, spec, commit string) error {
 	err := errors.Join(apply(c, "flux", "{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name),
 		apply(c, "flux", `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s, namespace: flux-system}, spec: {
-			interval: 1h, prune: true, path: overlay, targetNamespace: %[1]s, components: [../component],
-				sourceRef: {kind: GitRepository, name: repository}}}`, name))
+			interval: 1h, prune: true, path: %s, targetNamespace: %[1]s,
+				sourceRef: {kind: GitRepository, name: repository}, %[3]s}}`, name, filepath.Base(folder), spec))
 
 	built, buildErr := c.Run("flux", "build", "kustomization", name, "--path", folder)
 
@@ -74,14 +79,20 @@ func deliver(c *testcluster.Cluster, name, folder, commit string) error {
 			return err
 		}
 
-		entries = append(entries, fmt.Sprintf("{id: %s_%s_%s_%s, v: v1}", name, o.GetName(), o.GroupVersionKind().Group, o.GetKind()))
+		gvk := o.GroupVersionKind()
+		entries = append(entries, fmt.Sprintf("{id: %s_%s_%s_%s, v: %s}", name, o.GetName(), gvk.Group, gvk.Kind, gvk.Version))
 	}
 
 	_, err = c.Patch("kustomize-controller", testcluster.Ref("kustomize.toolkit.fluxcd.io/v1", "Kustomization", "flux-system", name),
 		fmt.Sprintf(`status: {
 		observedGeneration: 1, lastAppliedRevision: 'main@sha1:%s', lastAttemptedRevision: 'main@sha1:%[1]s', inventory: {entries: [%s]},
-		conditions: [{type: Ready, status: 'True', reason: ReconciliationSucceeded, message: '', lastTransitionTime: %q}]}`,
-			commit, strings.Join(entries, ", "), time.Now().UTC().Format(time.RFC3339)), "status")
+		%s}`, commit, strings.Join(entries, ", "), ready()), "status")
 
 	return err
 }
+
+func ready() string {
+	return fmt.Sprintf("conditions: [{type: Ready, status: 'True', reason: Succeeded, message: '', lastTransitionTime: %q}]", now())
+}
+
+func now() string { return time.Now().UTC().Format(time.RFC3339) }
