@@ -98,9 +98,17 @@ func (f files) from(dir string) files {
 
 func (b *branch) propose(change files) { change.from(b.dir).writeTo(b.t, b.dir, b.ns) }
 
+// commitAndPush commits, and leaves the repository as a clone is once it has pushed that commit.
+func commitAndPush(t *testing.T, dir string) string {
+	commit := testworld.Commit(t, dir)
+	files{".git/refs/remotes/origin/main": commit}.writeTo(t, dir, "")
+
+	return commit
+}
+
 // commit merges the working tree. Under Flux it stands in for source-controller, which packs a chart again only for a new version.
 func (b *branch) commit() {
-	commit := testworld.Commit(b.t, b.dir)
+	commit := commitAndPush(b.t, b.dir)
 	if b.flux == nil {
 		return
 	}
@@ -287,7 +295,7 @@ func (r recordedMerge) replay(t *testing.T, name string, more ...string) *outcom
 
 	dir := t.TempDir()
 	r.Before.from("/git/"+r.Namespace).writeTo(t, dir, r.Namespace)
-	commit := testworld.Commit(t, dir)
+	commit := commitAndPush(t, dir)
 	r.After.from("/git/"+r.Namespace).writeTo(t, dir, r.Namespace)
 
 	// The files that were recorded may have held the control plane's folder, so the commit had another hash.

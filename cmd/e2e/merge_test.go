@@ -30,6 +30,8 @@ type mergeCase struct {
 	// refusal is a part of the advice of a refusal.
 	refusal         string
 	says, neverSays []string
+	// startsBroken means that a target cannot deliver the first commit.
+	startsBroken bool
 	// isRace means that what the engine does depends on which target reconciles first.
 	isRace bool
 	// restsOnAbsence means that the answer rests on something being absent, which a dump cannot show.
@@ -238,6 +240,13 @@ var fluxMerges = []mergeCase{
 		refusal: "does not build",
 	},
 	{
+		name: "never-applied", before: top(child("a", "")).and("a/c.yaml", "a: ["), startsBroken: true, after: files{"README.md": "words"},
+	},
+	{
+		name: "mended", before: top(child("a", "")).and("a/c.yaml", "a: ["), startsBroken: true,
+		after: files{"a/c.yaml": settings}, changed: 1, notes: []string{"upgrade-changes ConfigMap/c"},
+	},
+	{
 		name: "rotated", changed: 1, notes: []string{"upgrade-changes Secret/s"}, says: []string{"data.rotated"}, neverSays: []string{"data.same"},
 		before: top(child("a", decrypting)).and("a/s.yaml", sopsFile("before.yaml")), after: files{"a/s.yaml": sopsFile("after.yaml")},
 		prepare: func(b *branch) {
@@ -296,6 +305,14 @@ var argoMerges = []mergeCase{
 		after:    files{"a/c.yaml": configMap("c, labels: {a: 'a b'}", "")},
 		findings: []string{"upgrade-fails ConfigMap/c metadata.labels high"},
 		notes:    []string{"upgrade-not-reached " + env + "[name=A].value conflicts"},
+	},
+	{
+		name: "never-rendered", before: top(childApplication("a", "", "plugin: {name: absent}")).and("a/c.yaml", settings), startsBroken: true,
+		after: files{"README.md": "words"},
+	},
+	{
+		name: "never-built", before: top(childApplication("a", "", "")).and("a/c.yaml", settings+"["), startsBroken: true,
+		after: files{"a/c.yaml": settings}, changed: 1, notes: []string{"upgrade-changes ConfigMap/c"},
 	},
 	{
 		name: "other-jsonnet", before: top(childApplication("a", "", "")).and("a/c.jsonnet", jsonnetSettings), after: files{"README.md": "words"},
@@ -361,8 +378,8 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 			"syncPolicy: {automated: {prune: true}}"))
 	}
 
-	if !b.settle() {
-		t.Fatalf("the first commit failed: %v", b.field("status"))
+	if b.settle() == c.startsBroken {
+		t.Fatalf("the first commit did not end as expected: %v", b.field("status"))
 	}
 
 	if c.edit != nil {
@@ -383,7 +400,7 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 		equal(t, "the engine succeeds", false, b.settle())
 	}
 
-	if c.refusal != "" || c.isRace {
+	if c.refusal != "" || c.isRace || c.startsBroken && c.changed == 0 {
 		return
 	}
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/model/lookup"
@@ -41,12 +42,13 @@ func (a *application) Side(look *lookup.Lookup, checkouts *checkout.Set, charts 
 	case !slices.ContainsFunc(a.Repositories(look), checkouts.Serves):
 		revisions = make([]string, len(sources))
 	case a.Status("history") == nil:
-		return gitops.NothingApplied(), nil
+		return &gitops.Side{Render: gitops.RenderNothing}, nil
 	default:
 		return nil, errNotRendered
 	}
 
 	origins := make([]origin, len(sources))
+	neverRendered := false
 
 	for i, written := range sources {
 		o, err := newOrigin(object.Map(written), "")
@@ -55,6 +57,10 @@ func (a *application) Side(look *lookup.Lookup, checkouts *checkout.Set, charts 
 		case err != nil:
 		case isMerged:
 			o, err = a.merged(o, i, look.BeforeMerge(a.Object), checkouts)
+		case a.Status("history") == nil && !o.isRemoteChart() && !plumbing.IsHash(revisions[i]):
+			// Argo CD records no commit for a source that it has never been able to render.
+			neverRendered = true
+			o.commit = checkouts.Fetched(o.RepoURL, o.TargetRevision)
 		default:
 			o.commit = revisions[i]
 		}
@@ -65,7 +71,10 @@ func (a *application) Side(look *lookup.Lookup, checkouts *checkout.Set, charts 
 	}
 
 	var err error
-	if side.Files, err = a.reach(origins, checkouts, isMerged); err != nil {
+	if side.Files, err = a.reach(origins, checkouts, isMerged); neverRendered {
+		side.Render = gitops.RenderNothing
+		return side, nil
+	} else if err != nil {
 		return nil, err
 	}
 

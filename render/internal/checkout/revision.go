@@ -1,11 +1,14 @@
 package checkout
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	gitobject "github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/storer"
 
 	"github.com/driftaudit/driftaudit/internal/model/source"
 )
@@ -57,4 +60,29 @@ func (s *Set) Resolve(url, pin string) (string, error) {
 	}
 
 	return hash.String(), explain(err)
+}
+
+// Fetched gives the commit that a tag or a branch had when the checkout last fetched from origin. It gives "" if that is not known.
+func (s *Set) Fetched(url, name string) string {
+	commit, err := s.Resolve(url, name)
+
+	c := s.serving(url)
+	if err == nil || c == nil || c.git == nil {
+		return commit
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+
+	branch := plumbing.NewRemoteReferenceName("origin", cmp.Or(strings.TrimPrefix(name, "refs/heads/"), "HEAD"))
+	if branch.Validate() != nil {
+		return ""
+	}
+
+	tip, err := storer.ResolveReference(c.git, branch)
+	if err != nil {
+		return ""
+	}
+
+	return tip.Hash().String()
 }

@@ -38,8 +38,12 @@ func (k *kustomization) Side(look *lookup.Lookup, checkouts *checkout.Set, _ *he
 	}
 
 	revision, overwritten := k.onCluster()
+	neverApplied := revision == "" && !isMerged
+
 	if isMerged {
 		revision = checkout.Working
+	} else if neverApplied {
+		revision = from.servedRevision()
 	}
 
 	files, err := from.artifactAt(look, checkouts, revision)
@@ -49,10 +53,10 @@ func (k *kustomization) Side(look *lookup.Lookup, checkouts *checkout.Set, _ *he
 		return nil, lookup.ErrPending
 	case err != nil && !slices.ContainsFunc(from.repositories(look), checkouts.Serves):
 		return gitops.Unrenderable(settings, err), nil
+	case neverApplied && (err != nil || revision == "" || files.Uncommitted):
+		return &gitops.Side{Render: gitops.RenderNothing}, nil
 	case err != nil:
 		return nil, err
-	case revision == "":
-		return gitops.NothingApplied(), nil
 	case files.Uncommitted && !isMerged:
 		return nil, checkout.ErrLacksApplied
 	}
@@ -75,10 +79,25 @@ func (k *kustomization) Side(look *lookup.Lookup, checkouts *checkout.Set, _ *he
 		return manifests, nil
 	}
 
+	if neverApplied {
+		render = gitops.RenderNothing
+	}
+
 	return &gitops.Side{
 		Settings: settings, Files: []checkout.Reach{{Tree: files.Tree, Names: k.folders()}},
 		HasSecretVariables: variables.fromSecret(), Render: render, Propose: k.propose,
 	}, nil
+}
+
+// servedRevision is the revision of the files that a source serves now. It is empty if the source serves none.
+func (o origin) servedRevision() string {
+	if o.Object == nil {
+		return ""
+	}
+
+	served := o.Status("artifact")
+
+	return cmp.Or(object.String(served, "metadata", "org.opencontainers.image.revision"), object.String(served, "revision"))
 }
 
 // folders are the folders that the spec names.

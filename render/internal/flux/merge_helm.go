@@ -142,9 +142,7 @@ func (o origin) ociVersion(isMerged bool) string {
 func (h *helmRelease) fromFiles(
 	look *lookup.Lookup, checkouts *checkout.Set, c *chartSide, from origin, template object.Tree, isMerged bool,
 ) error {
-	served := from.Status("artifact")
-
-	revision := cmp.Or(object.String(served, "metadata", "org.opencontainers.image.revision"), object.String(served, "revision"))
+	revision := from.servedRevision()
 	if isMerged {
 		revision = checkout.Working
 	}

@@ -43,11 +43,9 @@ func Unrenderable(settings object.Tree, why error) *Side {
 	return &Side{Settings: settings, Render: func(*lookup.Lookup) (*source.Manifests, error) { return nil, why }}
 }
 
-// NothingApplied is the side of a target that has never deployed.
-func NothingApplied() *Side {
-	return &Side{Render: func(*lookup.Lookup) (*source.Manifests, error) {
-		return &source.Manifests{Final: true, OfCheckout: true}, nil
-	}}
+// RenderNothing is the Render of a target that has never deployed. Such a target's Files are those that it is trying to deploy.
+func RenderNothing(*lookup.Lookup) (*source.Manifests, error) {
+	return &source.Manifests{Final: true, OfCheckout: true}, nil
 }
 
 // SameInput reports whether two sides are sure to render the same. sameFiles says so of their files alone.
