@@ -20,6 +20,8 @@ type mergeCase struct {
 	// name is that of the namespace, of the recording and of the target at the top, which delivers the folder top.
 	name          string
 	before, after files
+	// breaking is a commit between the two, which the engine cannot deliver.
+	breaking files
 	// prepare changes the cluster before the first commit is delivered, and edit changes it afterwards.
 	prepare, edit func(b *branch)
 
@@ -315,6 +317,11 @@ var argoMerges = []mergeCase{
 		after: files{"a/c.yaml": settings}, changed: 1, notes: []string{"upgrade-changes ConfigMap/c"},
 	},
 	{
+		name: "broken-branch", before: top(childApplication("a", "", "")).and("a/c.yaml", settings).and("a/s.yaml", secret("s")),
+		after: files{"a/c.yaml": settings, "a/s.yaml": ""}, changed: 1, findings: []string{"upgrade-deletes Secret/s high"},
+		breaking: files{"a/c.yaml": settings + "["},
+	},
+	{
 		name: "other-jsonnet", before: top(childApplication("a", "", "")).and("a/c.jsonnet", jsonnetSettings), after: files{"README.md": "words"},
 	},
 	{
@@ -384,6 +391,11 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 
 	if c.edit != nil {
 		c.edit(b)
+	}
+
+	if c.breaking != nil {
+		b.propose(c.breaking)
+		b.commit()
 	}
 
 	b.open(c.after)

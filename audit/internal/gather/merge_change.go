@@ -200,7 +200,8 @@ func (c *change) deployed(ctx context.Context, cache lookup.Cache) (source.Desir
 			return d, err
 		case d.IsChanging:
 			return d, source.InProgress(c.resource().String())
-		case d.NoInventory != nil && d.NoInventory.Reason == report.ReasonUnreadable:
+		case d.NoInventory != nil && d.NoInventory.Reason == report.ReasonUnreadable && c.old == nil:
+			// With the old rendering at hand, a pull request that mends a source which does not render can be previewed.
 			return d, d.NoInventory
 		}
 
