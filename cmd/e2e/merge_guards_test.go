@@ -77,6 +77,13 @@ func TestAPullRequestCannotReadOutsideItsCheckout(t *testing.T) {
 	}
 }
 
+func TestAResourceThatDoesNotParseIsNamed(t *testing.T) {
+	t.Parallel()
+
+	r, name := recordedCase("untouched", files{"a/kustomization.yaml": "resources: [c.yaml, d.yaml]", "a/d.yaml": "\nkind: must-not-print"})
+	r.replay(t, name).wantRefusal(report.ReasonUnreadable, "a/d.yaml, line 1: not a Kubernetes object")
+}
+
 func TestEachFormatShowsAMerge(t *testing.T) {
 	t.Parallel()
 

@@ -239,7 +239,7 @@ var fluxMerges = []mergeCase{
 	},
 	{
 		name: "does-not-build", before: top(child("a", "")).and("a/c.yaml", settings), after: files{"a/c.yaml": "must-not-print: ["},
-		refusal: "does not build",
+		refusal: "does not build. a/c.yaml, line 1: not valid",
 	},
 	{
 		name: "never-applied", before: top(child("a", "")).and("a/c.yaml", "a: ["), startsBroken: true, after: files{"README.md": "words"},

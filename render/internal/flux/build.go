@@ -138,7 +138,7 @@ func (k *kustomization) build(folder kustomize.Folder, variables variables) (*so
 
 	generator := fluxkustomize.NewGenerator(folder.Root, unstructured.Unstructured{Object: k.Tree})
 	if folder.Content, folder.File, _, err = generator.GenerateManifest(folder.Dir); err != nil {
-		return nil, kustomize.Failed()
+		return nil, folder.FailedToScan()
 	}
 
 	folder.AddsToSchema = true

@@ -29,6 +29,8 @@ type guard struct {
 	// dir is the folder of the file that is being inspected.
 	dir string
 
+	// resources holds the path of each resource that a kustomization has named.
+	resources []string
 	// refused says why a file was withheld.
 	refused error
 	// hasSchema means that a kustomization brings a schema of its own.
@@ -127,6 +129,10 @@ func (g *guard) walk(field string, v any) {
 func (g *guard) reference(field, text string) {
 	if !slices.Contains(references, field) {
 		return
+	}
+
+	if field == "resources" {
+		g.resources = append(g.resources, filepath.Join(g.dir, text))
 	}
 
 	// A field can hold the document itself in place of a path.

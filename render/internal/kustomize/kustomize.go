@@ -19,9 +19,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/model/source"
-	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/render/internal/manifest"
-	"github.com/driftaudit/driftaudit/report"
 )
 
 // Folder is a kustomization to build.
@@ -54,12 +52,6 @@ func FileIn(dir string) string {
 	return ""
 }
 
-// Failed is the refusal for a kustomization that does not build. kustomize's own words quote values.
-func Failed() error {
-	return refusal.New(report.ReasonUnreadable,
-		"Its kustomization does not build from these files; kustomize build gives the reason, which may quote values.")
-}
-
 // Build builds the folder, with no plug-ins.
 func (f Folder) Build() ([]source.Object, error) {
 	disk, err := f.disk()
@@ -89,6 +81,8 @@ func (f Folder) Build() ([]source.Object, error) {
 		return nil, files.refused
 	case types.IsErrOnlyBuiltinPluginsAllowed(err):
 		return nil, source.Unrenderable("its kustomization runs a plugin")
+	case err != nil && !errors.Is(err, errPanic):
+		return nil, f.failedAmong(files.resources)
 	}
 
 	objects, err := objectsOf(built, err)
@@ -136,11 +130,6 @@ func (g *guard) build(dir string, plain, withSchema builder) (resmap.ResMap, err
 
 	return g.run(dir, withSchema)
 }
-
-// While kustomize renames or moves an object, it keeps the object's earlier names in a list with commas. So it panics on a name
-// such as db-${NAME,,}, which is one of Flux's variables. Flux's own build fails in the same way.
-var errPanic = refusal.New(report.ReasonUnreadable, "Its kustomization does not build, because kustomize crashes on it. "+
-	"One known cause is a comma in the name of an object that gets another namespace or name, as in db-${NAME,,}.")
 
 // run turns a panic into an error. kustomize panics on some input that it does not expect.
 func (g *guard) run(dir string, build builder) (_ resmap.ResMap, err error) {
