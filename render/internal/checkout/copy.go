@@ -3,7 +3,6 @@ package checkout
 import (
 	"cmp"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 
@@ -103,28 +102,6 @@ func (c *checkout) copyBlob(entry gitobject.TreeEntry, name string, to folder) e
 	}
 
 	return err
-}
-
-func (c *checkout) copyWorkingTree(to folder) error {
-	from := os.DirFS(c.dir)
-
-	return fs.WalkDir(from, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-
-		// The temporary folder may lie inside the working tree.
-		isLeftOut := path.Base(name) == ".git" || filepath.Join(c.dir, name) == filepath.Dir(to.root.Name())
-
-		switch {
-		case entry.IsDir() && isLeftOut:
-			return fs.SkipDir
-		case entry.IsDir(), isLeftOut:
-			return nil
-		}
-
-		return copyEntry(from, name, to)
-	})
 }
 
 func copyEntry(from fs.FS, name string, to folder) error {

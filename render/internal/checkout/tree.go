@@ -49,8 +49,9 @@ func (t Tree) Folder(name string) (string, error) {
 	}
 
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", refusal.New(report.ReasonUnreadable, "Its path is no folder of the checkout. Give --checkout the top of the repository. "+
-			"A clone that is both partial and sparse has only the folders that are checked out.")
+		return "", refusal.New(report.ReasonUnreadable, "Its path is no folder of the checkout. "+
+			"If the folder has been moved or emptied, change the path too, or the engine will fail. "+
+			"Otherwise give --checkout the top of a whole clone, since a sparse clone lacks some folders.")
 	}
 
 	return realPath(dir), nil
