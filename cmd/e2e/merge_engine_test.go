@@ -204,6 +204,10 @@ func (b *branch) settle() (succeeded bool) {
 func syncWithPruning(d *delivery) bool {
 	d.engine.look(d)
 
+	if strings.Contains(fmt.Sprint(d.field("status", "conditions")), "type:SyncError") {
+		return false
+	}
+
 	return d.field("status", "sync", "status") == "Synced" ||
 		d.field("status", "operationState", "phase") == "Succeeded" && d.field("status", "operationState", "retryCount") == nil
 }
@@ -298,10 +302,14 @@ func (r recordedMerge) replay(t *testing.T, name string, more ...string) *outcom
 	commit := commitAndPush(t, dir)
 	r.After.from("/git/"+r.Namespace).writeTo(t, dir, r.Namespace)
 
-	// The files that were recorded may have held the control plane's folder, so the commit had another hash.
-	dump := commitHash.ReplaceAllString(readFile(t, mergeRecording(name, ".json")), fmt.Sprint("${1}", commit, `"`))
+	dump := dumpAt(t, name, commit)
 
 	return reportOf(t, slices.Concat(previewArguments(r.Namespace, r.Kind, dir), []string{"--from", writeTemp(t, "dump.json", dump)}, more)...)
+}
+
+// dumpAt gives a recorded dump with another commit. The recorded files may have held the control plane's folder, and so had another hash.
+func dumpAt(t *testing.T, name, commit string) string {
+	return commitHash.ReplaceAllString(readFile(t, mergeRecording(name, ".json")), fmt.Sprint("${1}", commit, `"`))
 }
 
 var commitHash = regexp.MustCompile(`(sha1:|"revision":")[0-9a-f]{40}"`)

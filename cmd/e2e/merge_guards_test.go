@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/driftaudit/driftaudit/internal/testing/testworld"
 	"github.com/driftaudit/driftaudit/report"
 )
 
@@ -75,6 +76,25 @@ func TestAPullRequestCannotReadOutsideItsCheckout(t *testing.T) {
 		r, name := recordedCase("untouched", files{"a/kustomization.yaml": fmt.Sprintf("resources: [%q]", reference+"/leak.yaml")})
 		r.replay(t, name).wantRefusal(report.ReasonUnreadable)
 	}
+}
+
+func TestABranchThatIsBehindItsBaseGetsANote(t *testing.T) {
+	t.Parallel()
+
+	r, name := recordedCase("untouched", nil)
+	dir := t.TempDir()
+	files{"README.md": "words"}.writeTo(t, dir, "")
+	start := testworld.Commit(t, dir)
+
+	r.Before.writeTo(t, dir, r.Namespace)
+	dump := writeTemp(t, "dump.json", dumpAt(t, name, testworld.Commit(t, dir)))
+	files{"a/s.yaml": secret("s")}.writeTo(t, dir, "")
+
+	preview := append(previewArguments(r.Namespace, r.Kind, dir), "--from", dump)
+	lacks(t, reportOf(t, preview...).stdout, "Merge the base branch")
+
+	files{".git/HEAD": start}.writeTo(t, dir, "")
+	contains(t, reportOf(t, preview...).find("not-compared Kustomization/untouched-a").Advice, "Merge the base branch")
 }
 
 func TestAResourceThatDoesNotParseIsNamed(t *testing.T) {

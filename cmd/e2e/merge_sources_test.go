@@ -135,6 +135,16 @@ func serveGit(t *testing.T, root string) string {
 	return server.URL
 }
 
+// deliverTop has Flux deliver the folder top of a repository, and waits for all that the folder makes.
+func deliverTop(s *space, origin string) {
+	s.create("bootstrap", `{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: top},
+		spec: {interval: 1s, url: '`+origin+`', ref: {branch: main}}}`)
+	s.create("bootstrap", `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: top},
+		spec: {interval: 1h, prune: true, path: top, targetNamespace: gitops, sourceRef: {kind: GitRepository, name: top}}}`)
+	s.do("kubectl", "wait", "--for=condition=Ready", "kustomization/top")
+	s.do("kubectl", "wait", "--for=condition=Ready", "kustomizations,helmreleases", "--all", "--timeout=90s")
+}
+
 func TestEngineFluxPinnedSources(t *testing.T) {
 	controllerIn(t, "SOURCE_CONTROLLER")
 
@@ -149,12 +159,7 @@ func TestEngineFluxPinnedSources(t *testing.T) {
 		spaces = append(spaces, p.space(t, name))
 	}
 
-	s.create("bootstrap", `{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: top},
-		spec: {interval: 1s, url: '`+w.origin+`', ref: {branch: main}}}`)
-	s.create("bootstrap", `{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: top},
-		spec: {interval: 1h, prune: true, path: top, targetNamespace: gitops, sourceRef: {kind: GitRepository, name: top}}}`)
-	s.do("kubectl", "wait", "--for=condition=Ready", "kustomization/top")
-	s.do("kubectl", "wait", "--for=condition=Ready", "kustomizations,helmreleases", "--all", "--timeout=90s")
+	deliverTop(s, w.origin)
 
 	if isRecording() {
 		items := s.items("kustomizations,helmreleases,gitrepositories,ocirepositories,helmrepositories,helmcharts,secrets")
@@ -177,6 +182,37 @@ func TestEngineFluxPinnedSources(t *testing.T) {
 		delivered.do("kubectl", "wait", "--for=delete", "persistentvolumeclaim/data", "--timeout=60s")
 		delivered.get("ConfigMap/c")
 	}
+}
+
+func TestEngineFluxPacksAChartAgainForANewSetting(t *testing.T) {
+	controllerIn(t, "SOURCE_CONTROLLER")
+
+	p, _ := startBothOfFlux(t)
+	s := &space{p, t, home}
+	shop := p.space(t, "shop")
+	startSourceController(s)
+
+	root := t.TempDir()
+	dir, origin := filepath.Join(root, "repository"), serveGit(t, root)+"/repository"
+
+	withInterval := func(interval string) string {
+		return strings.Replace(shopWith(""), "chartRef: {kind: HelmChart, name: NAMESPACE}", `chart: {spec: {chart: chart, interval: `+interval+
+			`, valuesFiles: [chart/values.yaml], sourceRef: {kind: GitRepository, name: top}}}`, 1)
+	}
+
+	withChart(withInterval("1h")).writeTo(t, dir, shop.ns)
+	testworld.Commit(t, dir)
+	deliverTop(s, origin)
+
+	// This commit has no new version, so Flux leaves the release alone.
+	files{"chart/templates/claim.yaml": ""}.writeTo(t, dir, "")
+	s.do("kubectl", "wait", "kustomization/top", "--for=jsonpath={.status.lastAppliedRevision}=main@sha1:"+testworld.Commit(t, dir))
+
+	top(withInterval("2h")).writeTo(t, dir, shop.ns)
+	s.command("preview", "-A", "--checkout", origin+"="+dir).report(t).wantFindings("upgrade-deletes PersistentVolumeClaim/data")
+
+	testworld.Commit(t, dir)
+	shop.do("kubectl", "wait", "--for=delete", "persistentvolumeclaim/data", "--timeout=60s")
 }
 
 func TestRecordedPinnedSources(t *testing.T) {

@@ -34,10 +34,14 @@ type mergeCase struct {
 	says, neverSays []string
 	// startsBroken means that a target cannot deliver the first commit.
 	startsBroken bool
+	// reconcilesFirst means that an interval passes between the preview and the merge.
+	reconcilesFirst bool
 	// isRace means that what the engine does depends on which target reconciles first.
 	isRace bool
 	// restsOnAbsence means that the answer rests on something being absent, which a dump cannot show.
 	restsOnAbsence bool
+	// needsSchema means that the answer rests on the schema of an engine's kind. The recordings lack those, so the case has none.
+	needsSchema bool
 }
 
 // child is a Kustomization that delivers the folder of its name.
@@ -161,7 +165,7 @@ var fluxMerges = []mergeCase{
 	{
 		name: "removed-release", before: withChart(shopWith("")), after: top(), changed: 2,
 		findings: []string{
-			"upgrade-deletes HelmRelease/removed-release-shop high", "upgrade-deletes Deployment/web",
+			"upgrade-deletes HelmRelease/removed-release-shop", "upgrade-deletes Deployment/web",
 			"upgrade-deletes PersistentVolumeClaim/data high",
 		},
 	},
@@ -208,12 +212,12 @@ var fluxMerges = []mergeCase{
 	{
 		name: "removed-child", before: top(child("a", "")).and("a/all.yaml", yamlList(claim, settings)), after: top().and("a/all.yaml", ""),
 		changed: 2, findings: []string{
-			"upgrade-deletes Kustomization/removed-child-a high", "upgrade-deletes ConfigMap/c", "upgrade-deletes PersistentVolumeClaim/data high",
+			"upgrade-deletes Kustomization/removed-child-a", "upgrade-deletes ConfigMap/c", "upgrade-deletes PersistentVolumeClaim/data high",
 		},
 	},
 	{
 		name: "orphaned", before: top(child("a", "targetNamespace: NAMESPACE, deletionPolicy: Orphan")).and("a/c.yaml", settings), after: top(),
-		changed: 2, findings: []string{"upgrade-deletes Kustomization/orphaned-a high"}, notes: []string{"prune-skipped ConfigMap/c"},
+		changed: 2, findings: []string{"upgrade-deletes Kustomization/orphaned-a"}, notes: []string{"prune-skipped ConfigMap/c"},
 	},
 	{
 		name: "new-child", restsOnAbsence: true,
@@ -240,6 +244,45 @@ var fluxMerges = []mergeCase{
 	{
 		name: "does-not-build", before: top(child("a", "")).and("a/c.yaml", settings), after: files{"a/c.yaml": "must-not-print: ["},
 		refusal: "does not build. a/c.yaml, line 1: not valid",
+	},
+	{
+		name: "kept-by-kubectl", before: top(child("a", "")).and("a/all.yaml", yamlList(claim, settings)), after: files{"a/all.yaml": settings},
+		edit:    func(b *branch) { b.do("kubectl", "annotate", "pvc/data", "kustomize.toolkit.fluxcd.io/prune=disabled") },
+		changed: 1, findings: []string{
+			"upgrade-deletes PersistentVolumeClaim/data high",
+			`upgrade-reverts PersistentVolumeClaim/data metadata.annotations["kustomize.toolkit.fluxcd.io/prune"] high reverted`,
+		},
+		says: []string{"Do not use kubectl"}, reconcilesFirst: true,
+	},
+	{
+		name: "unplaced", restsOnAbsence: true,
+		before: top(child("a", "")).and("a/c.yaml", settings), after: top(child("a", "wait: false")),
+		changed: 2, findings: []string{"upgrade-fails ConfigMap/c high"}, says: []string{"names no namespace"},
+	},
+	{
+		name: "own-definition", restsOnAbsence: true, changed: 2, findings: []string{"upgrade-fails Gear/g apiVersion high"},
+		before: withChart().and("chart/crds/a.yaml", definition("example.com", "Gear", "v1")),
+		after:  top(shopWith(""), "{apiVersion: example.com/v1, kind: Gear, metadata: {name: g, namespace: NAMESPACE}}"),
+	},
+	{
+		name: "misspelt", needsSchema: true, before: top(child("a", "")).and("a/c.yaml", settings),
+		after:   top(child("a", "targetNamespace: NAMESPACE, prunes: true")),
+		changed: 1, findings: []string{"upgrade-fails Kustomization/misspelt-a spec.prunes high"},
+	},
+	{
+		name: "regenerated", before: top(child("a", "")).and("a/kustomization.yaml", "secretGenerator: [{name: s, literals: [a=must-not-print]}]"),
+		after:   files{"a/kustomization.yaml": "secretGenerator: [{name: s, literals: [a=must-not-print-2]}]"},
+		changed: 1, findings: []string{"upgrade-deletes Secret/s-fgc9tgmftm"},
+	},
+	{
+		name: "misnamed-source", restsOnAbsence: true, before: top(child("a", "")).and("a/c.yaml", settings),
+		after:   top(strings.Replace(child("a", ""), "name: NAMESPACE}", "name: absent}", 1)),
+		refusal: "its source GitRepository/absent does not exist",
+	},
+	{
+		name: "ignored-file", before: top(child("a", "")).and("a/c.yaml", settings).and(".gitignore", "*.env"),
+		after:   files{"a/kustomization.yaml": "configMapGenerator: [{name: e, envs: [a.env]}]", "a/a.env": "A=must-not-print"},
+		refusal: "kustomization does not build",
 	},
 	{
 		name: "never-applied", before: top(child("a", "")).and("a/c.yaml", "a: ["), startsBroken: true, after: files{"README.md": "words"},
@@ -296,7 +339,7 @@ var argoMerges = []mergeCase{
 		name: "cascade", before: top(childApplication("a", cascading, ""), childApplication("b", "", "")).and("a/c.yaml", settings).
 			and("b/s.yaml", secret("s")),
 		after: top(), changed: 3, notes: []string{"prune-skipped Secret/s"},
-		findings: []string{"upgrade-deletes Application/cascade-a high", "upgrade-deletes Application/cascade-b", "upgrade-deletes ConfigMap/c"},
+		findings: []string{"upgrade-deletes Application/cascade-a", "upgrade-deletes Application/cascade-b", "upgrade-deletes ConfigMap/c"},
 	},
 	{
 		name: "new-application", before: top(), after: top(childApplication("a", "", "")).and("a/c.yaml", settings),
@@ -307,6 +350,26 @@ var argoMerges = []mergeCase{
 		after:    files{"a/c.yaml": configMap("c, labels: {a: 'a b'}", "")},
 		findings: []string{"upgrade-fails ConfigMap/c metadata.labels high"},
 		notes:    []string{"upgrade-not-reached " + env + "[name=A].value conflicts"},
+	},
+	{
+		name: "redrawn", changed: 1, findings: []string{"upgrade-reverts Secret/s data.key"}, notes: []string{"upgrade-changes Deployment/web"},
+		before: withChart(childApplication("chart", "", "")).and("chart/templates/s.yaml",
+			"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: '{{ randAlpha 9 }}', same: must-not-print}}"),
+		after: files{"chart/values.yaml": "{tag: 2, persistent: true}"},
+	},
+	{
+		name: "late-namespace", restsOnAbsence: true, before: top(childApplication("a", "", "")).and("a/c.yaml", settings), changed: 1,
+		after: files{"a/more.yaml": yamlList(configMap("c, namespace: NAMESPACE-late", ""),
+			inWave("5", "{apiVersion: v1, kind: Namespace, metadata: {name: NAMESPACE-late}}"))},
+	},
+	{
+		name: "too-large", before: top(childApplication("a", "", "")).and("a/c.yaml", settings), changed: 1,
+		after:    files{"a/large.yaml": configMap("large", "data: {a: "+strings.Repeat("a", 256<<10)+"}")},
+		findings: []string{"upgrade-fails ConfigMap/large metadata.annotations high"},
+	},
+	{
+		name: "emptied", before: top(childApplication("a", "", "")).and("a/c.yaml", settings), after: files{"a/c.yaml": "# Nothing is left."},
+		changed: 1, findings: []string{"upgrade-fails Application/emptied-a high"},
 	},
 	{
 		name: "never-rendered", before: top(childApplication("a", "", "plugin: {name: absent}")).and("a/c.yaml", settings), startsBroken: true,
@@ -344,8 +407,8 @@ func (c mergeCase) check(o *outcome) {
 	t.Helper()
 
 	if c.refusal != "" {
-		o.wantRefusal(report.ReasonUnreadable)
-		contains(t, fmt.Sprint(o.Refusals), c.refusal)
+		equal(t, "exit code and verdict", []any{exitFailed, report.Refused}, []any{o.code, o.Verdict})
+		contains(t, fmt.Sprint(o.Refusals), string(report.ReasonUnreadable), c.refusal)
 
 		return
 	}
@@ -400,7 +463,7 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 
 	b.open(c.after)
 
-	if isRecording() {
+	if isRecording() && !c.needsSchema {
 		b.recordCluster("case-" + c.name)
 	}
 
@@ -420,6 +483,18 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 	equal(t, "findings with --server-check", briefs(o.Findings), briefs(tried.Findings))
 
 	before := b.uids()
+	redrawn := map[string]string{}
+
+	for _, f := range o.Findings {
+		if f.Underlying == report.UpgradeChanges {
+			redrawn[f.Path] = b.do("kubectl", "get", "secret/s", "-o", "jsonpath={."+f.Path+"}")
+		}
+	}
+
+	if c.reconcilesFirst {
+		b.settle()
+	}
+
 	b.commit()
 
 	// A release that has been uninstalled after a failed upgrade is installed again, and is then ready.
@@ -436,8 +511,15 @@ func (c mergeCase) run(t *testing.T, p *plane, e engine) {
 		h.Deleted = append(h.Deleted, name)
 	}
 
-	if slices.Sort(h.Deleted); c.edit != nil && !strings.Contains(fmt.Sprint(b.get("Deployment/web")), "hotfix") {
+	if slices.Sort(h.Deleted); c.reconcilesFirst {
+		// The edit is on the object that is deleted.
+		h.Lost = h.Deleted
+	} else if c.edit != nil && !strings.Contains(fmt.Sprint(b.get("Deployment/web")), "hotfix") {
 		h.Lost = []string{"Deployment/web"}
+	}
+
+	for path, was := range redrawn {
+		equal(t, path+" keeps its value", false, was == b.do("kubectl", "get", "secret/s", "-o", "jsonpath={."+path+"}"))
 	}
 
 	equal(t, "what happens", h, foretold(o))
@@ -464,7 +546,7 @@ func TestRecordedMerges(t *testing.T) {
 	t.Parallel()
 
 	for kind, all := range map[string][]mergeCase{"Kustomization": fluxMerges, "Application": argoMerges} {
-		for _, c := range all {
+		for _, c := range slices.DeleteFunc(slices.Clone(all), func(c mergeCase) bool { return c.needsSchema }) {
 			t.Run(c.name, func(t *testing.T) {
 				r := recordedMerge{Namespace: c.name, Kind: kind, Before: c.before, After: c.after}
 

@@ -69,7 +69,7 @@ func TestLongValidationEqualsTheServers(t *testing.T) {
 		"a number where Helm puts its stamp": {
 			next: configMap("x, labels: {app.kubernetes.io/managed-by: 7}", ""), want: "ConfigMap/x metadata.labels",
 		},
-		"a key": {next: configMap("x", "data: {'a b': c}"), want: "ConfigMap/x data"},
+		"a key":  {next: configMap("x", "data: {'a b': c}"), want: "ConfigMap/x data"},
 		"a name": {next: configMap("Not_A_Name", ""), want: "ConfigMap/Not_A_Name metadata.name"},
 		"a traffic policy on a ClusterIP Service (jp-gouin/helm-openldap#232)": {
 			first: service("{" + ports + "}"), next: service("{externalTrafficPolicy: Local, " + ports + "}"),

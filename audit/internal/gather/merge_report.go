@@ -63,14 +63,7 @@ func (m *merge) wanted(ctx context.Context) []*change {
 	all := slices.DeleteFunc(m.inOrder(), func(c *change) bool { return !c.exists && m.plan[c.resource()].After == nil })
 	wanted := slices.DeleteFunc(slices.Clone(all), func(c *change) bool { return !m.isSelected(c.resource()) })
 
-	for i := 0; i < len(wanted) && len(wanted) < len(all); i++ {
-		for _, c := range all {
-			if !slices.Contains(wanted, c) && wanted[i].changes(c) {
-				wanted = append(wanted, c)
-			}
-		}
-	}
-
+	wanted = withChanged(wanted, all)
 	others := slices.DeleteFunc(all, func(c *change) bool { return slices.Contains(wanted, c) || c.identity().Remote() })
 	hasFailed := func(c *change) bool { return c.failure != nil }
 
@@ -79,6 +72,19 @@ func (m *merge) wanted(ctx context.Context) []*change {
 	}
 
 	return append(wanted, slices.DeleteFunc(above(ctx, wanted, others), func(c *change) bool { return !hasFailed(c) })...)
+}
+
+// withChanged adds to some targets each of the candidates that they change, directly or through each other.
+func withChanged(targets, candidates []*change) []*change {
+	for i := 0; i < len(targets) && len(targets) < len(candidates); i++ {
+		for _, c := range candidates {
+			if !slices.Contains(targets, c) && targets[i].changes(c) {
+				targets = append(targets, c)
+			}
+		}
+	}
+
+	return targets
 }
 
 // above picks those of the candidates that deliver something which one of the targets reads, directly or through each other.
@@ -154,6 +160,8 @@ func (c *change) judgeAmong(ctx context.Context, changed []*change) error {
 	snapshot := c.audit.snapshot
 	proposal := c.proposal
 
+	below := withChanged([]*change{c}, changed)
+
 	proposal.MovesTo = map[object.Ref]object.Ref{}
 
 	for _, other := range changed {
@@ -161,12 +169,15 @@ func (c *change) judgeAmong(ctx context.Context, changed []*change) error {
 			continue
 		}
 
+		// What a target creates only after this target's deploy is not there for that deploy.
+		comesFirst := !slices.Contains(below, other)
+
 		for _, o := range slices.Concat(other.proposal.Prerequisites, other.proposal.Objects) {
 			if !o.Hook {
 				proposal.MovesTo[o.Ref] = other.resource()
 			}
 
-			if planned := other.result.Plan[o.Ref]; planned.After != nil && (planned.Before == nil || o.GroupKind() == object.CRD) {
+			if planned := other.result.Plan[o.Ref]; comesFirst && planned.After != nil && (planned.Before == nil || o.GroupKind() == object.CRD) {
 				proposal.Provided = append(proposal.Provided, o)
 			}
 		}
@@ -235,7 +246,7 @@ func (m *merge) file(c *change) {
 		results.file(c.identity().Target, nil)
 	case c.audit != nil:
 		results.fileTarget(&c.result)
-		m.hub.results.result.Steps = append(m.hub.results.result.Steps, c.result.SafeOrder(c.proposal.Advice, c.run.rules)...)
+		m.hub.results.result.Steps = append(m.hub.results.result.Steps, c.result.SafeOrder(c.proposal, c.run.rules)...)
 	case results.hasRefusalFor(c.id()):
 		results.file(c.identity().Target, nil)
 	default:

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -146,7 +147,7 @@ func (p *previewAudit) judgeHookDeletion(s *step, reached bool) {
 
 	if severity != report.Low {
 		f := finding.About(s.Live.Report(), report.UpgradeDeletes, "It is a hook, so the upgrade deletes the object that is there"+loss+
-			". Make it an ordinary object of the chart, or a hook that runs only at the install.")
+			". To keep it, make it an ordinary object and no hook.")
 		f.Severity = severity
 		p.lose(f, reached)
 	}
@@ -174,6 +175,11 @@ func (p *previewAudit) lossOfDeleting(c *comparison) (_ report.Severity, loss st
 	isCustom := !schema.IsBuiltinGroup(live.Group)
 
 	switch loss = (leaving{Meta: live.Meta, rules: p.rules}).loss(); {
+	case p.snapshot.IsMerge && !p.snapshot.Identity.Remote() && p.rules.KindOf(kind).Kind != "":
+		// The removal of a target is previewed by itself, and that preview names what is lost.
+		return report.Low, ""
+	case p.hasSuccessor(c):
+		return report.Low, ""
 	case loss != "" || object.Precious(kind):
 	case live.Spec("persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete", hazard.HasEphemeralClaims(live), p.ownsData(live):
 		loss = ", with its claims or Secrets"
@@ -192,6 +198,22 @@ func (p *previewAudit) lossOfDeleting(c *comparison) (_ report.Severity, loss st
 	}
 
 	return report.High, loss
+}
+
+// contentHash is the suffix that kustomize's generators give a name.
+var contentHash = regexp.MustCompile(`-[2456789bcdfghkmt]{10}$`)
+
+// hasSuccessor reports whether a generated Secret only makes way for the same Secret with new content, and has nothing of its own.
+func (p *previewAudit) hasSuccessor(c *comparison) bool {
+	unhashed := func(ref object.Ref) object.Ref {
+		ref.Name = contentHash.ReplaceAllString(ref.Name, "-")
+		return ref
+	}
+
+	isGenerated := c.Live.GroupKind() == object.Secret && contentHash.MatchString(c.Live.Name) && c.declared.Tree != nil
+
+	return isGenerated && len(p.edits[c.Live.Ref]) == 0 && !slices.ContainsFunc(diff.Compare(c.against(c.declared)), isFilledIn) &&
+		slices.ContainsFunc(p.steps, func(s *step) bool { return s.Live == nil && unhashed(s.declared.Ref) == unhashed(c.Live.Ref) })
 }
 
 func isFilledIn(d diff.Difference) bool { return d.Change == diff.LiveOnly && isDataKey(d.Path) }

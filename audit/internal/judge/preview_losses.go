@@ -46,6 +46,13 @@ func (p *previewAudit) judgeLosses(s *step, reached bool) {
 		}
 	}
 
+	for _, key := range p.redrawnByEngine(s) {
+		f := at(object.NewPath("data", key), report.UpgradeReverts, report.Medium, "The chart draws this key anew at each sync, so the live "+
+			"value is overwritten. "+stopsWorking+" Take the Secret out of the chart, or ignore the key with RespectIgnoreDifferences.")
+		f.Underlying = report.UpgradeChanges
+		p.lose(f, reached)
+	}
+
 	for _, d := range changes {
 		isEdit := slices.ContainsFunc(p.edits[s.declared.Ref], func(e handEdit) bool { return e.Path.Overlaps(d.Path) })
 		isWiped := d.Change == diff.Changed || d.Change == diff.LiveOnly
@@ -63,6 +70,32 @@ func (p *previewAudit) judgeLosses(s *step, reached bool) {
 	}
 }
 
+const stopsWorking = "Whatever was encrypted, signed or set up with that value stops working."
+
+// redrawnByEngine lists the keys of a live Secret that an engine overwrites with a new random value.
+func (p *previewAudit) redrawnByEngine(s *step) (keys []string) {
+	r, declared := p.proposal.Reconcile, s.declared
+	if r == nil || !r.RedrawsUnknownValues || declared.GroupKind() != object.Secret || declared.Method == source.Untouched {
+		return nil
+	}
+
+	overwritten := s.Live.Tree
+
+	for _, rule := range declared.Ignores {
+		if rule.Kept {
+			overwritten = rule.Without(overwritten)
+		}
+	}
+
+	for _, key := range slices.Sorted(maps.Keys(object.Map(overwritten, "data"))) {
+		if object.HasOpaque(object.Get(declared.Tree, "data", key)) || object.HasOpaque(object.Get(declared.Tree, "stringData", key)) {
+			keys = append(keys, key)
+		}
+	}
+
+	return keys
+}
+
 // lossOfKey judges a key whose live value the deploy removes or overwrites. advice is "" if the value can be had back from
 // the source. was is the type of the note that the key would otherwise have.
 func (p *previewAudit) lossOfKey(s *step, d diff.Difference) (was report.Type, _ report.Severity, advice string) {
@@ -75,13 +108,17 @@ func (p *previewAudit) lossOfKey(s *step, d diff.Difference) (was report.Type, _
 			severity = report.High
 		}
 
-		return report.ControllerWritten, severity, "Something other than the deploy filled this key in, and the upgrade erases its value. " +
-			p.proposal.Advice.Fill
+		advice = "Something other than the deploy filled this key in, and the upgrade erases its value. "
+		if object.Get(s.declared.Tree, "stringData", d.Path.Last()) == nil && d.Path.In(s.declared.Tree) == nil && p.proposal.Reconcile != nil {
+			return report.ControllerWritten, severity, advice + "If the value is still needed, " + p.proposal.Advice.Declare + "."
+		}
+
+		return report.ControllerWritten, severity, advice + p.proposal.Advice.Fill
 	case !isSecret, p.proposal.Reconcile != nil:
 		// Git has the value that the engine overwrites.
 	case p.isDrawn(s.declared, d.Path.Last()):
 		advice = "The chart draws this key anew at each upgrade, so the live value is overwritten. " +
-			"Whatever was encrypted, signed or set up with it stops working. Give the live value in the values, or have the chart look it up."
+			stopsWorking + " Give the live value in the values, or have the chart look it up."
 	case p.keepsElsewhere(d.Live):
 	case holdsAny(d.Live, p.proposal.DroppedValues) && !holdsAny(d.Desired, p.proposal.DroppedValues):
 		advice = "The live value of this key came from a value that the release has, and that this upgrade is not given. " +

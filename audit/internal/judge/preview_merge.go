@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/driftaudit/driftaudit/audit/internal/judge/diff"
 	"github.com/driftaudit/driftaudit/audit/internal/judge/rules"
@@ -102,7 +103,7 @@ func notReached(f finding.Draft) finding.Draft {
 }
 
 // SafeOrder gives the steps for the objects that move to other targets, if any do.
-func (r *TargetResult) SafeOrder(advice source.Advice, all *rules.Set) []string {
+func (r *TargetResult) SafeOrder(proposal source.Proposal, all *rules.Set) []string {
 	if len(r.HandsOverTo) == 0 {
 		return nil
 	}
@@ -112,13 +113,20 @@ func (r *TargetResult) SafeOrder(advice source.Advice, all *rules.Set) []string 
 	pruneSwitch := all.KindOf(from.GroupKind()).PruneSwitch
 	steps := safeOrder(from, pruneSwitch, to)
 
-	if advice.Pause == "" && pruneSwitch != nil {
+	if !proposal.IsRemoval && pruneSwitch != nil {
 		return steps
 	}
 
 	// The target is removed, so there is nothing to restore afterwards.
-	pause := "Pause deletion: on " + from.String() + ", " + cmp.Or(advice.Pause, "set spec.suspend to true") +
-		", in a commit of its own. Wait until the cluster shows that."
+	pause := cmp.Or(proposal.Advice.Pause, "set spec.suspend to true")
+	if proposal.Advice.Pause == "" && pruneSwitch != nil {
+		pause = "set " + pruneSwitch.String() + " to false"
+	}
 
-	return slices.Concat(steps[:1], []string{pause}, steps[3:5])
+	return []string{
+		steps[0],
+		"Pause deletion: on " + from.String() + ", " + pause + ", in a commit of its own. Wait until the cluster shows that.",
+		"Apply through the new owner: commit the move, and wait until " + strings.Join(to, ", ") + " has reconciled it.",
+		steps[4],
+	}
 }

@@ -5,6 +5,8 @@ import "github.com/driftaudit/driftaudit/internal/kube/object"
 // Reconcile is how an engine deploys manifests. It goes through the stages of the objects in order, and stops after a stage
 // that has failed.
 type Reconcile struct {
+	// RedrawsUnknownValues means that a value which is not known, and not encrypted, is drawn at random for each deploy.
+	RedrawsUnknownValues bool
 	// Applier gives only Absorbs, DryRunsFirst and ResolvesKindsFirst.
 	Applier Applier
 	// Normalises means that the engine passes each manifest through the Go type of its kind, and sends a Secret's keys as data.

@@ -34,7 +34,6 @@ func (a *application) Side(look *lookup.Lookup, checkouts *checkout.Set, charts 
 	side := &gitops.Side{
 		Settings: object.Tree{"sources": sourcesIn(a.Tree["spec"]), "namespace": a.destination()},
 		Manner:   fmt.Sprint(a.autoSyncs(), a.autoPrunes(), a.selfHeals(), a.Spec("syncPolicy", "syncOptions")),
-		Propose:  a.propose,
 	}
 
 	switch {
@@ -80,6 +79,15 @@ func (a *application) Side(look *lookup.Lookup, checkouts *checkout.Set, charts 
 
 	side.Render = func(look *lookup.Lookup) (*source.Manifests, error) {
 		return a.render(look, origins, checkouts, charts)
+	}
+
+	side.Propose = func(look *lookup.Lookup, deploy gitops.Deploy) (source.Proposal, error) {
+		p, err := a.propose(look, deploy)
+		if slices.ContainsFunc(origins, func(o origin) bool { return o.isWorking && checkouts.IsBehind(o.RepoURL, o.commit) }) {
+			p.Remarks = append(p.Remarks, gitops.BehindNote(a.Report()))
+		}
+
+		return p, err
 	}
 
 	return side, nil

@@ -29,7 +29,14 @@ func synchronisation() source.Proposal {
 func (a *application) propose(look *lookup.Lookup, deploy gitops.Deploy) (p source.Proposal, err error) {
 	p = synchronisation()
 	p.Reconcile.Applier = source.Applier{Absorbs: a.migratedManagers(), ResolvesKindsFirst: true}
+	p.Reconcile.RedrawsUnknownValues = true
 	a.rendersNothing = len(deploy.Manifests.Objects) == 0
+
+	if a.refusesToEmpty() && len(deploy.Deployed.Objects) > 0 {
+		p.Obstacles = append(p.Obstacles, finding.About(a.Report(), report.UpgradeFails,
+			"Its source renders nothing after the merge, and Argo CD does not sync that by itself. "+
+				"To delete all of its objects, set automated.allowEmpty or remove the Application."))
+	}
 
 	if p.Objects, err = gitops.Refined(look, a, withHooks(deploy.Manifests.Objects)); err != nil {
 		return p, err
@@ -53,6 +60,8 @@ func (a *application) propose(look *lookup.Lookup, deploy gitops.Deploy) (p sour
 			p.Reconcile.Applier.ResolvesKindsFirst = false
 		}
 	}
+
+	bringForward(p.Objects)
 
 	if a.appOption("CreateNamespace") == "true" {
 		p.Prerequisites = []source.Object{source.NamespaceIfAbsent(a.destination())}
@@ -78,6 +87,21 @@ func (a *application) propose(look *lookup.Lookup, deploy gitops.Deploy) (p sour
 	p.Reconcile.PruneStages = reversed(waves)
 
 	return p, err
+}
+
+// bringForward moves each Namespace and each CRD up to the first wave that needs it, as Argo CD does.
+func bringForward(objects []source.Object) {
+	for i, needed := range objects {
+		if needed.GroupKind() != object.Namespace && needed.GroupKind() != object.CRD {
+			continue
+		}
+
+		for _, o := range objects {
+			if needed.GroupKind() == object.Namespace && o.Namespace == needed.Name || object.DefinedKind(needed.Tree) == o.GroupKind() {
+				objects[i].Stage = min(objects[i].Stage, o.Stage)
+			}
+		}
+	}
 }
 
 // reversed swaps the first wave with the last, and so on. Argo CD prunes in the reverse of the order in which it creates.

@@ -92,7 +92,7 @@ func (a *application) Fate(look *lookup.Lookup, m *object.Meta) (source.Fate, er
 	switch s := a.settings(look.Home()); {
 	case a.syncOption(m, "Prune") == "false":
 		fate.Spared = "it has the sync option Prune=false"
-	case a.rendersNothing && a.autoPrunes() && a.Spec("syncPolicy", "automated", "allowEmpty") != true:
+	case a.refusesToEmpty():
 		fate.Spared = "auto-sync does not delete everything unless allowEmpty is set"
 	case a.departed[m.Ref]:
 		// The controller itself says that it tracks this one.
@@ -103,6 +103,11 @@ func (a *application) Fate(look *lookup.Lookup, m *object.Meta) (source.Fate, er
 	}
 
 	return fate, nil
+}
+
+// refusesToEmpty reports whether the source renders nothing, and auto-sync will therefore not sync it.
+func (a *application) refusesToEmpty() bool {
+	return a.rendersNothing && a.autoPrunes() && a.Spec("syncPolicy", "automated", "allowEmpty") != true
 }
 
 func sourceIgnoresExtraneous(m *object.Meta) bool {

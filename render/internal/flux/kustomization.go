@@ -3,6 +3,7 @@ package flux
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
@@ -117,7 +118,7 @@ func (k *kustomization) fate(m *object.Meta) source.Fate {
 	fate := source.Fate{Prunes: k.Spec("prune") == true}
 
 	switch {
-	case noPrune.on(m):
+	case noPrune.on(m) && !k.takesAway(noPrune, m):
 		fate.Spared = "it is marked " + optionPrefix + "prune: disabled"
 	case noReconcile.on(m):
 		fate.Spared = "it opts out through " + noReconcile.key
@@ -128,6 +129,15 @@ func (k *kustomization) fate(m *object.Meta) source.Fate {
 	}
 
 	return fate
+}
+
+// takesAway reports whether the next reconcile removes an option from an object, as it does if only kubectl has set the option.
+func (k *kustomization) takesAway(o option, m *object.Meta) bool {
+	own, err := m.Ownership()
+	owners := slices.Concat(own.Owners(object.Label(o.key)), own.Owners(object.Annotation(o.key)))
+	isTakenOver := !merge.on(m) && !ifNotPresent.on(m) && slices.Contains(k.inventory.Refs(), m.Ref)
+
+	return err == nil && isTakenOver && absorbed.Only(owners) && !managers.Any(owners)
 }
 
 func (k *kustomization) Delivery(look *lookup.Lookup, objects []object.Ref) source.Delivery {

@@ -37,7 +37,12 @@ func (k *kustomization) Side(look *lookup.Lookup, checkouts *checkout.Set, _ *he
 		"spec": gitops.Without(object.Map(k.Spec()), timing...), "source": gitops.Without(from.spec(), timing...), "variables": variables.values,
 	}
 
-	revision, overwritten := k.onCluster()
+	if isMerged && from.Object == nil && !look.Catalog.Dump {
+		return gitops.Unrenderable(settings, source.Unrenderable("its source "+from.ref.String()+" does not exist after the merge")), nil
+	}
+
+	applied, overwritten := k.onCluster()
+	revision := applied
 	neverApplied := revision == "" && !isMerged
 
 	if isMerged {
@@ -83,9 +88,20 @@ func (k *kustomization) Side(look *lookup.Lookup, checkouts *checkout.Set, _ *he
 		render = gitops.RenderNothing
 	}
 
+	urls := from.repositories(look)
+
+	propose := func(look *lookup.Lookup, deploy gitops.Deploy) (source.Proposal, error) {
+		p, err := k.propose(look, deploy)
+		if files.Uncommitted && slices.ContainsFunc(urls, func(url string) bool { return checkouts.IsBehind(url, commitOf(applied)) }) {
+			p.Remarks = append(p.Remarks, gitops.BehindNote(k.Report()))
+		}
+
+		return p, err
+	}
+
 	return &gitops.Side{
 		Settings: settings, Files: []checkout.Reach{{Tree: files.Tree, Names: k.folders()}},
-		HasSecretVariables: variables.fromSecret(), Render: render, Propose: k.propose,
+		HasSecretVariables: variables.fromSecret(), Render: render, Propose: propose,
 	}, nil
 }
 
@@ -150,7 +166,8 @@ func (k *kustomization) reconciliation() source.Proposal {
 	return source.Proposal{
 		Manager: controller, Reconcile: &source.Reconcile{PruneStage: math.MaxInt}, MustDelete: true, Remarks: k.whenResumed(),
 		Advice: source.Advice{
-			Keep:   "To keep it, first annotate the live object with " + noPrune.key + "=" + noPrune.value + ".",
+			Keep: "To keep it, first add the annotation " + noPrune.key + "=" + noPrune.value + " in Git, and wait until Flux has applied that. " +
+				"Do not use kubectl for it, because Flux removes what kubectl adds.",
 			Change: "Change the manifest.", Declare: "declare it in Git first",
 			Fill: "Take the key out of the manifest.", Namespace: "Add the Namespace to the repository.",
 		},
@@ -180,9 +197,14 @@ func (k *kustomization) propose(look *lookup.Lookup, deploy gitops.Deploy) (sour
 	}
 
 	for _, o := range objects {
+		_, isKnown := look.Catalog.Find(o.GroupKind())
+
 		switch isEncrypted := object.Get(o.Tree, "sops", "mac") != nil; {
 		case skipped(object.Declared(o.Tree)):
 			continue
+		case o.Namespace != "" && object.String(o.Tree, "metadata", "namespace") == "" && isKnown:
+			p.Obstacles = append(p.Obstacles, finding.About(o.Report(), report.UpgradeFails,
+				"Its manifest names no namespace, and Flux has no default. Give it a namespace, or set the Kustomization's targetNamespace."))
 		case isEncrypted && o.GroupKind() == object.Secret && o.Tree["data"] != nil && k.Spec("decryption") == nil:
 			// The controller notices that only under data. It applies the ciphertext of stringData as it is.
 			p.Obstacles = append(p.Obstacles, finding.About(o.Report(), report.UpgradeFails,

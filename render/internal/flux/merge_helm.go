@@ -96,8 +96,14 @@ func (h *helmRelease) chartOf(look *lookup.Lookup, checkouts *checkout.Set, isMe
 	}
 
 	name := object.String(template, "chart")
-	c.identity = object.Tree{"url": from.url(), "chart": name, "valuesFiles": template["valuesFiles"]}
+	c.identity = object.Tree{"url": from.url(), "chart": name}
 	c.Given.ValuesFiles = object.Strings(template, "valuesFiles")
+
+	// With valuesFiles, source-controller puts the HelmChart's generation into the version. So any new setting makes a new chart.
+	if len(c.Given.ValuesFiles) > 0 {
+		c.identity["settings"] = template
+	}
+
 	c.Given.IgnoresMissing = object.Bool(template, "ignoreMissingValuesFiles")
 
 	switch {

@@ -5,8 +5,10 @@ import (
 	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
+	"github.com/driftaudit/driftaudit/internal/model/finding"
 	"github.com/driftaudit/driftaudit/internal/model/lookup"
 	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/report"
 )
 
 // Refined has a target say how it writes each of some objects. The judge reports a live object that cannot be read.
@@ -69,4 +71,13 @@ func WithCommonMetadata(tree object.Tree, common any) object.Tree {
 	}
 
 	return tree
+}
+
+// BehindNote is for a target that has applied a commit which the working tree's branch lacks.
+func BehindNote(target report.Object) finding.Draft {
+	note := finding.About(target, report.NotCompared, "The checked-out branch lacks the commit that this target has applied. "+
+		"So the preview also shows that commit as undone. Merge the base branch into the checkout, and preview again.")
+	note.Name = "branch"
+
+	return note
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/kube/schema"
 	"github.com/driftaudit/driftaudit/internal/model/source"
@@ -17,10 +19,16 @@ import (
 // Malformed finds what the server cannot read in a manifest, whatever is live.
 func (w Write) Malformed() []Fault {
 	if path, mistyped := w.mistyped(); mistyped {
-		return []Fault{{Path: path, Why: "This field has a value of the wrong type, such as a number where the server wants text."}}
+		return []Fault{{Path: path, Why: "The server cannot read a value in the manifest. " +
+			"Look for a number where text is wanted, a quantity that is misspelt, or a Secret's data that is not base64."}}
 	}
 
-	if w.Method != source.Apply && w.Method != source.ForceApply {
+	if w.Method == source.ClientApply && w.isTooLargeToRecord() {
+		return []Fault{{Path: object.NewPath("metadata", "annotations"), Why: "Client-side apply copies the manifest into an annotation, " +
+			"and the server allows only 256 KiB of annotations. Apply this object server-side."}}
+	}
+
+	if !w.applies() {
 		return nil
 	}
 
@@ -34,6 +42,11 @@ func (w Write) Malformed() []Fault {
 	}
 
 	return nil
+}
+
+func (w Write) isTooLargeToRecord() bool {
+	data, _ := json.Marshal(w.Desired) // A tree can always be encoded.
+	return len(data) > apivalidation.TotalAnnotationSizeLimitB
 }
 
 // mistyped decodes a built-in kind as the server does.

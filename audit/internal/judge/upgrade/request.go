@@ -24,6 +24,9 @@ func (w Write) Request(effect Effect) (r dryrun.Request, sends bool) {
 	r.Strict = w.applies()
 
 	switch {
+	case w.Method == source.ClientApply && w.isTooLargeToRecord():
+		// The request would lack the annotation that the server refuses.
+		return r, false
 	case w.Live == nil && (w.Replaces || !w.applies()):
 		r.Verb = dryrun.Create
 	case w.Live != nil && (w.Method == source.Untouched || w.Method == source.Create):
