@@ -57,7 +57,8 @@ func TestASelectedTargetGetsTheSpecThatAnotherDelivers(t *testing.T) {
 func TestASelectedTargetIsNotPassedIfTheReleaseThatDeliversItCannotBePreviewed(t *testing.T) {
 	t.Parallel()
 
-	const needsAChart = "{apiVersion: v2, name: chart, version: 0.1.2, dependencies: [{name: a, version: 1.0.0, repository: 'https://a.example'}]}"
+	const needsAChart = "{apiVersion: v2, name: chart, version: 0.1.2, " +
+		"dependencies: [{name: a, version: 1.0.0, repository: 'https://a.example'}]}"
 
 	r, name := recordedCase("chart-of-targets", files{"chart/Chart.yaml": needsAChart})
 	r.replay(t, name, "kustomization/chart-of-targets-z").wantRefusal(report.ReasonUnreadable, "HelmRelease/chart-of-targets-shop")

@@ -270,7 +270,8 @@ var fluxMerges = []mergeCase{
 		changed: 1, findings: []string{"upgrade-fails Kustomization/misspelt-a spec.prunes high"},
 	},
 	{
-		name: "regenerated", before: top(child("a", "")).and("a/kustomization.yaml", "secretGenerator: [{name: s, literals: [a=must-not-print]}]"),
+		name:    "regenerated",
+		before:  top(child("a", "")).and("a/kustomization.yaml", "secretGenerator: [{name: s, literals: [a=must-not-print]}]"),
 		after:   files{"a/kustomization.yaml": "secretGenerator: [{name: s, literals: [a=must-not-print-2]}]"},
 		changed: 1, findings: []string{"upgrade-deletes Secret/s-fgc9tgmftm"},
 	},
@@ -292,7 +293,8 @@ var fluxMerges = []mergeCase{
 		after: files{"a/c.yaml": settings}, changed: 1, notes: []string{"upgrade-changes ConfigMap/c"},
 	},
 	{
-		name: "rotated", changed: 1, notes: []string{"upgrade-changes Secret/s"}, says: []string{"data.rotated"}, neverSays: []string{"data.same"},
+		name: "rotated", changed: 1, notes: []string{"upgrade-changes Secret/s"},
+		says: []string{"data.rotated"}, neverSays: []string{"data.same"},
 		before: top(child("a", decrypting)).and("a/s.yaml", sopsFile("before.yaml")), after: files{"a/s.yaml": sopsFile("after.yaml")},
 		prepare: func(b *branch) {
 			b.home.do("kubectl", "create", "secret", "generic", "sops", "--from-file=test.agekey="+fixture("sops", "identity.txt"))

@@ -59,7 +59,7 @@ func (k *kustomization) Side(look *lookup.Lookup, checkouts *checkout.Set, _ *he
 	case err != nil && !slices.ContainsFunc(from.repositories(look), checkouts.Serves):
 		return gitops.Unrenderable(settings, err), nil
 	case neverApplied && (err != nil || revision == "" || files.Uncommitted):
-		return &gitops.Side{Render: gitops.RenderNothing}, nil
+		return &gitops.Side{Render: gitops.RenderNothing}, nil //nolint:nilerr // Without the old files, the target counts as changed.
 	case err != nil:
 		return nil, err
 	case files.Uncommitted && !isMerged:

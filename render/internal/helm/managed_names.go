@@ -86,6 +86,8 @@ func (a attempt) failsLike(other attempt) bool {
 	return (a.err == nil || fmt.Sprint(a.err) == fmt.Sprint(other.err)) && !slices.ContainsFunc(a.gaps.Refusals, isOwn)
 }
 
+const errNameFromSecret = source.Unrenderable("its chart makes a new name or key that is random, or that comes from the value of a Secret")
+
 // withKnownNames refuses a proposal that has a name which none of the safe objects has. It takes out the hooks with such a name.
 func (u *ManagedUpgrade) withKnownNames(proposal source.Proposal, safe []source.Object) (source.Proposal, error) {
 	known := map[string]bool{}
@@ -103,7 +105,7 @@ func (u *ManagedUpgrade) withKnownNames(proposal source.Proposal, safe []source.
 
 	kept := slices.DeleteFunc(slices.Clone(proposal.Objects), func(o source.Object) bool { return o.Hook && hasOtherName(o) })
 	if slices.ContainsFunc(kept, hasOtherName) {
-		return source.Proposal{}, source.Unrenderable("its chart makes a new name or key that is random, or that comes from the value of a Secret")
+		return source.Proposal{}, errNameFromSecret
 	}
 
 	if len(kept) < len(proposal.Objects) {
