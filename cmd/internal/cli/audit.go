@@ -50,30 +50,31 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 
 	flags := cmd.Flags()
 	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil,
-		"Read the cluster from this dump with managedFields, a file or a folder, and make no connection (repeatable)")
-	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Leave out this `KIND[.GROUP]`, and record it as not audited (repeatable)")
+		"Read a dump from this `PATH` in place of the cluster. Make it with kubectl get --show-managed-fields (repeatable)")
+	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Do not audit this `KIND[.GROUP]`. The report says that it was left out (repeatable)")
 
 	if command != request.Preview {
-		flags.StringVar(&u.kinds, "kinds", u.kinds, "Kinds to list: all, or standard (18 common ones, and those that the manifest uses)")
-		flags.StringArrayVar(&u.dead, "dead", nil, "A field manager known to be gone (repeatable)")
+		flags.StringVar(&u.kinds, "kinds", u.kinds,
+			`Which kinds to list. "standard" lists only 18 common kinds, and the kinds that the manifest uses`)
+		flags.StringArrayVar(&u.dead, "dead", nil, "Treat the field manager of this `NAME` as gone for good (repeatable)")
 	}
 
 	if command == request.Release || command == request.GitOps {
 		flags.Func("skip-release",
-			"Leave out this Helm release, given as `NAMESPACE/NAME`, such as the one that is installing this Job", u.skipRelease)
+			"Leave out the Helm release `NAMESPACE/NAME`, such as the release that is installing this Job", u.skipRelease)
 	}
 
 	// trace and prune have no findings that a user wrote.
 	if command != request.Trace && command != request.Prune {
 		flags.StringArrayVar(&req.AuditLogs, "audit-log", nil,
-			"Name the users behind each finding from this `FILE` of the API server's audit log, gzipped or not (repeatable)")
+			"Look up who made each edit in this `FILE` of the API server's audit log. It may be gzipped (repeatable)")
 	}
 
 	flags.StringVar(&req.OwnerLabel, "owner-label", "",
-		"Take each finding's owner from the label of this `KEY` on its object, its release or its namespace")
-	flags.StringVar(&u.configFile, "config", "", "File of exemptions, writers and dead managers")
-	flags.IntVar(&req.Cluster.Limits.Concurrency, "concurrency", cluster.DefaultConcurrency, "Most requests in flight")
-	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Most requests a second; 0 leaves pacing to the API server")
+		"Name each finding's owner. The owner is the value of the label `KEY` on the object, its release or its namespace")
+	flags.StringVar(&u.configFile, "config", "", "Read exemptions, writers and dead managers from this `FILE`")
+	flags.IntVar(&req.Cluster.Limits.Concurrency, "concurrency", cluster.DefaultConcurrency, "Send at most this many requests at a time")
+	flags.Float32Var(&req.Cluster.Limits.QPS, "qps", 0, "Send at most this many requests a second. 0 means no limit")
 
 	return u
 }
@@ -81,7 +82,7 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 func (u *auditor) skipRelease(given string) error {
 	namespace, name, _ := strings.Cut(given, "/")
 	if namespace == "" || name == "" {
-		return errors.New("it is not NAMESPACE/NAME")
+		return errors.New("give the release as NAMESPACE/NAME")
 	}
 
 	u.request.SkipRelease = source.ReleaseID{Namespace: namespace, Name: name}
@@ -107,13 +108,13 @@ func (u *auditor) checkFlags() (err error) {
 
 	switch {
 	case u.kinds != "all" && u.kinds != "standard":
-		return fmt.Errorf("--kinds %q is not all or standard", u.kinds)
+		return fmt.Errorf("--kinds %q is not known; give all or standard", u.kinds)
 	case !slices.Contains([]string{"", report.UnmanagedAll, report.UnmanagedUsed}, req.Unmanaged):
-		return fmt.Errorf("--unmanaged %q is not all or used", req.Unmanaged)
+		return fmt.Errorf("--unmanaged %q is not known; give all or used", req.Unmanaged)
 	case limits.Concurrency < 1 || limits.QPS < 0 || u.timeout < 0:
 		return errors.New("--concurrency must be at least 1, and --qps and --timeout cannot be negative")
 	case req.OwnerLabel != "" && len(validation.IsQualifiedName(req.OwnerLabel)) > 0:
-		return fmt.Errorf("--owner-label %q is not the key of a label", req.OwnerLabel)
+		return fmt.Errorf("--owner-label %q is not the key of a label; give a key such as team", req.OwnerLabel)
 	case slices.Contains(u.dead, "") || slices.Contains(req.Exclude, ""):
 		return errors.New("--dead and --exclude-kind need a name")
 	}
@@ -139,7 +140,7 @@ func (u *auditor) loadSettings() error {
 
 	byOwner := slices.ContainsFunc(u.request.Settings.Exemptions, func(e config.Exemption) bool { return e.Owner != "" })
 	if byOwner && u.request.OwnerLabel == "" {
-		u.log.Warn().Msg("an exemption by owner matches nothing without --owner-label")
+		u.log.Warn().Msg("an exemption in the configuration file has an owner, and matches nothing until you add --owner-label")
 	}
 
 	u.request.Settings.DeadManagers = slices.Concat(u.dead, u.request.Settings.DeadManagers)
@@ -163,7 +164,7 @@ func (u *auditor) run(ctx context.Context, command steps) error {
 
 	hasNoLabels := slices.Contains([]request.Command{request.Manifests, request.Managers, request.Trace}, u.request.Command)
 	if u.out.filter.Selector != "" && hasNoLabels {
-		return errors.New("-l selects releases and GitOps targets, and this command has neither")
+		return errors.New("-l selects releases and GitOps targets, and this command has neither; leave -l out")
 	}
 
 	r, err := u.audit(ctx)
@@ -213,23 +214,20 @@ func (u *auditor) deliver(ctx context.Context, r *result.Result, failures []erro
 	return code
 }
 
-// warnOfPrimary says when the hosting view's Deployment was picked from several.
+// warnOfPrimary says when the Deployment that one release's hosting lines describe was picked from several.
 func (u *auditor) warnOfPrimary(r *result.Result) {
-	picked := slices.DeleteFunc(slices.Clone(r.Targets), func(t report.Target) bool {
-		others := slices.ContainsFunc(t.Objects, func(o report.Object) bool {
-			return object.RefOf(o).GroupKind() == object.Deployment && o.Name != t.Deployment
-		})
+	isOfOneTarget := !r.MultiTarget && len(r.Targets) == 1 && (u.request.NamesRelease || u.request.Command == request.Manifests)
+	if !isOfOneTarget || u.request.Deployment != "" || !slices.ContainsFunc(u.out.destinations, destination.isHosting) {
+		return
+	}
 
-		return t.Deployment == "" || !others || u.request.Deployment != ""
-	})
+	picked := r.Targets[0].Deployment
+	isAnother := func(o report.Object) bool {
+		return object.RefOf(o).GroupKind() == object.Deployment && o.Name != picked
+	}
 
-	switch {
-	case len(picked) == 0:
-	case !r.MultiTarget && u.request.Command != request.GitOps:
-		u.log.Warn().Msg(
-			printable.Line("Deployment " + picked[0].Deployment + " was picked from several as the primary one; name it with --deployment"))
-	case slices.ContainsFunc(u.out.destinations, destination.isHosting):
-		u.log.Warn().Int("targets", len(picked)).Msg("the primary Deployment was picked from several: it is the manifest's first")
+	if picked != "" && slices.ContainsFunc(r.Targets[0].Objects, isAnother) {
+		u.log.Warn().Msg(printable.Line("Deployment " + picked + " was picked from several for the ::hosting:: lines; choose one with --deployment"))
 	}
 }
 
@@ -251,8 +249,8 @@ func (u *auditor) scope() string {
 func (u *auditor) addLocalFlags(cmd *cobra.Command) {
 	local := &u.request.Local
 	cmd.Flags().StringArrayVarP(&local.Files, "filename", "f", nil,
-		"Rendered manifests: a file, a folder, or - for standard input (repeatable)")
-	cmd.Flags().StringArrayVarP(&local.Kustomizations, "kustomize", "k", nil, "Build the kustomization in this folder")
+		"Take rendered manifests from this `PATH`: a file, a folder, or - for standard input (repeatable)")
+	cmd.Flags().StringArrayVarP(&local.Kustomizations, "kustomize", "k", nil, "Take the manifests that kustomize builds from this `FOLDER`")
 }
 
 // checkInputs refuses more than one source of truth, and two readers of standard input.
@@ -264,7 +262,7 @@ func (u *auditor) checkInputs() error {
 	addsUp := u.request.Command == request.Release
 	if last := len(local.Kustomizations) - 1; last > 0 && !addsUp {
 		local.Kustomizations = local.Kustomizations[last:]
-		u.log.Warn().Msg("only the last -k counts, unless it is with -A")
+		u.log.Warn().Msg("-k was given more than once, and only the last one counts; several count only together with -A")
 	}
 
 	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""},
@@ -282,7 +280,7 @@ func (u *auditor) checkInputs() error {
 	case len(sources) > 1 && !addsUp:
 		return errors.New("give only one of -f, -k and --chart")
 	case len(slices.DeleteFunc(files, func(name string) bool { return name != "-" })) > 1:
-		return errors.New("only one input can come from standard input")
+		return errors.New("only one input can come from standard input; put the others in files")
 	}
 
 	return nil

@@ -12,8 +12,10 @@ func (a *app) newCompare() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Compare two reports",
-		Long: `Write the later report with its new findings marked, and with notes on what was resolved, what was not
-looked at again, which objects changed owner and kept their UID, and which were created again.`,
+		Long: `Say what has changed between two saved reports. The output is the later report, with its new findings
+marked. Notes name the findings that were resolved, and those that the later audit could not check.
+
+Notes also name each object that has moved to another owner, and say whether it was deleted on the way.`,
 		Example: "  driftaudit compare before.json after.json --fail-on new",
 		Args:    cobra.ExactArgs(2),
 	}
@@ -23,7 +25,7 @@ looked at again, which objects changed owner and kept their UID, and which were 
 
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		if out.filter.Selector != "" {
-			return errors.New("a report holds no labels for -l; give it to show, which asks the cluster")
+			return errors.New("compare cannot use -l, because a report holds no labels; driftaudit show -l asks the cluster for them")
 		}
 
 		earlier, errEarlier := saved.Load(files[:1], a.Stdin)

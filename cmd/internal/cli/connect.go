@@ -41,8 +41,9 @@ func (a *app) newConnection(cmd *cobra.Command) *connection {
 	c.kube.CacheDir = nil
 	c.kube.Timeout = nil
 	c.kube.AddFlags(c.flags)
+	c.flags.Lookup("namespace").Usage = "Look in this `NAMESPACE` (default: that of your kubeconfig's context)"
 	c.flags.StringVar(&c.requestTimeout, "request-timeout", cluster.DefaultRequestTimeout.String(),
-		"Give up on one request after this long, and try it again once")
+		"Give up on one request after this long. The request is then tried once more")
 	c.flags.VisitAll(func(f *pflag.Flag) {
 		if f.Name != "namespace" {
 			f.Annotations = map[string][]string{connectionFlag: {"true"}}
@@ -75,7 +76,7 @@ func (c *connection) fromHelm() error {
 
 		for _, v := range values {
 			if err := c.flags.Lookup(flag).Value.Set(v); err != nil {
-				return fmt.Errorf("%s is not valid for --%s", variable, flag)
+				return fmt.Errorf("the variable %s does not hold a valid value for --%s; correct it or unset it", variable, flag)
 			}
 		}
 		c.flags.Lookup(flag).Changed = flag != "namespace"
@@ -136,7 +137,7 @@ func (c *connection) restConfig() (*rest.Config, error) {
 
 	if err != nil {
 		return nil, refusal.New(report.ReasonUnreadable,
-			"No usable kubeconfig or service account was found; check --kubeconfig and --context, or read a dump with --from.")
+			"No usable kubeconfig or service account was found. Check --kubeconfig and --context, or read a dump with --from.")
 	}
 
 	return c.asOurs(config), nil
@@ -150,12 +151,13 @@ func (c *connection) contextConfig(name string) (*rest.Config, error) {
 
 	file, err := rules.Load()
 	if err != nil || file.Contexts[name] == nil {
-		return nil, refusal.New(report.ReasonUnreadable, "No kubeconfig that can be read has that context; check --destination.")
+		return nil, refusal.New(report.ReasonUnreadable, "No kubeconfig that can be read has that context. Check --destination.")
 	}
 
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
 	if err != nil {
-		return nil, refusal.New(report.ReasonUnreadable, "The context's cluster or user is missing from the kubeconfig, or cannot be used.")
+		return nil, refusal.New(report.ReasonUnreadable,
+			"The context's cluster or user is missing from the kubeconfig, or cannot be used. Try that context with kubectl.")
 	}
 
 	return c.asOurs(config), nil

@@ -16,11 +16,13 @@ import (
 func (a *app) newExemptions() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exemptions [FILE]...",
-		Short: "Write starter exemptions for the findings of a report",
-		Long: `Write a configuration file with one narrow exemption for each finding of a report or pod log.
-The worst come first. They expire, so that what was there on the first night gets looked at.
-The exemption of a high finding also ends when that finding is written again.`,
-		Example: "  driftaudit -A -o json=first-night.json\n  driftaudit exemptions first-night.json > driftaudit.yaml",
+		Short: "Write a configuration file that accepts the findings of a report",
+		Long: `Print a configuration file with one exemption for each finding of a saved report or a pod's log. An
+audit with --config and that file then reports only new drift.
+
+The exemptions expire, so that someone has to look at each old finding. The exemption of a high finding
+also ends when someone edits that object again with the same tool.`,
+		Example: "  driftaudit release -A -o json=first-night.json\n  driftaudit exemptions first-night.json > driftaudit.yaml",
 	}
 	days := cmd.Flags().Int("days", 90, "Let the exemptions expire after this many days")
 	cmd.RunE = func(_ *cobra.Command, files []string) error {
@@ -34,7 +36,7 @@ The exemption of a high finding also ends when that finding is written again.`,
 		}
 
 		if len(r.Refusals) > 0 || r.Truncated {
-			a.log.Warn().Msg("the report is refused in part or cut short, so these exemptions may not cover everything")
+			a.log.Warn().Msg("the report is partly refused or cut short, so these exemptions may not cover every finding")
 		}
 
 		return writeExemptions(a.Stdout, config.Starter(r.Report, a.Now().AddDate(0, 0, *days)))

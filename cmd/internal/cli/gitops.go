@@ -12,9 +12,12 @@ import (
 func (a *app) newGitOps() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gitops [NAME | KIND/NAME]",
-		Short: "Audit Flux Kustomizations and HelmReleases and Argo CD Applications",
-		Long: `Name what lives only on the cluster in what Flux and Argo CD deliver, say why delivery is stuck, and
-find what pruning has left behind. -n is the namespace of the Flux or Argo CD objects themselves.`,
+		Short: "Audit what Flux and Argo CD deliver",
+		Long: `Audit Flux Kustomizations, Flux HelmReleases and Argo CD Applications. Each of these is called a target.
+The report names the hand edits to a target's objects, and the objects that pruning has left behind.
+If a target is not delivering, the report says why.
+
+-n is the namespace of the targets themselves, such as flux-system or argocd.`,
 		Example: `  driftaudit gitops -A
   driftaudit gitops -A --checkout . --destination production=prod-eu
   driftaudit gitops -n argocd --fetch-charts 'https://charts.example.com/*'
@@ -25,9 +28,9 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 
 	u := a.newAuditor(cmd, request.GitOps)
 	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Audit the targets of every namespace")
-	cmd.Flags().StringVar(&u.request.ExpectRevision, "expect-revision", "", "The commit that should be applied; a target behind it is stale")
+	cmd.Flags().StringVar(&u.request.ExpectRevision, "expect-revision", "", "Report each target that has not applied this `COMMIT` as blocked")
 	cmd.Flags().StringVar(&u.request.Unmanaged, "unmanaged", "",
-		"Which undeclared objects to name: all of those beside a target, which is the default, or only those used by its workloads")
+		`Name fewer of the objects that nothing declares. "used" names only those that a target's workloads read (default "all")`)
 	u.addLocalFlags(cmd)
 	u.addCheckoutFlags(cmd)
 	u.addDestinationFlags(cmd)
@@ -36,12 +39,12 @@ find what pruning has left behind. -n is the namespace of the Flux or Argo CD ob
 		return u.run(cmd.Context(), steps{prepare: func(req *request.Request) error {
 			if len(args) == 1 {
 				if req.Name = args[0]; req.Name == "" {
-					return errors.New("NAME is empty")
+					return errors.New("NAME is empty; give the name of a target, or leave NAME out")
 				}
 			}
 
 			if req.Local.Given() && len(req.Checkouts) > 0 {
-				return errors.New("give --checkout, or one of -f and -k")
+				return errors.New("--checkout does not go with -f or -k; give only one of them")
 			}
 
 			if req.Local.Given() && len(req.FetchCharts) > 0 {

@@ -57,14 +57,14 @@ func (u *upgradeFlags) addTo(flags *pflag.FlagSet, color *string) {
 	all := pflag.NewFlagSet("helm", pflag.ContinueOnError)
 	all.AddFlagSet(u.ofChart)
 	all.StringVar(&u.Download.RepositoryConfig, "repository-config", "", "The file of Helm's repositories (default: Helm's own)")
-	all.StringVar(&u.Download.RepositoryCache, "repository-cache", "", "The folder of their indexes (default: Helm's own)")
+	all.StringVar(&u.Download.RepositoryCache, "repository-cache", "", "The folder in which Helm keeps the repositories' indexes (default: Helm's own)")
 	all.StringVar(&u.Download.RegistryConfig, "registry-config", "", "The file of Helm's registry logins (default: Helm's own)")
-	all.StringVar(&u.PostRenderer, "post-renderer", "", "Pass the output through this program, or this Helm 4 plugin")
+	all.StringVar(&u.PostRenderer, "post-renderer", "", "Pass the rendered manifests through this program or Helm 4 plugin")
 	all.StringArrayVar(&u.PostRendererArgs, "post-renderer-args", nil, "An argument for the post-renderer (repeatable)")
-	all.StringVar(&u.ServerSide, "server-side", "auto", "Apply on the server: true, false, or auto for the release's own method")
-	all.BoolVar(&u.TakeOwnership, "take-ownership", false, "Take over objects that exist and are not the release's")
-	all.BoolVar(&u.ForceConflicts, "force-conflicts", false, "Win the conflicts of a server-side apply")
-	all.BoolVar(&u.ForceReplace, "force-replace", false, "Replace each object, as --force does in Helm 3; both names are taken")
+	all.StringVar(&u.ServerSide, "server-side", "auto", "Use server-side apply: true or false. auto keeps the release's own method")
+	all.BoolVar(&u.TakeOwnership, "take-ownership", false, "Take over objects that already exist and do not belong to the release")
+	all.BoolVar(&u.ForceConflicts, "force-conflicts", false, "In a server-side apply, overwrite the fields that another manager owns")
+	all.BoolVar(&u.ForceReplace, "force-replace", false, "Replace each object in place of patching it. Helm 3's name --force works too")
 	all.BoolVarP(&u.Install, "install", "i", false, "If there is no such release, preview its install")
 	all.BoolVar(&u.NoHooks, "no-hooks", false, "Run no hooks")
 	all.BoolVar(&u.CreateNamespace, "create-namespace", false, "At an install, create the release's namespace if it is absent")
@@ -91,31 +91,31 @@ func (u *upgradeFlags) addTo(flags *pflag.FlagSet, color *string) {
 
 func (u *upgradeFlags) chartFlags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("chart", pflag.ContinueOnError)
-	flags.StringSliceVarP(&u.ValueFiles, "values", "f", nil, "A values file, a URL, or - (repeatable)")
+	flags.StringSliceVarP(&u.ValueFiles, "values", "f", nil, "Take values from this `FILE` or URL, or from standard input for - (repeatable)")
 	flags.StringArrayVar(&u.Set, "set", nil, "Set values, as `KEY=VALUE`,… (repeatable)")
 	flags.StringArrayVar(&u.SetString, "set-string", nil, "Set values as text, as `KEY=VALUE`,… (repeatable)")
 	flags.StringArrayVar(&u.SetFile, "set-file", nil, "Set values from files, as `KEY=FILE`,… (repeatable)")
 	flags.StringArrayVar(&u.SetJSON, "set-json", nil, "Set values in JSON, as `KEY=JSON`,… (repeatable)")
 	flags.StringArrayVar(&u.SetLiteral, "set-literal", nil, "Set one value exactly as written, as `KEY=VALUE` (repeatable)")
-	flags.BoolVar(&u.ReuseValues, "reuse-values", false, "Start from the release's values, with its old chart's defaults")
-	flags.BoolVar(&u.ResetValues, "reset-values", false, "Start from the chart's defaults")
-	flags.BoolVar(&u.ResetThenReuse, "reset-then-reuse-values", false, "Start from the release's values, with the new chart's defaults")
-	flags.BoolVar(&u.SkipSchema, "skip-schema-validation", false, "Do not hold the values against the chart's schema")
+	flags.BoolVar(&u.ReuseValues, "reuse-values", false, "Keep the release's values, and the defaults of its old chart")
+	flags.BoolVar(&u.ResetValues, "reset-values", false, "Drop the release's values, and start from the chart's defaults")
+	flags.BoolVar(&u.ResetThenReuse, "reset-then-reuse-values", false, "Keep the release's values, and take the defaults of the new chart")
+	flags.BoolVar(&u.SkipSchema, "skip-schema-validation", false, "Do not check the values against the chart's schema")
 	flags.BoolVar(&u.SkipCRDs, "skip-crds", false, "At an install, leave out the chart's crds folder")
 	flags.BoolVar(&u.EnableDNS, "enable-dns", false, "Let the templates resolve host names")
 
 	how := &u.Download
-	flags.BoolVar(&how.Dependencies, "dependency-update", false, "Fetch the chart's dependencies if one is missing; they are not saved")
+	flags.BoolVar(&how.Dependencies, "dependency-update", false, "Fetch the chart's dependencies if one is missing. They are not saved")
 	flags.BoolVar(&u.verify, "verify", false, "Check the chart's signature")
 	flags.StringVar(&u.keyring, "keyring", "", "The public keys for --verify (default: GnuPG's pubring.gpg)")
 	flags.StringVar(&how.Version, "version", "", "The chart's version, or a range (default: the newest)")
 	flags.BoolVar(&u.devel, "devel", false, "Count prereleases as versions")
 	flags.StringVar(&how.Repository, "repo", "", "The URL of the chart's repository")
 	flags.StringVar(&how.Username, "username", "", "The user for the repository or registry")
-	flags.StringVar(&how.Password, "password", "", "That user's password")
+	flags.StringVar(&how.Password, "password", "", "The password for the repository or registry")
 	flags.StringVar(&how.CAFile, "ca-file", "", "The certificate authority of the repository or registry")
-	flags.StringVar(&how.CertFile, "cert-file", "", "A client certificate for it")
-	flags.StringVar(&how.KeyFile, "key-file", "", "That certificate's key")
+	flags.StringVar(&how.CertFile, "cert-file", "", "A client certificate for the repository or registry")
+	flags.StringVar(&how.KeyFile, "key-file", "", "The key of the client certificate")
 	flags.BoolVar(&how.Insecure, "insecure-skip-tls-verify", false, "Do not check the certificate of the repository or registry")
 	flags.BoolVar(&how.PlainHTTP, "plain-http", false, "Reach the registry without TLS")
 	flags.BoolVar(&how.PassCredentials, "pass-credentials", false, "Send the password to other hosts that the repository points to")
@@ -131,7 +131,7 @@ func (u *upgradeFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
 
 	flags.Visit(func(f *pflag.Flag) {
 		if slices.Contains(idleSwitches, f.Name) || slices.Contains(idleSettings, f.Name) {
-			log.Warn().Msgf("--%s has no bearing on a preview", f.Name)
+			log.Warn().Msgf("--%s makes no difference to a preview, and is ignored", f.Name)
 		}
 
 		u.ByHelm4 = u.ByHelm4 || slices.Contains(helm4Flags, f.Name)
@@ -161,7 +161,7 @@ func (u *upgradeFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
 	for _, label := range u.labels {
 		key, value, isPair := strings.Cut(label, "=")
 		if !isPair {
-			return errors.New("-l is Helm's --labels here, and needs KEY=VALUE")
+			return errors.New("in preview, -l means Helm's --labels and needs KEY=VALUE; to filter the report, use --selector")
 		}
 
 		u.Labels[key] = value
@@ -171,7 +171,7 @@ func (u *upgradeFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
 	case u.timeout < 0:
 		return errors.New("--timeout cannot be negative")
 	case (u.Chart != "") == u.Manifests.Given():
-		return errors.New("give a CHART, or --manifests in its place")
+		return errors.New("give a CHART or --manifests, and not both")
 	case u.Chart == "" && len(needsChart) > 0:
 		return fmt.Errorf("--%s needs a CHART, and does not go with --manifests", needsChart[0])
 	case !slices.Contains([]string{"auto", "true", "false"}, u.ServerSide):

@@ -59,11 +59,11 @@ func (l commandLine) idlenesses() []idleness {
 		{!l.is("show") && !l.has("record"), "record-history record-namespace", "without --record"},
 		{!posts && !l.has("record"), "post-timeout delivery-timeout", "when nothing is recorded, posted or pushed"},
 		{!l.is("show") && l.has("all-namespaces") && !l.has("filename", "kustomize"),
-			"namespace", "with -A; --include-namespace narrows the report"},
+			"namespace", "with -A; to see fewer namespaces, use --include-namespace"},
 		{l.is("compare"), "baseline", "on compare, whose first report is the baseline"},
 		{l.Lookup("namespace") == nil, "timeout", "on a command that reads no cluster"},
-		{l.is("prune", "trace"), "kinds", "on a command that lists no more than it needs"},
-		{l.is("prune", "trace"), "dead", "on a command that judges no manager"},
+		{l.is("prune", "trace"), "kinds", "on this command, which lists only the kinds that it needs"},
+		{l.is("prune", "trace"), "dead", "on this command, which does not judge field managers"},
 		{l.is("trace"), "config baseline fail-on owner-label severity only", "on trace, which has no findings"},
 	}
 }

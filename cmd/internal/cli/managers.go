@@ -13,17 +13,20 @@ import (
 func (a *app) newManagers() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "managers",
-		Short: "Find the fields that only dead field managers own",
-		Long: `Sweep the whole cluster, or one namespace, for fields that no living manager owns along with a dead
-one. No deploy can remove such a field. Besides those named with --dead, a manager is taken for
-dead where the evidence is conclusive, and noted where it is not.`,
+		Short: "Find the fields that only a deployer which is gone still owns",
+		Long: `Kubernetes records which tool, or field manager, owns each field. A manager is dead if its tool no longer
+deploys the object, as Flux does after a move to Argo CD. No deploy can remove a field that only a dead
+manager owns. This command finds those fields, in the whole cluster or in one namespace.
+
+driftaudit calls a manager dead only if the cluster proves it. Otherwise the report has a note. If you
+know that a manager is gone, name it with --dead.`,
 		Example: "  driftaudit managers\n  driftaudit managers --dead kustomize-controller --plan cleanup.sh",
 		Args:    cobra.NoArgs,
 	}
 
 	u := a.newAuditor(cmd, request.Managers)
-	planFile := cmd.Flags().String("plan", "", "Write a clean-up script to this file, for a person to review")
-	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Sweep the whole cluster, which is the default without -n")
+	planFile := cmd.Flags().String("plan", "", "Write a script that cleans up to this `FILE`. driftaudit does not run it")
+	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Look in the whole cluster, which is the default without -n")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return u.run(cmd.Context(), steps{

@@ -51,13 +51,14 @@ func (a *app) newOutput(cmd *cobra.Command) *output {
 	o := &output{app: a, byDefault: "hosting"}
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.specs, "output", "o", nil,
-		"Write the report as `FORMAT[=FILE]`: "+strings.Join(format.Names(), ", ")+" (repeatable; default text on a terminal, else hosting)")
+		"Write the report as `FORMAT[=FILE]`. The formats are "+strings.Join(format.Names(), ", ")+
+			" (repeatable; default: text on a terminal, and otherwise hosting)")
 	flags.StringSliceVar((*[]string)(&o.gate), "fail-on", nil,
-		"Exit 3 when such a finding stands: any, new, changed, a severity (or higher) or a type")
-	flags.StringArrayVar(&o.labels, "label", nil, "Copy `KEY=VALUE` to the report's labels (repeatable)")
-	flags.StringVar(&o.baselineFile, "baseline", "", "An earlier report; findings that it lacks are new")
-	flags.StringVar((*string)(&o.filter.Severity), "severity", "", "Show only findings of this severity or higher: low, medium or high")
-	flags.StringSliceVar(&o.filter.Only, "only", nil, "Show only findings that are new, changed or of this type (repeatable)")
+		"Exit with 3 if a finding matches `WHAT`: any, new, changed, a type of finding, or a severity and above")
+	flags.StringArrayVar(&o.labels, "label", nil, "Add the label `KEY=VALUE` to the report, such as cluster=eu (repeatable)")
+	flags.StringVar(&o.baselineFile, "baseline", "", "Mark a finding as new if the earlier report in this `FILE` lacks it")
+	flags.StringVar((*string)(&o.filter.Severity), "severity", "", "Show only findings of this `SEVERITY` and above: low, medium or high")
+	flags.StringSliceVar(&o.filter.Only, "only", nil, "Show only findings that match `WHAT`: new, changed or a type of finding (repeatable)")
 
 	// In a Helm command line, -l is --labels.
 	shorthand := "l"
@@ -65,12 +66,12 @@ func (a *app) newOutput(cmd *cobra.Command) *output {
 		shorthand = ""
 	}
 
-	flags.StringVarP(&o.filter.Selector, "selector", shorthand, "", "Show only the releases and GitOps targets that have these labels")
+	flags.StringVarP(&o.filter.Selector, "selector", shorthand, "", "Show only the releases and GitOps targets that have these `LABELS`")
 	flags.StringSliceVar(&o.filter.Include, "include-namespace", nil,
-		"Show only namespaces that match this `PATTERN`, in which * is any text (repeatable)")
+		"Show only namespaces that match this `PATTERN`. A * stands for any text (repeatable)")
 	flags.StringSliceVar(&o.filter.Exclude, "exclude-namespace", nil, "Leave out namespaces that match this `PATTERN` (repeatable)")
 	flags.StringVar(&o.notifyFile, "notify-url-file", "",
-		"Post a message about refusals and new or changed findings to the Slack or Mattermost URL in this `FILE`")
+		"Tell Slack or Mattermost of refusals, and of new or changed findings. This `FILE` holds the webhook's URL")
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(format.Names(), cobra.ShellCompDirectiveNoFileComp))
 
 	return o
@@ -97,7 +98,7 @@ func (o *output) check() error {
 		if file == "-" {
 			file = ""
 		} else if toFile && slices.ContainsFunc(o.destinations, func(d destination) bool { return d.file == file }) {
-			return fmt.Errorf("-o names the file %s twice", file)
+			return fmt.Errorf("-o names the file %s twice; give each format a file of its own", file)
 		}
 		o.destinations = append(o.destinations, destination{name, file})
 	}
@@ -122,14 +123,14 @@ func (o *output) check() error {
 func (o *output) loadBaseline() (err error) {
 	if o.baselineFile == "" {
 		if flag := o.needsBaseline(); flag != "" && !o.knowsNew {
-			return errors.New(flag + " needs --baseline or --record")
+			return errors.New(flag + " needs --baseline or --record, to tell which findings are new")
 		}
 
 		return nil
 	}
 
 	if o.baseline, err = saved.Load([]string{o.baselineFile}, o.Stdin); err == nil && o.baseline.Narrowed != nil {
-		o.log.Warn().Msg("filters have narrowed the baseline, so what they left out counts as new")
+		o.log.Warn().Msg("the baseline was saved with filters, so each finding that those filters left out counts as new")
 	}
 
 	return err
@@ -156,7 +157,7 @@ func (o *output) needsBaseline() string {
 func (o *output) narrow(whole *result.Result) *result.Result {
 	shown := o.filter.Apply(whole)
 	if len(shown.Targets) == 0 && len(whole.Targets) > 0 {
-		o.log.Warn().Msg("the filters match no target")
+		o.log.Warn().Msg("the filters match no target, so the report is empty")
 	}
 
 	return shown
@@ -176,8 +177,7 @@ func (o *output) rewrite(ctx context.Context, r *result.Result) error {
 	case r.Narrowed != nil && o.isDefault:
 		o.destinations = []destination{{format: "text"}}
 	case r.Narrowed != nil && slices.ContainsFunc(o.destinations, destination.isHosting):
-		return errors.New("filters have narrowed this report, and a reader of hosting lines would take what they left out for clean; " +
-			"choose another format")
+		return errors.New("this report was saved with filters, and as hosting lines it would look cleaner than it is; choose another format")
 	}
 
 	o.complete(r)

@@ -19,12 +19,12 @@ func (a *app) newPreview() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "preview {RELEASE CHART | --checkout DIR [KIND/NAME]}",
 		Short: "Say what a helm upgrade, or the merge of a pull request, will do to the cluster",
-		Long: `Work out a helm upgrade from the deployed manifest, the new one and the live objects, and say where it
-will fail, what it will delete and which hand edits it will wipe out. It takes the arguments of helm
-upgrade, and changes nothing. CHART is a folder, an archive, REPO/NAME or an oci:// reference.
+		Long: `Say where a helm upgrade will fail, what it will delete and which hand edits it will wipe out. Nothing is
+changed. Write "driftaudit preview" in place of "helm upgrade", and keep the rest of the line. Every
+flag of helm upgrade is accepted. CHART is a folder, an archive, REPO/NAME or an oci:// reference.
 
-With --checkout, say the same of merging the folder's working tree into the branch that Flux or Argo CD
-delivers. The change is followed down through Kustomizations, Applications and HelmReleases.`,
+With --checkout, preview a pull request to a Flux or Argo CD repository. DIR holds the files as they
+will be after the merge.`,
 		Example: `  driftaudit preview shop ./chart -n shop -f production.yaml --fail-on medium
   driftaudit preview ingress ingress-nginx/ingress-nginx -n ingress --version 4.15.1 --reuse-values
   driftaudit preview shop ./chart -n shop --server-check
@@ -41,9 +41,9 @@ delivers. The change is followed down through Kustomizations, Applications and H
 
 	u := a.newAuditor(cmd, request.Preview)
 	cmd.Flags().StringArrayVar(&upgrade.Manifests.Files, "manifests", nil,
-		"In place of CHART, output that is already rendered: a file, a folder, or - (repeatable)")
+		"Take rendered manifests from this `PATH` in place of CHART: a file, a folder, or - (repeatable)")
 	cmd.Flags().BoolVar(&upgrade.ServerCheck, "server-check", false,
-		"Also send each write to the server as a dry run, to foresee webhooks, policies and quotas; needs the rights of the deploy")
+		"Also send each write as a dry run, to ask webhooks, policies and quotas. This needs the rights to deploy")
 
 	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "With --checkout, preview the targets of every namespace")
 	u.addCheckoutFlags(cmd)
@@ -129,7 +129,7 @@ func (u *auditor) useHelmsTimeout(timeout time.Duration) (err error) {
 
 	if whole := u.Getenv("DRIFTAUDIT_TIMEOUT"); whole != "" {
 		if u.timeout, err = time.ParseDuration(whole); err != nil {
-			return errors.New("DRIFTAUDIT_TIMEOUT is not a valid duration")
+			return errors.New("DRIFTAUDIT_TIMEOUT is not a duration such as 10m")
 		}
 	}
 

@@ -15,8 +15,11 @@ func (a *app) newPrune() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune KIND/NAME -f PATH",
 		Short: "Say what a Kustomization or Application would delete",
-		Long: `List what a Kustomization or Application would delete if PATH became its rendered output. Nothing is
-deleted. With the new owner's output too, a move is told from a removal, and the safe order is printed.`,
+		Long: `List the objects that a Kustomization or an Application would delete if it rendered the manifests in
+PATH. Nothing is deleted.
+
+If you are moving objects to another target, give that target's manifests with --to. The report then
+lists the steps that move the objects without deleting them.`,
 		Example: `  driftaudit prune kustomization/apps -n flux-system -k apps/ --fail-on prune-hazard
   driftaudit prune kustomization/apps -n flux-system -f apps.yaml --to kustomization/secrets=secrets.yaml`,
 		Args: cobra.ExactArgs(1),
@@ -25,12 +28,12 @@ deleted. With the new owner's output too, a move is told from a removal, and the
 	u := a.newAuditor(cmd, request.Prune)
 	u.addLocalFlags(cmd)
 	u.addDestinationFlags(cmd)
-	moves := cmd.Flags().StringArray("to", nil, "Another target's rendered output, as `KIND/NAME=PATH` (repeatable)")
+	moves := cmd.Flags().StringArray("to", nil, "The target that objects move to, and its manifests, as `KIND/NAME=PATH` (repeatable)")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return u.run(cmd.Context(), steps{prepare: func(req *request.Request) error {
 			if !req.Local.Given() {
-				return errors.New("prune needs the new output: give -f or -k")
+				return errors.New("prune needs the target's new manifests; give them with -f or -k")
 			}
 
 			req.Name = args[0]

@@ -43,25 +43,25 @@ const (
 func (c *connection) newPublisher(cmd *cobra.Command) *publisher {
 	p := &publisher{connection: c}
 	flags := cmd.Flags()
-	flags.BoolVar(&p.record, "record", false, "Keep the report in a ConfigMap for each target and revision; the only write to the cluster")
-	flags.IntVar(&p.history, "record-history", 10, "How many revisions of each target to keep records of")
+	flags.BoolVar(&p.record, "record", false, "Keep the report in ConfigMaps, as the next run's baseline. No other flag changes the cluster")
+	flags.IntVar(&p.history, "record-history", 10, "Keep the reports of this many revisions of each target")
 	addRecordNamespace(cmd, &p.recordNamespace)
-	flags.StringVar(&p.postURL, "post-url", "", "Post the JSON report to this URL")
-	flags.StringVar(&p.tokenFile, "post-token-file", "", "File that holds the bearer token for --post-url")
-	flags.StringVar(&p.gateway, "pushgateway", "", "Push the metrics to the Pushgateway at this URL")
+	flags.StringVar(&p.postURL, "post-url", "", "Post the JSON report to this `URL`")
+	flags.StringVar(&p.tokenFile, "post-token-file", "", "Read the bearer token for --post-url from this `FILE`")
+	flags.StringVar(&p.gateway, "pushgateway", "", "Push the metrics to the Pushgateway at this `URL`")
 	flags.DurationVar(&p.attemptTimeout, "post-timeout", defaultAttemptTimeout,
 		"Give up on one attempt to record, post or push after this long")
 	flags.DurationVar(&p.totalDeadline, "delivery-timeout", defaultDeliveryTimeout,
-		"Give up on the record, the post, the push or the message after this long; each has its own time")
+		"Give up on recording, posting, pushing or notifying after this long. Each of the four gets this much time")
 	flags.StringVar(&p.terminationLog, "termination-log", terminationLog,
-		"Write a short verdict to this file; the default is used only where it exists")
+		"Write a short verdict to this `FILE`. The default file is written only if it exists, as in a pod")
 
 	return p
 }
 
 func addRecordNamespace(cmd *cobra.Command, into *string) {
 	cmd.Flags().StringVar(into, "record-namespace", "",
-		"Where records are kept (default: the pod's own namespace or, outside a pod, the audited one)")
+		"The `NAMESPACE` of the records (default: the pod's own or, outside a pod, the audited namespace)")
 }
 
 func (p *publisher) check(fromDump bool) error {

@@ -15,11 +15,32 @@ import (
 )
 
 func (a *app) newRoot() *cobra.Command {
-	root := a.newRelease()
+	// Without a command, the program does what the command release does.
+	root := &cobra.Command{
+		Use:   "driftaudit",
+		Short: "Name what lives only on a Kubernetes cluster",
+		Long: `driftaudit names what lives only on a Kubernetes cluster: the env vars, keys, sidecars and objects that
+no Helm release or Git repository declares. It prints names, and never values. It needs only the RBAC
+verb list.
+
+With flags and no command, driftaudit runs the command release.
+
+The exit code is 0 if the audit is complete, even if it has found drift. It is 3 if a finding matches
+--fail-on. It is 1 if something could not be read or sent, or if the command line is wrong.`,
+		Example: `  driftaudit release shop -n shop          # what has been changed by hand in one Helm release?
+  driftaudit release -A                    # and in the whole cluster?
+  driftaudit preview shop ./chart -n shop  # what will this upgrade fail on, delete or wipe out?
+  driftaudit gitops -A                     # what has drifted under Flux or Argo CD?`,
+	}
+
+	a.auditsReleases(root)
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	a.addVersionFlag(root)
 	root.SetUsageFunc(a.writeUsage)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf(`%w; run "%s --help" or "%s options" to see the flags`, err, cmd.CommandPath(), root.DisplayName())
+	})
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
@@ -31,9 +52,9 @@ func (a *app) newRoot() *cobra.Command {
 	}
 
 	flags := root.PersistentFlags()
-	flags.DurationVar(&a.timeout, "timeout", 10*time.Minute, "End the audit as a refusal after this long; 0 for no limit")
-	level := flags.String("log-level", "warn", "Least level to log on standard error: debug, info, warn or error")
-	format := flags.String("log-format", "console", "Log format: console or json")
+	flags.DurationVar(&a.timeout, "timeout", 10*time.Minute, "Stop after this long, and report the audit as refused. 0 means no limit")
+	level := flags.String("log-level", "warn", "Log messages of this `LEVEL` and above to standard error: debug, info, warn or error")
+	format := flags.String("log-format", "console", "Write the log in this `FORMAT`: console or json")
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		line := newCommandLine(cmd)
 
@@ -57,8 +78,8 @@ func (a *app) newRoot() *cobra.Command {
 	}
 
 	root.AddCommand(
-		a.newPreview(), a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(),
-		a.newExemptions(), a.newRules(), a.newSchema(), a.newVersion(), a.newWorker(),
+		a.newRelease(), a.newPreview(), a.newManagers(), a.newGitOps(), a.newPrune(), a.newTrace(), a.newShow(), a.newCompare(),
+		a.newExemptions(), a.newRules(), a.newSchema(), a.newOptions(), a.newVersion(), a.newWorker(),
 	)
 
 	return root
@@ -89,7 +110,7 @@ func (a *app) flagsFromEnv(flags *pflag.FlagSet) (err error) {
 
 		for _, value := range values {
 			if flags.Set(f.Name, value) != nil {
-				err = fmt.Errorf("%s is not a valid %s", name, f.Value.Type())
+				err = fmt.Errorf("the variable %s does not hold a valid value for --%s; correct it or unset it", name, f.Name)
 			}
 		}
 	})

@@ -13,13 +13,15 @@ import (
 func (a *app) newRules() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rules",
-		Short: "Print the rules that say what a field manager is",
-		Long: `Print the rules in force, in the form that the configuration file takes: yours first, then the
-built-in ones. The first that fits decides. Most controllers need no rule, since the cluster shows what they are.`,
+		Short: "Print the rules that tell people, deployers and controllers apart",
+		Long: `Print the rules that say whether a field manager is a person's tool, a deployer or a controller. Your own
+rules come first, and the first rule that fits decides. You can copy a rule into your configuration file.
+
+Most controllers need no rule, because the cluster itself shows that they are controllers.`,
 		Example: "  driftaudit rules --config driftaudit.yaml",
 		Args:    cobra.NoArgs,
 	}
-	configFile := cmd.Flags().String("config", "", "File of exemptions, writers and dead managers")
+	configFile := cmd.Flags().String("config", "", "Also print the rules in this configuration `FILE`")
 
 	cmd.RunE = func(*cobra.Command, []string) (err error) {
 		settings := &config.Config{}

@@ -13,7 +13,7 @@ func (a *app) newSchema() *cobra.Command {
 		Example: "  driftaudit schema > report.schema.json",
 		Args:    cobra.NoArgs,
 	}
-	payload := cmd.Flags().Bool("hosting", false, "Require the fields of the ::hosting:: payload too")
+	payload := cmd.Flags().Bool("hosting", false, "Print the schema of the JSON in the ::hosting:: lines, which has more fields")
 	cmd.RunE = func(*cobra.Command, []string) error { return format.Schema(a.Stdout, *payload) }
 
 	return cmd

@@ -22,9 +22,9 @@ import (
 type remedyFlags struct{ plan, adopt string }
 
 func (f *remedyFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.plan, "plan", "", "Write a script that undoes the edits to this `FILE`, for a person to review")
+	flags.StringVar(&f.plan, "plan", "", "Write a script that undoes the edits to this `FILE`. driftaudit does not run it")
 	flags.StringVar(&f.adopt, "adopt", "",
-		"Write a script to this `FILE` that prints values which declare the edits; --chart then only supplies the subcharts")
+		"Write a script that keeps the edits to this `FILE`. It prints Helm values that declare them")
 }
 
 func (f *remedyFlags) prepare(req *request.Request) error {
@@ -38,11 +38,11 @@ func (f *remedyFlags) prepare(req *request.Request) error {
 
 	switch {
 	case req.Adopt && (!req.NamesRelease || req.Local.Given() || len(req.Local.Values) > 0):
-		return errors.New("--adopt adds to the values of one release, so it needs --release, and does not go with -f, -k or --values")
+		return errors.New("--adopt adds to the values of one release, so it needs a release's name, and does not go with -f, -k or --values")
 	case req.Undo && req.Local.Given():
 		return errors.New("--plan restores what Helm has recorded, so it does not go with -f, -k or --chart")
 	case req.Undo && f.plan == f.adopt:
-		return errors.New("--plan and --adopt name the same file")
+		return errors.New("--plan and --adopt name the same file; give each script a file of its own")
 	}
 
 	return nil
@@ -84,7 +84,7 @@ func (u *auditor) exempting(r *result.Result) func(report.Finding) bool {
 // checkScripts refuses filters beside a script, which would act on more than the report shows.
 func (u *auditor) checkScripts(files ...string) error {
 	if flags := u.out.filter.Flags(); len(flags) > 0 && cmp.Or(files...) != "" {
-		return fmt.Errorf("a script is for the whole audit, so it does not go with %s; narrow it with exemptions", flags[0])
+		return fmt.Errorf("a script covers the whole audit, so it does not go with %s; to leave findings out of a script, exempt them", flags[0])
 	}
 
 	return nil
@@ -98,7 +98,7 @@ func writeScript(file string, r *result.Result, script func() []byte) error {
 	}
 
 	if r.Verdict == report.Refused {
-		return refusal.New(report.ReasonUnreadable, "No plan was written to %s, because the audit was refused.", file)
+		return refusal.New(report.ReasonUnreadable, "No script was written to %s, because the audit was refused. Mend that, and run again.", file)
 	}
 
 	return writeFile(file, script(), 0o755)

@@ -32,12 +32,12 @@ type shower struct {
 func (a *app) newShow() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show [FILE]...",
-		Short: "Read saved reports, pod logs or records, and write them in any format",
-		Long: `Read JSON or YAML reports, or pod logs that hold ::hosting:: lines, check them,
-derive the verdict again, and write it in any format. Several are merged into
-one. With no file, read standard input. With --release or -A, read the records
-that --record kept. With --since, read their history too. A report holds no
-labels, so -l asks the cluster for them.`,
+		Short: "Show a saved report, a pod's log or the records, in any format",
+		Long: `Show a report that an earlier audit made. A FILE is a report in JSON or YAML, or the log of a pod that ran
+an audit. Several files are merged into one report. With no FILE, the report comes from standard input.
+
+With --release or -A, the report comes from the records that an audit with --record has kept in the
+cluster. Add --since to see which findings opened and closed over time.`,
 		Example: `  kubectl logs job/driftaudit | driftaudit show -n team-pay --severity high -o text
   driftaudit show eu.log us.log -o html=fleet.html
   driftaudit show -A --record-namespace driftaudit
@@ -49,10 +49,10 @@ labels, so -l asks the cluster for them.`,
 	s.out.knowsNew = true
 
 	addRecordNamespace(cmd, &s.recordNamespace)
-	cmd.Flags().StringVar(&s.release, "release", "", "Read the record of this Helm release")
-	cmd.Flags().StringVar(&s.revision, "revision", "", "Read the record of this revision (default: the newest record)")
+	cmd.Flags().StringVar(&s.release, "release", "", "Read the record of the Helm release of this `NAME`")
+	cmd.Flags().StringVar(&s.revision, "revision", "", "Read the record of the revision with this `NUMBER` (default: the newest)")
 	cmd.Flags().BoolVarP(&s.all, "all-namespaces", "A", false, "Read the newest record of every target")
-	cmd.Flags().Func("since", "Read from the records what opened, changed and closed since this `TIME`, such as 90d, 36h or 2027-01-31",
+	cmd.Flags().Func("since", "Show what opened, changed and closed since this `TIME`, such as 90d, 36h or 2027-01-31",
 		s.setSince)
 
 	cmd.RunE = func(cmd *cobra.Command, files []string) error { return s.run(cmd.Context(), files) }
@@ -68,12 +68,12 @@ func (s *shower) setSince(given string) error {
 	} else if day, err := time.Parse(time.DateOnly, given); err == nil {
 		s.since = day
 	} else if s.since, err = time.Parse(time.RFC3339, given); err != nil {
-		return errors.New("it is neither a duration such as 90d or 36h, nor a date such as 2027-01-31 or 2027-01-31T09:30:00Z")
+		return errors.New("give a duration such as 90d or 36h, or a date such as 2027-01-31 or 2027-01-31T09:30:00Z")
 	}
 
 	// The zero time would mean that the flag was not given.
 	if s.since = s.since.UTC().Truncate(time.Second); s.since.After(now) || s.since.Unix() < 0 {
-		return errors.New("it is not between 1970 and now")
+		return errors.New("give a time between 1970 and now")
 	}
 
 	return nil
@@ -111,7 +111,7 @@ func (s *shower) run(ctx context.Context, files []string) error {
 func (s *shower) checkFlags(files []string) error {
 	if s.release == "" && s.namespaceGiven() {
 		if len(s.out.filter.Include) > 0 {
-			return errors.New("give -n or --include-namespace, which do the same here")
+			return errors.New("-n and --include-namespace do the same on show; give only one of them")
 		}
 
 		s.out.filter.Include = []string{s.namespace()}
@@ -119,7 +119,7 @@ func (s *shower) checkFlags(files []string) error {
 
 	switch {
 	case s.release != "" && (len(files) > 0 || s.all), s.release == "" && s.revision != "", s.all && len(files) > 0:
-		return errors.New("give files, -A, or --release with or without --revision")
+		return errors.New("show reads one of these: files, all records with -A, or one release's record with --release; --revision needs --release")
 	case !s.since.IsZero() && (len(files) > 0 || s.revision != "" || s.out.baselineFile != ""):
 		return errors.New("--since reads the history in the records, so it does not go with files, --revision or --baseline")
 	case s.recordNamespace != "":
@@ -162,7 +162,7 @@ func (s *shower) addLabels(ctx context.Context, r *result.Result) error {
 	}
 
 	if slices.ContainsFunc(r.Targets, func(t report.Target) bool { return t.Cluster != "" && !result.IsScope(t) }) {
-		return errors.New("-l asks one cluster, so it does not go with several reports")
+		return errors.New("-l asks one cluster for labels, so it does not go with the reports of several clusters")
 	}
 
 	found, err := audit.Execute(ctx, request.Request{

@@ -18,9 +18,9 @@ import (
 
 func (u *auditor) addCheckoutFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&u.checkouts, "checkout", nil,
-		"Render each target from this local copy of its repository, given as `[URL=]DIR` (repeatable)")
+		"Render the targets from the Git clone in `[URL=]DIR`. Give the URL if it is no remote of the clone (repeatable)")
 	cmd.Flags().StringArrayVar(&u.fetchCharts, "fetch-charts", nil,
-		"Fetch the charts that targets use from the repositories and registries whose URL matches this `PATTERN` (repeatable)")
+		"Allow fetching charts from the URLs that match this `PATTERN` (repeatable)")
 }
 
 func (u *auditor) readCheckouts() error {
@@ -59,8 +59,9 @@ func parseCheckout(given string) (source.Checkout, bool) {
 func (u *auditor) addDestinationFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&u.destinations, "destination", nil,
-		"Read the cluster that targets call DEST through a context of yours, given as `DEST=CONTEXT` (repeatable)")
-	flags.StringVar(&u.destinationKubeconfig, "destination-kubeconfig", "", "The kubeconfig that has those contexts (default: the usual one)")
+		"Read another cluster that targets deliver to. `DEST=CONTEXT` maps its name to your kubeconfig's context (repeatable)")
+	flags.StringVar(&u.destinationKubeconfig, "destination-kubeconfig", "",
+		"Take the contexts of --destination from this `FILE` (default: your usual kubeconfig)")
 }
 
 func (u *auditor) readDestinations() error {

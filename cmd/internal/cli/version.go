@@ -38,14 +38,19 @@ func (a *app) addVersionFlag(root *cobra.Command) {
 	audit := root.RunE
 	root.Flags().Lookup("version").Annotations = map[string][]string{cobra.FlagSetByCobraAnnotation: {"true"}}
 
-	misplaced := errors.New("--version prints driftaudit's own version, and goes with nothing else; driftaudit preview takes a chart's")
+	misplaced := errors.New("--version prints driftaudit's own version, so give it alone; for a chart's version, use driftaudit preview")
 
 	root.Args = func(cmd *cobra.Command, args []string) error {
 		if *asked && (len(args) > 0 || cmd.Flags().NFlag() > 1) {
 			return misplaced
 		}
 
-		return cobra.NoArgs(cmd, args)
+		if len(args) > 0 {
+			const advice = `unknown command %q; to audit a release of that name, run "%s release NAME", or see "%[2]s --help"`
+			return fmt.Errorf(advice, args[0], cmd.DisplayName())
+		}
+
+		return nil
 	}
 
 	root.RunE = func(cmd *cobra.Command, args []string) error {
