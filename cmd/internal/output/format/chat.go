@@ -40,7 +40,7 @@ func Chat(r *result.Result) string {
 
 	slices.SortStableFunc(news, func(a, b report.Finding) int { return cmp.Or(bySeverityAlone(a, b), gravity(b)-gravity(a)) })
 
-	lines := chatFindings(news)
+	lines := chatEntries(entriesOf(news))
 
 	refused := Refusals(r.Report)
 	if most := max(maxChatRefusals, maxChatLines-len(lines)); len(refused) > most {
@@ -64,25 +64,27 @@ func Chat(r *result.Result) string {
 		count["changed"], plural(len(r.Refusals), "refusal"), strings.Join(lines, "\n"))
 }
 
-func bySeverityAlone(a, b report.Finding) int {
-	return slices.Index(result.Severities, b.Severity) - slices.Index(result.Severities, a.Severity)
-}
+// chatEntries lists the first entries, and counts the rest by their owners.
+func chatEntries(entries []entry) (lines []string) {
+	listed := min(len(entries), maxChatLines)
 
-// chatFindings lists the first findings, and counts the rest by their owners.
-func chatFindings(findings []report.Finding) (lines []string) {
-	listed := min(len(findings), maxChatLines)
-
-	for _, f := range findings[:listed] {
-		lead := novelty(f) + ", " + string(f.Severity)
-		if f.Owner != "" {
-			lead += ", for " + f.Owner
+	for _, e := range entries[:listed] {
+		lead := novelty(e.Finding) + ", " + string(e.Severity)
+		if e.Owner != "" {
+			lead += ", for " + e.Owner
 		}
 
-		target, _ := result.ParseTarget(f.Target)
-		lines = append(lines, fmt.Sprintf("%s, in %s: %s (%s)", lead, targetNamed(f.Target), place(f, target.Namespace), kindOf(f)))
+		target, _ := result.ParseTarget(e.Target)
+		line := fmt.Sprintf("%s, in %s: %s (%s)", lead, targetNamed(e.Target), e.place(target.Namespace), e.Kinds())
+
+		if e.isOfRevision() {
+			line += fmt.Sprintf(", with %s", plural(len(e.Counted), "change"))
+		}
+
+		lines = append(lines, line)
 	}
 
-	if listed == len(findings) {
+	if listed == len(entries) {
 		return lines
 	}
 
@@ -91,13 +93,13 @@ func chatFindings(findings []report.Finding) (lines []string) {
 
 	count := map[string]int{}
 
-	for _, f := range findings[listed:] {
-		if count[f.Owner]++; count[f.Owner] == 1 && f.Owner != "" {
-			owners = append(owners, f.Owner)
+	for _, e := range entries[listed:] {
+		if count[e.Owner]++; count[e.Owner] == 1 && e.Owner != "" {
+			owners = append(owners, e.Owner)
 		}
 	}
 
-	rest := fmt.Sprintf("and %d more", len(findings)-listed)
+	rest := fmt.Sprintf("and %d more", len(entries)-listed)
 	for _, owner := range owners {
 		rest += fmt.Sprintf(", %d for %s", count[owner], owner)
 	}

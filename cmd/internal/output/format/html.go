@@ -140,7 +140,7 @@ func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 	page.Owners = slices.Compact(slices.Sorted(slices.Values(page.Owners)))
 
 	t, err := template.New("page").Funcs(template.FuncMap{
-		"text": printable.Line, "what": what, "who": who, "kindOf": kindOf, "noteText": noteText, "outcome": outcome,
+		"text": printable.Line, "what": what, "who": who, "noteText": noteText,
 		"novelty": novelty, "target": targetNamed,
 		"object": func(f report.Finding) string { return objectName(shownObject(f), f.Object.Namespace) },
 		"age":    func(f report.Finding) string { return openFor(f, audited[f.Target]) },

@@ -163,10 +163,19 @@ func (m *markdown) findings(blocks []result.Block, withAges bool) {
 			continue
 		}
 
-		rows := make([][]string, len(b.Findings))
-		for i, f := range b.Findings {
-			rows[i] = cells(openFor(f, b.TargetAuditedAt()), string(f.Severity), strings.TrimSpace(novelty(f)+" "+kindOf(f)),
-				objectName(shownObject(f), b.Targets[0].Namespace), what(f), who(f), outcome(f), withOwner(f))
+		var rows [][]string
+
+		for _, group := range sharingAdvice(entriesOf(b.Findings)) {
+			for i, e := range group {
+				advice := e.Advice
+				if i > 0 {
+					advice = asAbove
+				}
+
+				rows = append(rows, cells(openFor(e.Finding, b.TargetAuditedAt()), string(e.Severity),
+					strings.TrimSpace(novelty(e.Finding)+" "+e.Kinds()), e.Title(b.Targets[0].Namespace),
+					strings.TrimSpace(e.What()+" "+e.Count()), e.Who(), e.Outcome(), withOwner(e.Owner, advice)))
+			}
 		}
 
 		m.heading(targetTitle(b.Targets[0]))
@@ -230,9 +239,15 @@ func (m *markdown) notes(notes []report.Finding) {
 		return
 	}
 
-	rows := make([][]string, len(notes))
-	for i, n := range notes {
-		rows[i] = []string{string(n.Type), objectName(n.Object, ""), what(n), noteText(n)}
+	var rows [][]string
+
+	for _, group := range byAdvice(notes, noteText) {
+		why := noteText(group[0])
+
+		for _, n := range group {
+			rows = append(rows, []string{string(n.Type), objectName(n.Object, ""), what(n), why})
+			why = asAbove
+		}
 	}
 
 	fmt.Fprintf(&m.Builder, "\n<details><summary>%s</summary>\n", plural(len(notes), "note"))
@@ -240,10 +255,13 @@ func (m *markdown) notes(notes []report.Finding) {
 	m.WriteString("\n</details>\n\n")
 }
 
-func withOwner(f report.Finding) string {
-	if f.Owner == "" {
-		return f.Advice
+// asAbove stands in a row for the advice of the row before it.
+const asAbove = "As in the row above."
+
+func withOwner(owner, advice string) string {
+	if owner == "" {
+		return advice
 	}
 
-	return "For " + f.Owner + ": " + f.Advice
+	return "For " + owner + ": " + advice
 }

@@ -10,7 +10,9 @@ if (table) {
     const words = search.value.toLowerCase().split(/\s+/);
     let count = 0;
     for (const { row, text } of rows) {
-      const fits = words.every((word) => text.includes(word)) && lists.every((list) => ["", row.dataset[list.id]].includes(list.value));
+      // A row can stand for findings of several types.
+      const valuesOf = (list) => (list.id === "type" ? row.dataset.type.split(" ") : [row.dataset[list.id]]);
+      const fits = words.every((word) => text.includes(word)) && lists.every((list) => ["", ...valuesOf(list)].includes(list.value));
       row.hidden = !fits;
       count += fits;
     }
@@ -22,7 +24,7 @@ if (table) {
 
   // A link leads to its finding whatever the filters hide.
   window.addEventListener("hashchange", () => {
-    const row = document.getElementById(location.hash.slice(1));
+    const row = document.getElementById(location.hash.slice(1))?.closest("tr");
     if (row?.hidden) {
       for (const control of [search, ...lists]) control.value = "";
       filter();

@@ -50,10 +50,10 @@ func previewLead(r report.Report) string {
 		lead = subject + " will fail in " + plural(failures, "place")
 	}
 
-	lead += fmt.Sprintf(". It deletes %s and wipes out %s.", plural(objects, "object"), plural(edits, "hand edit"))
+	lead += fmt.Sprintf(". It deletes %s and wipes out %s.", someOrNo(objects, "object"), someOrNo(edits, "hand edit"))
 
 	if others > 0 {
-		lead += " It loses data or an address in " + plural(others, "other place") + "."
+		lead += " It loses a stored value or an address in " + plural(others, "place") + "."
 	}
 
 	if moves > 0 {
@@ -69,6 +69,14 @@ func previewLead(r report.Report) string {
 	}
 
 	return lead + " Webhooks, quotas and hooks were not tried."
+}
+
+func someOrNo(n int, noun string) string {
+	if n == 0 {
+		return "no " + noun
+	}
+
+	return plural(n, noun)
 }
 
 // objectChange is what the new source does to one object.

@@ -105,10 +105,10 @@ func counts(r report.Report) string {
 
 // coverage says how much was looked at, and what was not.
 func coverage(c report.Coverage) []string {
-	lines := []string{fmt.Sprintf("Looked at %s of %s; %d had managedFields.", plural(c.Objects, "object"),
+	lines := []string{fmt.Sprintf("Looked at %s of %s, and %d of them had managedFields.", plural(c.Objects, "object"),
 		plural(c.Kinds, "kind"), c.ObjectsWithManagedFields)}
 	if c.FromDump {
-		lines = append(lines, "Read from a dump: only the dump's kinds were audited.")
+		lines = append(lines, "The audit read a dump, so it saw only the kinds that the dump holds.")
 	}
 
 	if c.FilesPassedOver > 0 {
@@ -120,17 +120,19 @@ func coverage(c report.Coverage) []string {
 	}
 
 	if c.Installed > 0 {
-		lines = append(lines, "From the cluster's installation: "+plural(c.Installed, "undeclared object")+"; --unmanaged all names them.")
+		lines = append(lines, "Counted and not named: "+plural(c.Installed, "undeclared object")+" from the cluster's installation. "+
+			"Add --unmanaged all to name them.")
 	}
 
 	if c.Unattributed > 0 {
 		lines = append(lines, counted(c))
 	}
 
+	// A kind that the cluster does not serve has no objects, so people need not hear of it.
 	for _, row := range [][2]string{
-		{report.SkipExcluded, "Excluded"}, {report.SkipNotServed, "Not served"},
+		{report.SkipExcluded, "Excluded"},
 		{report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
-		{report.SkipRemoteCluster, "Skipped, in another cluster"}, {report.SkipGitOpsTarget, "Seen and not audited (see driftaudit gitops)"},
+		{report.SkipRemoteCluster, "Skipped, because they deliver to another cluster (add --destination for these)"}, {report.SkipGitOpsTarget, "Not audited here (run driftaudit gitops for these)"},
 		{report.SkipRelease, "Left out by --skip-release"},
 	} {
 		var names []string
@@ -161,16 +163,16 @@ func counted(c report.Coverage) string {
 		parts = append(parts, "and those of "+plural(more, "more manager"))
 	}
 
-	line := "Only counted: " + plural(c.Unattributed, "undeclared object")
+	line := "Counted and not named: " + plural(c.Unattributed, "undeclared object")
 	if len(parts) > 0 {
 		line += " (" + strings.Join(parts, ", ") + ")"
 	}
 
 	if c.Unmanaged == report.UnmanagedAll {
-		return line + ", which something explains."
+		return line + ". Each of them has an explanation."
 	}
 
-	return line + "; --unmanaged all names those that nothing explains."
+	return line + ". Add --unmanaged all to name those that have no explanation."
 }
 
 // TargetName is what people call a target.
@@ -226,7 +228,7 @@ func caveats(r report.Report) (lines []string) {
 	}
 
 	if r.Truncated {
-		lines = append(lines, "The report was cut to fit a size limit; its counts are whole.")
+		lines = append(lines, "The report was cut to fit a size limit. Its counts still include everything.")
 	}
 
 	return lines

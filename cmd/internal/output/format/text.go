@@ -2,6 +2,7 @@ package format
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -99,9 +100,6 @@ func (p *page) refusals(r report.Report) {
 	}
 }
 
-// mostUnderOneAdvice keeps each finding within a few lines of its advice.
-const mostUnderOneAdvice = 3
-
 // severityColumn is the width of the longest severity. underSeverity is the column at which the text after a severity
 // starts.
 const (
@@ -117,47 +115,49 @@ func (p *page) target(b result.Block) {
 	t := b.Targets[0]
 	p.heading(targetTitle(t))
 
-	waiting := 0
-
-	entries := entriesOf(b.Findings)
-
-	for i, f := range entries {
-		if waiting == 0 && i > 0 {
+	for i, group := range sharingAdvice(entriesOf(b.Findings)) {
+		if i > 0 {
 			p.blank()
 		}
 
-		p.entry(f, t.Namespace, b.TargetAuditedAt())
-
-		sharesAdvice := i+1 < len(entries) && entries[i+1].Advice == f.Advice
-		if waiting++; !sharesAdvice || waiting == mostUnderOneAdvice {
-			p.line(underSeverity, plain, "→ "+f.Advice)
-			waiting = 0
+		for _, e := range group {
+			p.entry(e, t.Namespace, b.TargetAuditedAt())
 		}
+
+		p.line(underSeverity, plain, "→ "+shared(len(group), group[0].Advice))
 	}
 
 	if len(b.Findings) > 0 && len(b.Notes) > 0 {
 		p.blank()
 	}
 
-	for _, n := range b.Notes {
-		p.row(2, []int{severityColumn}, []cell{{faint, "note"}, {faint, place(n, t.Namespace) + " (" + string(n.Type) + ")"}})
-		p.paragraph(underSeverity, faint, noteText(n))
+	for _, group := range byAdvice(b.Notes, noteText) {
+		for _, n := range group {
+			p.row(2, []int{severityColumn}, []cell{{faint, "note"}, {faint, place(n, t.Namespace) + " (" + string(n.Type) + ")"}})
+		}
+
+		p.paragraph(underSeverity, faint, shared(len(group), noteText(group[0])))
 	}
 }
 
 func (p *page) entry(e entry, namespace string, auditedAt time.Time) {
-	title, details := place(e.Finding, namespace), particulars(e.Finding, auditedAt)
+	p.row(2, []int{severityColumn}, []cell{{severityStyles[e.Severity], string(e.Severity)}, {bold, e.place(namespace)}})
 
-	if e.Bulk != nil {
-		title, details = e.Count(), e.Examples()
+	// Findings that differ only in their types share one line.
+	withoutType := func(f report.Finding) [2]string { return [2]string{what(f), particulars(f, "", auditedAt)} }
 
-		if e.Object.Namespace != namespace && e.Object.Namespace != "" {
-			title += " in " + e.Object.Namespace
+	for _, group := range byAdvice(e.Spelt, withoutType) {
+		line := particulars(group[0], entry{Spelt: group}.Kinds(), auditedAt)
+		if within := what(group[0]); within != e.What() {
+			line = cmp.Or(within, "the object") + ": " + line
 		}
+
+		p.paragraph(underSeverity, faint, line)
 	}
 
-	p.row(2, []int{severityColumn}, []cell{{severityStyles[e.Severity], string(e.Severity)}, {bold, title}})
-	p.paragraph(underSeverity, faint, details)
+	if count := e.Count(); count != "" {
+		p.paragraph(underSeverity, faint, count)
+	}
 }
 
 func (p *page) unknownProgram(u unknownProgram, auditedAt time.Time) {

@@ -121,9 +121,8 @@ func place(f report.Finding, namespace string) string {
 	return name
 }
 
-// particulars are what is known of a finding beside its place and its advice.
-func particulars(f report.Finding, audited time.Time) string {
-	sort := kindOf(f)
+// particulars are what is known of a finding beside its place and its advice. sort names its type.
+func particulars(f report.Finding, sort string, audited time.Time) string {
 	if managers := who(f); strings.HasPrefix(managers, "deleted") {
 		sort += ", " + managers
 	} else if managers != "" {
@@ -165,7 +164,8 @@ func nextDeploy(f report.Finding) (word, clause string) {
 	target, _ := result.ParseTarget(f.Target)
 
 	switch {
-	case result.IsScope(target):
+	case result.IsScope(target), f.Type == report.UpgradeReverts:
+		// The type upgrade-reverts says it already.
 	case f.OnReconcile == report.RevertedByReconcile && f.Recreates:
 		return "recreated at reconcile", "the next reconcile deletes and recreates the object, with no new commit"
 	case f.OnReconcile == report.RevertedByReconcile && f.Type == report.ObjectMissing:
