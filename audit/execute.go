@@ -72,7 +72,7 @@ func measure(ctx context.Context, req request.Request) (*result.Result, error) {
 // request.
 func checkNames(a *gather.Audit) error {
 	if a.Request.NamesRelease && chartutil.ValidateReleaseName(a.Request.Name) != nil {
-		const advice = "%q is not a Helm release name: at most 53 lower-case letters, digits, inner hyphens and dots."
+		const advice = "%q cannot be the name of a Helm release. Such a name has at most 53 lower-case letters, digits, hyphens and dots."
 		return refusal.New(report.ReasonInvalidName, advice, a.Request.Name)
 	}
 

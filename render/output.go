@@ -42,7 +42,8 @@ func Output(look *lookup.Lookup, t source.Target, local source.Local) (*source.M
 
 	manifests, err := r.RenderFolder(look, dir)
 	if why, unrenderable := errors.AsType[source.Unrenderable](err); unrenderable {
-		return nil, refusal.New(report.ReasonUnreadable, "%s cannot be built here: %s; give its output with -f.", local.Kustomizations[0], why)
+		return nil, refusal.New(report.ReasonUnreadable,
+			"driftaudit cannot build %s, because %s. Build it yourself, and give the output with -f.", local.Kustomizations[0], why)
 	}
 
 	return manifests, err

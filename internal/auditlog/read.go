@@ -106,7 +106,8 @@ func (t *tally) read(ctx context.Context, name string, stdin io.Reader, visit fu
 		case err != nil && isCut(lines.Bytes()):
 			t.cut++
 		case err != nil, e.APIVersion != "audit.k8s.io/v1":
-			notAnEvent := refusal.New(report.ReasonUnreadable, "%s, line %d: not one whole audit.k8s.io/v1 event in JSON.", name, number)
+			notAnEvent := refusal.New(report.ReasonUnreadable,
+				"%s, line %d: this is not one whole audit.k8s.io/v1 event in JSON. Give the log with one event on each line.", name, number)
 			return cmp.Or(readError(name, lines.Err()), error(notAnEvent))
 		default:
 			t.take(&e, visit)
@@ -141,7 +142,7 @@ func readError(name string, err error) error {
 	case errors.Is(err, bufio.ErrTooLong):
 		err = document.ErrTooLarge
 	case isCorrupt, errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, gzip.ErrChecksum), errors.Is(err, gzip.ErrHeader):
-		return refusal.New(report.ReasonUnreadable, "%s is a gzip file that is damaged or cut short.", name)
+		return refusal.New(report.ReasonUnreadable, "%s is a gzip file that is damaged or cut short. Copy it again.", name)
 	}
 
 	return document.ReadError(name, err, maxLine)

@@ -58,7 +58,7 @@ func (e *Exemption) expired(now time.Time) bool { return e.Expires != "" && !now
 func (e *Exemption) lapse(f report.Finding, now time.Time) string {
 	switch {
 	case e.expired(now):
-		return "Its exemption expired on " + e.expires.Format(time.DateOnly) + "."
+		return "This finding's exemption expired on " + e.expires.Format(time.DateOnly) + "."
 	case e.AsOf != "" && result.LastWrite(f).After(e.asOf):
 		return e.writtenAgain()
 	}
@@ -67,7 +67,9 @@ func (e *Exemption) lapse(f report.Finding, now time.Time) string {
 }
 
 func (e *Exemption) writtenAgain() string {
-	return "Its exemption is as of " + e.asOf.UTC().Format(time.RFC3339) + ", and it has been written since. Review it, and then move asOf on."
+	return "This finding's exemption is as " +
+		"of " + e.asOf.UTC().Format(time.RFC3339) +
+		", and someone has written the object since. Review the finding, and then set asOf to a later time."
 }
 
 // Exempts reports whether an exemption in force covers a finding.
@@ -188,7 +190,8 @@ func (e *Exemption) unmatched(targets []report.Target) report.Finding {
 	f := report.Finding{
 		Type: report.ExemptionUnmatched, Severity: report.Medium, Subject: report.SubjectObject,
 		Object: report.Object{Kind: cmp.Or(e.Kind, "*"), Name: cmp.Or(e.Name, "*")}, Path: e.Path, Name: e.Reason, Reason: e.Reason,
-		Advice: "A required exemption matched nothing; what it protects was changed or removed, or the exemption is mistyped.",
+		Advice: "A required exemption matched nothing. Check whether its object has been changed or removed, and whether the exemption is " +
+			"mistyped.",
 	}
 	if e.Group != nil {
 		f.Object.Group = *e.Group

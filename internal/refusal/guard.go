@@ -13,7 +13,7 @@ import (
 func Guard(f func() error) (err error) {
 	defer func() {
 		if recover() != nil {
-			err = New(report.ReasonInternal, "driftaudit crashed in %s; please report this.", panicSite())
+			err = New(report.ReasonInternal, "driftaudit crashed in %s. Please report that as a bug.", panicSite())
 		}
 	}()
 

@@ -78,11 +78,13 @@ func Of(err error) report.Refusal {
 
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		return New(report.ReasonInterrupted, "The run did not finish within --timeout; raise it or narrow the audit.").Refusal
+		return New(report.ReasonInterrupted,
+			"The run did not finish within --timeout. Raise the timeout, or audit fewer namespaces or kinds.").Refusal
 	case errors.Is(err, context.Canceled):
 		return New(report.ReasonInterrupted, "The run was stopped before it finished.").Refusal
 	}
 
 	return New(report.ReasonInternal,
-		"An unexpected error (%T) stopped the audit; its text is withheld because it may quote a value.", err).Refusal
+		"An unexpected error (%T) stopped the audit. The error's text is withheld, because it may quote a value. "+
+			"Please report that as a bug.", err).Refusal
 }

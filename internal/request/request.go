@@ -126,5 +126,6 @@ func StorageOf(driver string) (object.Kind, error) {
 		return object.ConfigMap, nil
 	}
 
-	return object.Kind{}, fmt.Errorf("HELM_DRIVER is %q; only releases in secret or configmap storage can be read", driver)
+	return object.Kind{}, fmt.Errorf(
+		"HELM_DRIVER is %q, and driftaudit can read only the releases that Helm keeps in Secrets or ConfigMaps", driver)
 }

@@ -93,13 +93,13 @@ func (r *Result) compareObjects(earlier *Result) {
 				continue
 			case o.UID == was.uid:
 				n.Type = report.HandedOver
-				n.Advice = "Handed over from " + from + " with the same UID, so it was never deleted."
+				n.Advice = "The object was handed over from " + from + ". It has the same UID, so it was never deleted."
 			case moved:
 				n.Type = report.Recreated
-				n.Advice = "It has a new UID: it was deleted and created again on its way from " + from + "."
+				n.Advice = "The object has a new UID, so it was deleted and created again on its way from " + from + "."
 			default:
 				n.Type = report.Recreated
-				n.Advice = "It has a new UID: it was deleted and created again."
+				n.Advice = "The object has a new UID, so it was deleted and created again."
 			}
 			r.Notes = append(r.Notes, n)
 		}

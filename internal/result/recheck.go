@@ -173,7 +173,7 @@ func Vanished(f report.Finding, overlooked string) report.Finding {
 
 	if overlooked != "" {
 		f.Type = report.NotRechecked
-		f.Advice = "Not known to be resolved: " + overlooked + "."
+		f.Advice = "This finding may still stand, because " + overlooked + "."
 	}
 
 	return f

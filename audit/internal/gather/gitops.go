@@ -49,14 +49,15 @@ func auditGitOps(ctx context.Context, r *run) error {
 }
 
 func checkPlaced(placed placement, manifests source.Local) error {
-	const allRemote = "Every target that was found delivers to another cluster, so nothing could be audited; " +
-		"map that to a context with --destination."
+	const allRemote = "Every target that was found delivers to another cluster, so nothing could be audited. " +
+		"Map each cluster to a context with --destination."
 
 	switch audited := placed.audited(); {
 	case len(audited) == 0:
 		return refusal.New(report.ReasonNoTarget, allRemote)
 	case manifests.Given() && (len(audited) > 1 || !audited[0].identity().TakesManifests):
-		return refusal.New(report.ReasonNoTarget, "Manifests describe one Kustomization or Application; name it as KIND/NAME.")
+		return refusal.New(report.ReasonNoTarget,
+			"-f and -k give the manifests of one Kustomization or Application. Name that target as KIND/NAME.")
 	}
 
 	return nil
@@ -109,5 +110,5 @@ func noTarget(r *run, selected source.Selection) error {
 		where = "namespace " + r.request.Namespace
 	}
 
-	return refusal.New(report.ReasonNoTarget, "No %s was found in %s.", what, where)
+	return refusal.New(report.ReasonNoTarget, "No %s was found in %s. Check the name and -n, or look everywhere with -A.", what, where)
 }

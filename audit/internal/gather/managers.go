@@ -88,8 +88,8 @@ func (s *managerSweep) findCandidates(ctx context.Context) error {
 	results.refuse("", errs...)
 
 	if coverage := results.result.Coverage; coverage.ObjectsWithManagedFields == 0 && !results.hasRefusals() {
-		const advice = "None of the %d objects in scope has managedFields, so ownership cannot be judged; " +
-			"check the namespace, and dump with --show-managed-fields."
+		const advice = "None of the %d objects in scope has managedFields, so it is not known who owns their fields. Check the namespace. " +
+			"If this is a dump, make it again with --show-managed-fields."
 
 		return refusal.New(report.ReasonNoManagedFields, advice, coverage.Objects)
 	}

@@ -34,7 +34,7 @@ func manifestsOf(ctx context.Context, r *run, t *target) (manifests *source.Mani
 	conceal(r, manifests)
 
 	if why, unrenderable := errors.AsType[source.Unrenderable](err); unrenderable {
-		advice := "It is audited without manifests, since " + string(why) + "."
+		advice := "This target is audited without its manifests, since " + string(why) + "."
 		return nil, []finding.Draft{finding.About(t.identity().Resource, report.NotCompared, advice)}, nil
 	}
 

@@ -79,7 +79,8 @@ func (m *merge) follow(ctx context.Context) error {
 
 	for round := 0; len(due) > 0; round++ {
 		if round == maxRounds {
-			return refusal.New(report.ReasonLimit, "The targets keep changing each other after %d rounds of reconciles.", maxRounds)
+			return refusal.New(report.ReasonLimit, "The targets keep changing each other after %d rounds of reconciles. "+
+				"Look for two targets that write each other's spec.", maxRounds)
 		}
 
 		m.previewAll(ctx, due)

@@ -132,7 +132,8 @@ func (c *change) delivered(ctx context.Context) (refs []object.Ref, _ error) {
 
 // refuseExpansions refuses the merge if it may make, change or remove targets in a way that cannot be worked out.
 func (m *merge) refuseExpansions(ctx context.Context, wanted []*change) {
-	const advice = "The merge changes %s%s in namespace %s. driftaudit cannot work out what its controller then makes of it."
+	const advice = "The merge changes %s%s in namespace %s. driftaudit cannot work out which targets its controller then makes, so review " +
+		"that change by hand."
 
 	for _, c := range wanted {
 		for ref, planned := range c.result.Plan {

@@ -148,7 +148,8 @@ func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (
 	})
 
 	if len(declared.Unnamed) > 0 {
-		const advice = "A %s in the output of %s has a variable in its name; give the output of flux build, in which it is resolved."
+		const advice = "A %s in the output of %s has a variable in its name. " +
+			"Give the output of flux build, in which the variables are filled in."
 
 		err = refusal.New(report.ReasonUnreadable, advice, strings.ToLower(declared.Unnamed[0].Kind), object.RefOf(t.identity().Resource))
 	}
@@ -157,11 +158,11 @@ func declareOutput(ctx context.Context, r *run, t *target, local source.Local) (
 }
 
 func checkPrunable(r *run, identity source.Identity, declared source.Desired) error {
-	const isRemote = "%s delivers to another cluster, so its objects cannot be read; map that to a context with --destination."
+	const isRemote = "%s delivers to another cluster, so its objects cannot be read. Map that cluster to a context with --destination."
 
 	switch ref := object.RefOf(identity.Resource); {
 	case identity.Resource.UID == "":
-		return refusal.New(report.ReasonNoTarget, "%s does not exist in namespace %s.", ref, ref.Namespace)
+		return refusal.New(report.ReasonNoTarget, "%s does not exist in namespace %s. Check the name and -n.", ref, ref.Namespace)
 	case identity.Remote() && r.destination == "":
 		r.results.skip(ref.GroupKind(), report.SkipRemoteCluster, identity.ID())
 		return refusal.New(report.ReasonNoTarget, isRemote, ref)

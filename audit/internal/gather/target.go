@@ -120,7 +120,8 @@ func (a *targetAudit) declare(ctx context.Context) error {
 	// Among many targets, a release with only CRDs or hooks must not refuse the run.
 	if refusal.Is(err, report.ReasonEmptyManifest) && declared.Release.Name != "" && a.run.request.Name == "" {
 		release := report.Object{Kind: "Release", Namespace: declared.Release.Namespace, Name: declared.Release.Name}
-		remarks = append(remarks, finding.About(release, report.NotCompared, "Its manifest is empty, so only its CRDs and hooks were compared."))
+		remarks = append(remarks, finding.About(release, report.NotCompared,
+			"The release's manifest is empty, so only its CRDs and hooks were compared."))
 		err = nil
 	}
 

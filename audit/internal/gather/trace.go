@@ -49,7 +49,7 @@ func trace(ctx context.Context, r *run) error {
 
 	switch {
 	case len(having) > 1:
-		const advice = "It may be in each of the contexts %s; give only the --destination that you mean."
+		const advice = "The object may be in each of the contexts %s. Give only the --destination that you mean."
 
 		return refusal.New(report.ReasonNoTarget, advice, strings.Join(having, ", "))
 	case len(having) == 0 && len(failures) == 0:

@@ -257,12 +257,14 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 
 	f.Revision = a.target.failedRevisionWith(a.comparison, d)
 	if f.Revision != "" {
-		f.Advice = "Left behind by revision " + f.Revision + ", which failed; declare it or remove it."
+		f.Advice = "Revision " + f.Revision +
+			" left this behind when it failed, so it is no hand edit. If the release still needs it, declare it. Otherwise undo it."
 	}
 
 	f.Shadows = a.shadows(d)
 	if f.Shadows != "" {
-		f.Advice = "It exists twice: this copy overrides or is overridden by " + f.Shadows + "; keep one."
+		f.Advice = "The container also gets this variable from " + f.Shadows +
+			", and only one of the two values counts. Keep one of them."
 	}
 
 	// Where more is known of a write, a rule is not the decision to make.
@@ -316,7 +318,8 @@ func markOwnerConflicts(drift []finding.Draft, r *rules.Set) {
 		if f.Type == report.FieldChanged && isStamp {
 			drift[i].Type = report.OwnerConflict
 			drift[i].Severity = report.Medium
-			drift[i].Advice = "This release renders it, but it is marked as owned by another release; take it out of one of the charts."
+			drift[i].Advice = "This release declares the object, but the object is marked as another release's. " +
+				"Take it out of one of the two charts."
 		}
 	}
 }

@@ -13,59 +13,63 @@ import (
 )
 
 const (
-	adviceChanged     = "Changed on the cluster; move the change into the source, or put the declared value back."
-	adviceOptOut      = "It changes how the deployer treats this object, and the source does not declare it; remove it, or declare it."
-	adviceManyForeign = "Its declared fields match, but another manager owns several; " +
-		"a server-side apply that changes one will conflict. " + adviceHandBack
-	adviceHandBack  = "The script of --plan hands ownership back, and so does an upgrade with --force-conflicts that changes it."
-	adviceContested = "The next deploy will fail on this field, since another manager owns it. " +
-		"Declare it, undo it with the script of --plan, " +
-		"or upgrade with --force-conflicts; putting it back by hand leaves it with that manager."
+	adviceChanged = "Someone changed this on the cluster. Make the same change in the source, or put the declared value back."
+	adviceOptOut  = "This mark changes how the deployer treats the object, and the source does not declare it. Declare it, or remove it."
+
+	adviceManyForeign = "The object has its declared values, but another manager owns several of its fields. " +
+		"A server-side apply that changes one of them will fail. " + adviceHandBack
+	adviceHandBack  = "The script that --plan writes gives the ownership back to Helm."
+	adviceContested = "Another manager owns this field, so the next deploy will fail on it. To keep the edit, declare it. " +
+		"To drop it, use the script that --plan writes. Putting the value back by hand leaves the field with that manager."
 )
 
 func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 	byDeployer := c.Deployer.Only(d.Owners)
 	switch {
 	case d.Change == diff.Dropped:
-		return "The API server never stored this field; check its spelling, its indentation and the cluster's version."
+		return "The source declares this field, and the API server never stored it. " +
+			"Check its spelling and its indentation, and that the cluster's version has it."
 	case d.Change == diff.Unexplained:
-		return "There is no schema for this field and nobody but the deployer owns it, so it is taken for a server default."
+		return "This field is probably a default of the server. No schema describes it, and nobody but the deployer owns it."
 	case d.Change == diff.Padded:
-		return "Written at admission: only empty blocks were added, to a value that the deployer alone owns."
+		return "Written at admission: a webhook has added only empty blocks to this value."
 	case d.Change == diff.ForeignOwned && outcome.Contested:
-		return "It has its declared value, but another manager owns it, and the next deploy will fail on it. " + adviceHandBack
+		return "The field has its declared value, but another manager owns it. The next deploy will fail on it. " + adviceHandBack
 	case d.Change == diff.ForeignOwned:
-		return "It has its declared value, but another manager owns it; a server-side apply that changes it will conflict. " + adviceHandBack
+		return "The field has its declared value, but another manager owns it. A server-side apply that changes it will fail. " + adviceHandBack
 	case c.ownAdvice != "":
 		return c.ownAdvice
 	case outcome.Recreates:
-		return "The next deploy deletes this object, with all that it holds, and creates it again; to keep it, move the change into the source."
+		return "To revert this edit, the next deploy deletes the object with all that it holds, and creates it again. " +
+			"To prevent that, make the same change in the source."
 	case outcome.Contested:
 		return adviceContested
 	case outcome.Blocks:
-		return "The next deploy will fail on this field; move the change into the source, or undo it first."
+		return "The next deploy will fail on this field. Make the same change in the source, or undo the edit first."
 	case d.Change == diff.Missing:
-		return "Declared, and removed on the cluster; restore it, or take it out of the source."
+		return "The source declares this, and someone removed it on the cluster. Restore it, or take it out of the source."
 	case d.Change == diff.Changed && byDeployer && !d.Reordered:
-		return "The deployer still owns this field, so admission is the likely cause, or a tool that uses the deployer's name."
+		return "The value differs from the source, though the deployer still owns the field. " +
+			"Look for a mutating webhook, or for a tool that writes under the deployer's name."
 	case d.Change == diff.Changed:
 		return adviceChanged
 	case len(d.Owners) == 0:
-		return "Nobody owns this field: admission added it, or its ownership was stripped; declare, remove or exempt it."
+		return "Nobody owns this field. Either a webhook added it, or someone stripped its ownership. Declare it, remove it or exempt it."
 	case byDeployer:
-		return "Not declared, though held in the deployer's name: left by an earlier deploy, or by a tool using that name."
+		return "The source does not declare this, though the deployer owns it. " +
+			"An earlier deploy left it, or a tool wrote it under the deployer's name. Declare it, or remove it."
 	case c.Guessed:
-		return "Set by someone other than the deployer, who may have added it or overwritten a declared value."
+		return "Someone other than the deployer added this, or overwrote a declared value. Declare it in the source, or undo the edit."
 	}
 
-	return "Only on the cluster; declare it in the source, or remove it."
+	return "This is only on the cluster. Declare it in the source, or remove it."
 }
 
 // adviseOnWriters adds to a finding's advice what is known of who else may have written it.
 func (a *fieldAudit) adviseOnWriters(f *finding.Draft, d diff.Difference, outcome upgrade.Outcome) {
 	if a.mayBeAdmitted(d) {
 		if names := a.mutators().names; len(names) > 0 {
-			f.Advice += " Registered to mutate it: " + strings.Join(names, ", ") + "."
+			f.Advice += " These webhooks or policies can change the object: " + strings.Join(names, ", ") + "."
 			return
 		}
 	}
@@ -79,7 +83,7 @@ func (a *fieldAudit) adviseOnWriters(f *finding.Draft, d diff.Difference, outcom
 
 	f.Writer = d.Owners[0].Name
 	f.WriterUnknown = true
-	f.Advice = "Nothing shows that " + f.Writer + " is a controller of this field; declare it in the source or, if it is one, " +
+	f.Advice = "Nothing shows that " + f.Writer + " is a controller of this field. If it is not, declare the field in the source. If it is, " +
 		offerRule(d.Owners[0], a.Live.Kind, d.Path)
 
 	if outcome.Contested {
@@ -93,7 +97,7 @@ func (a *fieldAudit) adviseOnWriters(f *finding.Draft, d diff.Difference, outcom
 func (a *fieldAudit) risk(d diff.Difference) string {
 	switch kind := a.Live.GroupKind(); {
 	case rules.BearsOnAccess(kind, d.Path, d.Live):
-		return "It changes who may do or reach what, and no review of the source has seen that. "
+		return "This setting decides who has access, and it has not been through a review. "
 	case rules.ConfiguresTraffic(kind, d.Path):
 		return "A load balancer or a proxy may take a setting from it, so a rebuilt cluster could route or expose traffic differently. "
 	case d.Path.Equal(object.NewPath("spec", "replicas")):
@@ -110,7 +114,7 @@ func offerRule(by object.Entry, kind string, path object.Path) string {
 		place = "path: " + yamlString(path.String())
 	}
 
-	return fmt.Sprintf("add to the configuration's writers: {manager: %s, role: controller, kind: %s, %s, reason: WHY}.",
+	return fmt.Sprintf("add this rule to your configuration file, under writers: {manager: %s, role: controller, kind: %s, %s, reason: WHY}.",
 		yamlString(by.Name), kind, place)
 }
 

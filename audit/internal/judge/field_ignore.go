@@ -94,7 +94,8 @@ func ignoredBy(all []ignoreRule, d diff.Difference) (rule source.Ignore, found b
 
 func (a *fieldAudit) noteUnusedRules() {
 	if i := slices.IndexFunc(a.declared.Ignores, source.Ignore.HasUnusedExpression); i >= 0 {
-		advice := "A jq expression in " + a.declared.Ignores[i].Why + " is more than a path with select, so it was not run and exempts nothing."
+		advice := "A jq expression in " + a.declared.Ignores[i].Why +
+			" was not run, and exempts nothing. driftaudit runs only expressions that are a path, with or without select."
 		a.notes = append(a.notes, finding.About(a.Live.Report(), report.NotCompared, advice))
 	}
 }

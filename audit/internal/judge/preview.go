@@ -252,7 +252,7 @@ func (p *previewAudit) conclude() {
 		return
 	}
 
-	limits := "Only the server can tell what its webhooks, policies and quotas will say; add --server-check to ask it. " +
+	limits := "Only the server can tell what its webhooks, policies and quotas will say. Add --server-check to ask it. " +
 		"Only the upgrade itself can tell whether hooks and pods will succeed."
 	if p.checksOnServer() {
 		limits = "The server has tried the writes as dry runs. Only the upgrade itself can tell whether hooks and pods will succeed."
@@ -323,7 +323,8 @@ func notServed(o source.Object, advice string) finding.Draft {
 func (p *previewAudit) checkBeforehand(deployed []*comparison) {
 	for _, c := range deployed {
 		if !c.declared.Hook && !p.serves(c.declared) {
-			p.fail(notServed(c.declared, ", which the deployed revision has; serve it again, or mend the release's record."))
+			p.fail(notServed(c.declared,
+				", which the deployed revision uses. Serve that version again, or mend the release's record with the Helm plugin mapkubeapis."))
 		}
 	}
 
@@ -337,13 +338,14 @@ func (p *previewAudit) checkBeforehand(deployed []*comparison) {
 		case !p.serves(s.declared) && !p.isDefinedFirst(s.declared):
 			p.fail(notServed(s.declared, installFirst))
 		case isNew && s.Live != nil && !p.proposal.AdoptsAny && slices.ContainsFunc(p.proposal.Stamps, lacksStamp):
-			f := finding.About(s.Live.Report(), report.UpgradeFails, "It exists, and is not this release's. "+p.proposal.Advice.Adopt)
+			f := finding.About(s.Live.Report(), report.UpgradeFails,
+				"The object already exists, and does not belong to this release. "+p.proposal.Advice.Adopt)
 			f.Managers = object.Reported(s.Live.Writers())
 
 			if other := p.otherRelease(s.comparison); other != "" && p.snapshot.IsMerge {
-				f.Advice = "It belongs to " + other + ". " + p.proposal.Advice.Adopt
+				f.Advice = "The object belongs to " + other + ". " + p.proposal.Advice.Adopt
 			} else if other != "" {
-				f.Advice = "It belongs to " + other + ". Rename it in the chart or, if you gave --manifests, render only this release."
+				f.Advice = "The object belongs to " + other + ". Rename it in the chart or, if you gave --manifests, render only this release."
 			}
 
 			p.fail(f)

@@ -37,11 +37,11 @@ type fate struct {
 }
 
 var (
-	lost       = fate{report.UpgradeReverts, report.Reverted, "This upgrade wipes out the hand edit; if it is still needed, "}
+	lost       = fate{report.UpgradeReverts, report.Reverted, "The upgrade wipes out this hand edit. If the edit is still needed, "}
 	lostLater  = fate{report.UpgradeNotReached, report.Conflicts, "Once the upgrade no longer fails, it wipes out this hand edit."}
-	survives   = fate{report.EditSurvives, report.Survives, "A hand edit that this upgrade leaves alone."}
+	survives   = fate{report.EditSurvives, report.Survives, "The upgrade leaves this hand edit alone."}
 	blocks     = fate{report.EditSurvives, report.Conflicts, "The upgrade leaves this hand edit alone, and fails because of it."}
-	isDeclared = fate{report.EditDeclared, report.Survives, "A hand edit that the new source declares, so it is no longer drift."}
+	isDeclared = fate{report.EditDeclared, report.Survives, "The new source declares this hand edit, so it is no longer drift."}
 )
 
 func lostIf(reached bool) fate {

@@ -31,7 +31,7 @@ func (p *previewAudit) deleteDropped(deployed []*comparison) {
 		case c.Live == nil:
 			p.judgeEdits(c.declared.Ref, func(handEdit) fate { return isDeclared })
 		case c.Live.Annotations[keep.Key] == keep.Value:
-			p.add(finding.About(c.Live.Report(), report.Kept, "The new source lacks it, and its "+keep.Key+" keeps it."))
+			p.add(finding.About(c.Live.Report(), report.Kept, "The new source lacks this object, but its annotation "+keep.Key+" keeps it."))
 		default:
 			p.judgeDeletion(c, isDropped)
 		}
@@ -63,7 +63,7 @@ func (p *previewAudit) remediate() {
 
 // The reasons for a deletion.
 const (
-	isDropped     = "The new source lacks it, so the upgrade deletes it"
+	isDropped     = "The new source lacks this object, so the upgrade deletes it"
 	isReinstalled = "The release gets another name, namespace or chart. So Flux first uninstalls the release, which deletes this object"
 	isRemediated  = "The upgrade fails, and upgrade.remediation has the strategy uninstall. So Flux uninstalls the release, " +
 		"which deletes this object"
@@ -91,7 +91,7 @@ func (p *previewAudit) judgeDeletion(c *comparison, why string) {
 	}
 
 	if to := p.proposal.MovesTo[c.Live.Ref]; to.Name != "" {
-		f.Advice += " That " + to.String() + " deploys it from now on does not keep it from being deleted."
+		f.Advice += " " + to.String() + " deploys the object from now on, but that does not prevent the deletion."
 	}
 
 	p.lose(f, !p.stopped)
@@ -146,7 +146,7 @@ func (p *previewAudit) judgeHookDeletion(s *step, reached bool) {
 	}
 
 	if severity != report.Low {
-		f := finding.About(s.Live.Report(), report.UpgradeDeletes, "It is a hook, so the upgrade deletes the object that is there"+loss+
+		f := finding.About(s.Live.Report(), report.UpgradeDeletes, "This object is a hook, so the upgrade deletes the live object"+loss+
 			". To keep it, make it an ordinary object and no hook.")
 		f.Severity = severity
 		p.lose(f, reached)

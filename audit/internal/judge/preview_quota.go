@@ -134,7 +134,8 @@ func (p *previewAudit) exceedsQuota(s *step, w upgrade.Write) []upgrade.Fault {
 			isScoped := quota.Spec("scopes") != nil || quota.Spec("scopeSelector") != nil
 
 			if more := change[name]; hard[name] != nil && !isScoped && more.Sign() > 0 && total.Cmp(limit) > 0 {
-				return []upgrade.Fault{{Why: "Together with what the same upgrade writes before it, it exceeds " + name + " of the ResourceQuota " +
+				return []upgrade.Fault{{Why: "Together with the earlier writes of the same upgrade, this object " +
+					"exceeds " + name + " of the ResourceQuota " +
 					quota.Name + ". That sum was worked out locally. Raise the quota, or ask for less."}}
 			}
 		}

@@ -99,7 +99,7 @@ func (p *previewAudit) tryDeleting(c *comparison, stage int) []finding.Draft {
 		return nil
 	}
 
-	return []finding.Draft{finding.About(c.Live.Report(), report.UpgradeFails, "The upgrade has to delete it. "+denial(outcome))}
+	return []finding.Draft{finding.About(c.Live.Report(), report.UpgradeFails, "The upgrade has to delete this object. "+denial(outcome))}
 }
 
 // restsOn names the object, written earlier in this deploy, on which the server's refusal rests. It is the zero Ref if there
@@ -261,13 +261,14 @@ func withServersFaults(local []upgrade.Fault, w upgrade.Write, outcome dryrun.Ou
 
 // denial words the server's refusal.
 func denial(outcome dryrun.Outcome) string {
-	const askServer = " kubectl with --dry-run=server gives its reason, which may quote values."
+	const askServer = " Run kubectl apply --dry-run=server on the manifest to see the reason, which may quote values."
 
 	switch name := outcome.By.Name; outcome.Cause {
 	case dryrun.Malformed:
-		return "The server cannot read it: a field is unknown or has the wrong type, a list repeats a key, or the object is too large."
+		return "The server cannot read the manifest. Look for a field that is unknown or has the wrong type, a list that repeats a key, or " +
+			"too large an object."
 	case dryrun.Conflict:
-		return "Another manager owns a field that the upgrade changes; declare the live value, or add --force-conflicts."
+		return "Another manager owns a field that the upgrade changes. Declare the live value, or overwrite it with --force-conflicts."
 	case dryrun.Exists:
 		return "An object of that name has been created since the preview began. Run the preview again."
 	case dryrun.Lacking:
@@ -283,7 +284,7 @@ func denial(outcome dryrun.Outcome) string {
 	case dryrun.QuotaDenies:
 		return "The ResourceQuota " + name + " does not allow it. Raise the quota, or ask for less."
 	case dryrun.PodSecurityDenies:
-		return "The pod does not meet the Pod Security level of its namespace."
+		return "The pod does not meet the Pod Security level of its namespace. Change the pod's securityContext."
 	}
 
 	return "The server refuses it." + askServer

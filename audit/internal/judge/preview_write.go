@@ -60,7 +60,7 @@ func (p *previewAudit) isCreatedTwice(s *step) []finding.Draft {
 			"This hook's object is there from an earlier step of the same upgrade. Add before-hook-creation to its delete policy.")}
 	case !s.declared.Hook && isNew && p.proposal.CreatesOnce && (exists || p.proposal.Repeated[s.declared.Ref]):
 		return []finding.Draft{finding.About(s.identity(), report.UpgradeFails,
-			"The new source has it twice, and Helm 3 fails when it meets the second copy of a new object. Take one copy out.")}
+			"The new source has this object twice, and Helm 3 fails when it meets the second copy of a new object. Take one copy out.")}
 	}
 
 	return nil
@@ -236,7 +236,8 @@ func (p *previewAudit) remedyFor(s *step, fault upgrade.Fault) string {
 	case slices.ContainsFunc(p.edits[s.declared.Ref], func(e handEdit) bool { return fault.IsCausedBy(e.Difference) }):
 		return "Undo the hand edit here first, or change the source to fit it."
 	case slices.ContainsFunc(fault.Involves, isLeftOver):
-		return cmp.Or(fault.Remedy, "The source does not set all of it, and the upgrade leaves the rest on the live object. Remove that first.")
+		return cmp.Or(fault.Remedy,
+			"One of the clashing fields is only on the live object, and the upgrade does not remove it. Remove that field first.")
 	}
 
 	return p.proposal.Advice.Change
@@ -262,6 +263,7 @@ func (p *previewAudit) cannotGrow(s *step) []upgrade.Fault {
 	}
 
 	return []upgrade.Fault{{
-		Path: s.effect.Changes[i].Path, Why: "Its storage class does not allow volume expansion, so the server refuses a larger size.",
+		Path: s.effect.Changes[i].Path, Why: "Its storage class does not allow volume expansion, so the server refuses a larger size. " +
+			"Keep the size, or set allowVolumeExpansion on the class.",
 	}}
 }

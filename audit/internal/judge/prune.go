@@ -116,12 +116,12 @@ func (l leaving) loss() string {
 }
 
 func (l leaving) spared(why string) finding.Draft {
-	return finding.About(l.Report(), report.PruneSkipped, "It is not deleted: "+why+".")
+	return finding.About(l.Report(), report.PruneSkipped, "The object is not deleted, because "+why+".")
 }
 
 // dropped judges an object that a new rendering lacks. to is the target that renders it now, if one does.
 func (l leaving) dropped(from, to object.Ref) finding.Draft {
-	f := finding.About(l.Report(), report.PruneHazard, "It would be deleted"+l.loss()+".")
+	f := finding.About(l.Report(), report.PruneHazard, "The object would be deleted"+l.loss()+".")
 
 	switch {
 	case l.fate.Spared != "":
@@ -129,9 +129,10 @@ func (l leaving) dropped(from, to object.Ref) finding.Draft {
 	case !l.fate.Prunes:
 		return l.spared("automatic pruning is off, so it would be left behind")
 	case to != object.Ref{}:
-		f.Advice = fmt.Sprintf("It moves to %s, and would be deleted%s if %s reconciles first; follow the safe order.", to, l.loss(), from)
+		f.Advice = fmt.Sprintf("The object moves to %s. The object would be deleted%s if %s reconciles first. "+
+			"Follow the safe order that ends this report.", to, l.loss(), from)
 	case l.fate.Confirms:
-		f.Advice = "It would be deleted" + l.loss() + " once someone confirms."
+		f.Advice = "The object would be deleted" + l.loss() + " once someone confirms."
 	}
 
 	if l.loss() != "" || object.Precious(l.GroupKind()) {
@@ -151,8 +152,8 @@ func (l leaving) leftBehind() finding.Draft {
 
 	case !l.fate.Prunes:
 		f.OnUpgrade = report.Survives
-		f.Advice = "Pruning is off, and it was left behind when it left the source; " +
-			"declare it again, or find out whether anything still needs it."
+		f.Advice = "The object has left the source, and stayed on the cluster because pruning is off. " +
+			"Declare it again, or find out whether anything still needs it."
 
 		if l.fate.Accepted != "" {
 			f.Underlying = f.Type
@@ -161,15 +162,15 @@ func (l leaving) leftBehind() finding.Draft {
 		}
 
 	case l.fate.Queued:
-		f.Advice = "It is waiting to be pruned" + l.loss() + "; if it is still needed, declare it again."
+		f.Advice = "The object has left the source, and is waiting to be pruned" + l.loss() + ". If it is still needed, declare it again."
 		if object.Precious(l.GroupKind()) {
 			f.Severity = report.High
 		}
 
 	default:
 		f.OnUpgrade = report.Survives
-		f.Advice = "It left the inventory without being pruned, and nothing will remove it now; " +
-			"declare it again, or find out whether anything still needs it."
+		f.Advice = "The object has left the inventory without being pruned, and nothing will remove it now. " +
+			"Declare it again, or find out whether anything still needs it."
 	}
 
 	return f

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	adviceUndeclaredEdit = "Nothing declares this object, so a rebuilt cluster would lack this edit; declare it, or undo it."
-	adviceClaimEdit      = "It differs from its StatefulSet's claim template, so a new claim would lack this; change the template too."
+	adviceUndeclaredEdit = "Nothing declares this object, so a rebuilt cluster would lack this edit. Declare the edit, or undo it."
+	adviceClaimEdit      = "The claim differs from its StatefulSet's claim template, so a new claim would lack this edit. " +
+		"Change the template too."
 )
 
 // Edited is an object that no audited target declares, and whose metadata shows that someone may have edited it.
@@ -103,7 +104,7 @@ func (a *scopeAudit) judgeEdits(e Edited) []finding.Draft {
 		for i, f := range drift {
 			if f.Path.Last() == "automountServiceAccountToken" {
 				drift[i].Type = report.ControllerWritten
-				drift[i].Advice = "It keeps the account's token out of pods. Kubernetes has not recorded who set it."
+				drift[i].Advice = "This setting keeps the account's token out of pods. Kubernetes has not recorded who set it."
 			}
 		}
 	}

@@ -67,8 +67,8 @@ func (a *scopeAudit) judgeAbandoned() {
 		}
 
 		f := verdictOf(m, report.PruneHazard,
-			"It was left behind by "+tracking.LeftBy.String()+
-				", which no longer exists; declare it again, or find out whether anything still needs it.").Draft
+			"The object was left behind by "+tracking.LeftBy.String()+
+				", which no longer exists. Declare the object again, or find out whether anything still needs it.").Draft
 		f.OnUpgrade = report.Survives
 		a.declared[ref] = true
 
@@ -113,7 +113,9 @@ func (a *scopeAudit) judgeConflicts() {
 
 			if len(rivals) > 0 && a.judges(ref) {
 				a.add(t, finding.About(o, report.OwnerConflict,
-					"It is also claimed by "+strings.Join(rivals, " and ")+"; they overwrite each other, and either may delete it. Keep one owner."))
+					"The object is also claimed "+
+						"by "+strings.Join(rivals, " and ")+
+						". The two owners overwrite each other, and either may delete the object. Keep only one owner."))
 			}
 		}
 	}
@@ -182,7 +184,9 @@ func (a *scopeAudit) judgeDependencies() {
 				Type:   report.DependencyUndeclared,
 				Object: ref.Report(),
 				Name:   providers[i].Ref.Name,
-				Advice: "It needs this " + ref.Kind + " from " + providers[i].Ref.String() + ", which it does not depend on; add that to dependsOn.",
+				Advice: "The Kustomization needs " +
+					"this " + ref.Kind + " from " + providers[i].Ref.String() +
+					", but does not depend on it. Add that Kustomization to dependsOn.",
 			})
 		}
 	}

@@ -32,7 +32,8 @@ func (a *scopeAudit) judgeSecret(t *TargetResult, ref object.Ref, use Use) error
 		return nil
 	}
 
-	f := unmanagedSecret(live.Report(), use, "which nothing renders, syncs or issues; a rebuilt cluster would lack it.")
+	f := unmanagedSecret(live.Report(), use,
+		"and nothing creates it. So a rebuilt cluster would lack the Secret. Have a chart, an operator or a repository create it.")
 	f.Managers = object.Reported(live.Entries)
 	a.add(t, f)
 
@@ -67,7 +68,8 @@ func (a *scopeAudit) judgeAbsentSecret(t *TargetResult, ref object.Ref, use Use)
 	}
 
 	if inventories, _ := a.inventories(); len(inventories.DeliverersOf(ref)) == 0 {
-		a.add(t, unmanagedSecret(ref.Report(), use, "which does not exist and which nothing renders, syncs or issues."))
+		a.add(t, unmanagedSecret(ref.Report(), use,
+			"which does not exist, and which nothing will create. Have a chart, an operator or a repository create it."))
 	}
 
 	return nil

@@ -75,7 +75,7 @@ func (a *scopeAudit) verdictOn(m *object.Meta) verdict {
 	}
 
 	if kept, ok := view.tracking(source.Kept); ok {
-		return verdictOf(m, report.Kept, "Kept on purpose by its resource-policy after "+kept.Who+" stopped rendering it.")
+		return verdictOf(m, report.Kept, "The object's resource-policy has kept it, after "+kept.Who+" stopped rendering it.")
 	}
 
 	former, _ := view.tracking(source.Former)
@@ -107,7 +107,7 @@ func (a *scopeAudit) explanation(m *object.Meta, view DeployerView, inventories 
 	}
 
 	if rule := a.ruledDeployer(m); rule != nil {
-		v = verdictOf(m, report.Delivered, "Delivered by "+rule.Reason+", and audited by ownership.")
+		v = verdictOf(m, report.Delivered, "Delivered by "+rule.Reason+". Only the fields that others have written are audited.")
 		v.deployer = rule
 
 		return v, true
@@ -201,32 +201,34 @@ func (a *scopeAudit) hasUnknownCreator(m *object.Meta, former Tracking) bool {
 
 // adviceOnUnmanaged suggests deleting an object only if a person made it, and it cannot hold data.
 func (a *scopeAudit) adviceOnUnmanaged(m *object.Meta, former Tracking) string {
-	const declareOrAsk = "declare it, or find out whether anything still needs it."
+	const declareOrAsk = "Declare it, or find out whether anything still needs it."
 
 	creator, known := a.rules.Creator(m)
 
 	switch {
 	case former.Revision != "":
-		return fmt.Sprintf("Left behind by revision %s of %s, which failed; %s", former.Revision, former.Who, declareOrAsk)
+		return fmt.Sprintf("Revision %s of %s created this object, and then failed. %s", former.Revision, former.Who, declareOrAsk)
 	case former.Unrecorded:
-		return capitalised(former.Who) + " created it, and Helm has no record of that release here; " + declareOrAsk
+		return capitalised(former.Who) +
+			" created this object, and Helm has no record of that release in the object's namespace. " + declareOrAsk
 	case former.Who != "":
-		return capitalised(former.Who) + " created it, and the source no longer renders it; " + declareOrAsk
+		return capitalised(former.Who) + " created this object, and the source no longer declares it. " + declareOrAsk
 	case a.hasUnknownCreator(m, former):
-		return "Nothing delivers it, and nothing shows that " + creator.Name + " is a controller; declare it or, if it is one, " +
+		return "Nothing declares this object. Nothing shows that " + creator.Name +
+			" is a controller. If it is not, declare the object. If it is, " +
 			offerRule(creator, m.Kind, nil)
 	case rules.IsToken(m):
-		return "Nothing delivers this token, which never expires; declare it, or find out who holds it."
+		return "Nothing declares this token, and it never expires. Declare it, or find out who holds it."
 	case a.readerOf(m).Name != "":
-		return "Nothing delivers it, and " + a.readerOf(m).String() + " reads it, so a rebuilt cluster would lack it; " +
-			"declare it in a release or repository."
+		return "Nothing declares this object, and " + a.readerOf(m).String() +
+			" reads it. A rebuilt cluster would lack the object. Declare it in a release or a repository."
 	case mayHoldData(m.GroupKind()):
-		return "Nothing delivers it, and it may hold data; declare it, or find out whose it is."
+		return "Nothing declares this object, and it may hold data. Declare it, or find out whose it is."
 	case known && a.rules.IsPerson(creator):
-		return "Nothing delivers it; declare it in a release or repository, or delete it."
+		return "Nothing declares this object. Declare it in a release or a repository, or delete it."
 	}
 
-	return "Nothing delivers it; " + declareOrAsk
+	return "Nothing declares this object. " + declareOrAsk
 }
 
 // mayHoldData is also true for every custom resource, since a custom resource may stand for a database or a bucket.

@@ -99,9 +99,21 @@ func Target(s Snapshot, r *rules.Set) (TargetResult, Needs) {
 	}
 
 	t.judgeDelivery()
+	t.allowForBlockingEdits()
 	t.result.Coverage.Gaps = t.Gaps
 
 	return t.result, t.needs()
+}
+
+// allowForBlockingEdits keeps any advice from naming a deploy that would fail.
+func (t *targetAudit) allowForBlockingEdits() {
+	if !slices.ContainsFunc(t.result.Findings, func(f finding.Draft) bool { return f.OnUpgrade == report.Conflicts }) {
+		return
+	}
+
+	for i, f := range t.result.Findings {
+		t.result.Findings[i].Advice = cmp.Or(f.AdviceIfEditsBlock, f.Advice)
+	}
 }
 
 func newTargetAudit(s *Snapshot, r *rules.Set) *targetAudit {

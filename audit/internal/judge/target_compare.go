@@ -88,8 +88,10 @@ func (t *targetAudit) compare(c *comparison) error {
 	if c.inAnotherVersion(c.declared) {
 		// A deploy in an API version that is gone fails before it gets to the fields.
 		c.declared.Method = source.UnknownMethod
-		t.add(finding.About(c.Live.Report(), report.VersionRemoved, "Declared as "+c.declared.Version+" and read as "+c.Live.Version+
-			", so only fields that someone else wrote count; update the manifest if its version is gone."))
+		t.add(finding.About(c.Live.Report(), report.VersionRemoved,
+			"The source declares this object as "+c.declared.Version+
+				", and the cluster gave it as "+c.Live.Version+
+				". So only the fields that others have written were checked. If the declared version is gone, update the manifest."))
 	}
 
 	c.Input = c.against(c.declared)
@@ -126,14 +128,15 @@ func (t *targetAudit) judgeAbsent(c *comparison) {
 	}
 
 	f := finding.About(declared.Report(), report.ObjectMissing,
-		"Declared, and not on the cluster; deploy again, or take it out of the source.")
+		"The source declares this object, and the cluster lacks it. Deploy again to create it, or take it out of the source.")
 	f.Severity = rules.SeverityOf(declared.GroupKind(), nil, nil)
 
 	switch {
 	case !t.Catalog.Serves(declared.GroupKind()):
 		f.OnUpgrade = report.Conflicts
 		f.Severity = report.High
-		f.Advice = "The cluster does not serve its kind, so the next deploy will fail; install the definition, or take it out of the source."
+		f.Advice = "The cluster does not serve this object's kind, so the next deploy will fail. " +
+			"Install the CRD, or take the object out of the source."
 	case t.isNewInSource(declared.Ref) && t.snapshot.Desired.MadeByHand && !declared.Hook:
 		f.OnUpgrade = report.Reverted
 		t.markMadeByHand(&f)
@@ -165,7 +168,7 @@ func (t *targetAudit) judgeDeleting(c *comparison) {
 	}
 
 	f := finding.About(c.Live.Report(), report.PruneHazard,
-		"It was deleted, and only a finalizer still holds it, though it is declared; save what it holds before that lets go.")
+		"Someone has deleted this declared object, and only a finalizer still keeps it. Save its data before the finalizer lets go.")
 	f.Severity = report.High
 	t.add(f)
 }

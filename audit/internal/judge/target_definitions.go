@@ -125,7 +125,7 @@ func (t *targetAudit) driftOfDefinition(crd source.Object) []finding.Draft {
 
 	c := t.newComparison(crd)
 	c.Live = found[0]
-	c.ownAdvice = "It differs from the chart's crds/, and no upgrade will put it back; move the change into the chart, or undo it."
+	c.ownAdvice = "The CRD differs from the chart's crds/, and no upgrade will put it back. Make the same change in the chart, or undo it."
 
 	if t.Refuse(t.describeLive(c)) {
 		return nil

@@ -13,12 +13,12 @@ import (
 
 // fixes says where the fix for each cause belongs.
 var fixes = map[report.Cause]string{
-	report.CauseSource:    "The fix belongs in the commit.",
-	report.CauseRejected:  "The fix belongs in the manifest, or the object must be created again.",
-	report.CauseAccess:    "The fix belongs in the controller's credentials or RBAC, not in the commit.",
-	report.CauseStale:     "The fix belongs with the controller, not in the commit: start, resume or reconcile it.",
-	report.CauseAdmission: "The fix belongs in the policy or its webhook, or in the manifest if the policy is right.",
-	report.CauseUnknown:   "kubectl describe has the controller's own words, which may quote values.",
+	report.CauseSource:    "Mend that in a new commit.",
+	report.CauseRejected:  "Change the manifest. If the change has to stay, the object must be created anew.",
+	report.CauseAccess:    "Check the controller's credentials, its RBAC and its network.",
+	report.CauseStale:     "Start the controller, or resume or reconcile the target.",
+	report.CauseAdmission: "If the policy is right, change the manifest. Otherwise mend the policy or its webhook.",
+	report.CauseUnknown:   "Run kubectl describe on the target to see the controller's message, which may quote values.",
 }
 
 // Undelivered is the result of a target of which only its delivery is known.
@@ -49,19 +49,19 @@ func (t *targetAudit) judgeDelivery() {
 		f.Type = report.DeliveryBlocked
 		f.Severity = report.High
 		f.Cause = delivery.Cause
-		f.Advice = "Blocked" + through + ": " + delivery.Says + ". " + t.fixFor(delivery.Cause)
+		f.Advice = "Delivery is blocked" + through + ", because " + delivery.Says + ". " + t.fixFor(delivery.Cause)
 		t.add(f)
 
 	case delivery.Says != "":
 		f.Type = report.DeliveryPending
-		f.Advice = "Not settled yet: " + delivery.Says + "."
+		f.Advice = "Delivery has not finished, because " + delivery.Says + "."
 		t.add(f)
 	}
 
 	switch {
 	case t.snapshot.DesiredUnknown == nil:
 	case t.deliveryExplains(t.snapshot.DesiredUnknown.Reason):
-		t.add(finding.About(resource, report.NotCompared, "It has no finished deploy to compare with."))
+		t.add(finding.About(resource, report.NotCompared, "The target has no finished deploy yet, so its objects were not compared."))
 	default:
 		t.Refuse(t.snapshot.DesiredUnknown)
 	}
@@ -74,7 +74,7 @@ func (t *targetAudit) fixFor(cause report.Cause) string {
 	}
 
 	if i := slices.IndexFunc(t.result.Findings, isBlockingEdit); i >= 0 && cause == report.CauseRejected {
-		return "The cause is the edit to " + object.RefOf(t.result.Findings[i].Object).String() + ", not the manifest: undo it."
+		return "The cause is the edit to " + object.RefOf(t.result.Findings[i].Object).String() + ", and not the manifest. Undo that edit."
 	}
 
 	return fixes[cause]

@@ -26,10 +26,11 @@ func (t *targetAudit) judgeOutOfSync(c *comparison, found []finding.Draft) {
 		return
 	}
 
-	advice := "Its deployer calls it out of sync: a field was removed or changed, or a commit awaits its sync. " +
-		"Give the manifests to see which."
+	advice := "The deployer calls this object out of sync. Either a field was removed or changed, or a commit awaits its sync. " +
+		"Add --checkout to see which."
 	if hasManifest {
-		advice = "Its deployer calls it out of sync, though it matches these manifests: a commit awaits its sync, or they render differently."
+		advice = "The deployer calls this object out of sync, though it matches these manifests. " +
+			"Either a commit awaits its sync, or the deployer renders something else. Look at the deployer's own diff."
 	}
 
 	f := finding.About(c.Live.Report(), report.FieldChanged, advice)

@@ -110,7 +110,7 @@ func (t *targetAudit) settleHook(c *comparison) error {
 	if c.Live != nil {
 		c.declared.Approximate = true
 		t.add(finding.About(c.Live.Report(), report.NotCompared,
-			"The revision in which this hook ran is no longer in Helm's history, so only fields that someone else wrote count."))
+			"The revision in which this hook ran is no longer in Helm's history, so only the fields that others have written were checked."))
 	}
 
 	return nil

@@ -37,11 +37,13 @@ func (t *targetAudit) inferContent(c *comparison) {
 		t.result.addEvidence(source.FromManagedFields)
 
 	case c.declared.MayBeUnwritten:
-		t.add(finding.About(c.Live.Report(), report.NotCompared, "The deployer has not written it, so nothing shows what it should hold."))
+		t.add(finding.About(c.Live.Report(), report.NotCompared,
+			"The deployer has never written this object, so nothing shows what the object should hold."))
 
 	default:
 		f := finding.About(c.Live.Report(), report.FieldChanged,
-			"The deployer owns none of its fields: it was replaced or created by someone else, or its ownership was stripped.")
+			"The deployer owns none of this object's fields. "+
+				"Someone else has replaced or created the object, or has stripped its managedFields.")
 		f.Managers = object.Reported(c.Live.Writers())
 		t.add(f)
 	}
@@ -85,6 +87,7 @@ func (t *targetAudit) noteUnknownValues(c *comparison) {
 	if object.HasOpaque(c.declared.Tree) {
 		t.result.addEvidence(source.FromManagedFields)
 		t.add(finding.About(c.Live.Report(), report.NotCompared,
-			"Some of its declared values are encrypted, random or hold a variable that is not resolved, so those are judged by ownership."))
+			"Some of this object's declared values are encrypted or random, or need an unknown variable. "+
+				"Such a field is reported only if someone other than the deployer has written it."))
 	}
 }

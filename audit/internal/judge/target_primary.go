@@ -39,9 +39,9 @@ func (t *targetAudit) describePrimary(comparisons []*comparison) error {
 	case !named:
 		return nil
 	case !slices.ContainsFunc(comparisons, primary.is):
-		return noWorkload("The manifest has no Deployment %s.", primary.Deployment)
+		return noWorkload("The manifest has no Deployment %s. Check --deployment.", primary.Deployment)
 	case t.Excludes(object.Deployment):
-		return noWorkload("A workload was named, but Deployments are excluded.")
+		return noWorkload("--deployment or --container names a workload, but --exclude-kind leaves Deployments out. Drop one of these flags.")
 	}
 
 	// The Deployment could not be read, and that is already a refusal.
@@ -73,7 +73,7 @@ func (t *targetAudit) describeDeployment(c *comparison, named bool) error {
 
 	switch {
 	case !primary.in(declared):
-		return noWorkload("Deployment %s declares no container %s.", c.declared.Name, primary.Container)
+		return noWorkload("Deployment %s declares no container %s. Check --container.", c.declared.Name, primary.Container)
 	case named && live == nil:
 		return noWorkload("Deployment %s is declared, and is not on the cluster.", c.declared.Name)
 	case !primary.in(live):

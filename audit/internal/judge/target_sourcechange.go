@@ -12,8 +12,8 @@ import (
 	"github.com/driftaudit/driftaudit/report"
 )
 
-const adviceSourceChanged = "The source has changed since the release was deployed, and the cluster has not; " +
-	"driftaudit preview says what the upgrade will do."
+const adviceSourceChanged = "This is no hand edit. The source has changed since the release was deployed. " +
+	"Run driftaudit preview to see what the upgrade will do."
 
 // deployed finds what the release last applied for an object that a local source declares.
 func (t *targetAudit) deployed(ref object.Ref) (source.Object, bool) {

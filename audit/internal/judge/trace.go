@@ -54,7 +54,8 @@ func (a *scopeAudit) trace(s TraceSnapshot, result *TraceResult) error {
 	}
 
 	if live == nil {
-		return refusal.New(report.ReasonNoTarget, "%s/%s does not exist in namespace %s.", resource.Kind, s.Name, s.Namespace)
+		return refusal.New(report.ReasonNoTarget,
+			"%s/%s does not exist in namespace %s. Check the name and -n.", resource.Kind, s.Name, s.Namespace)
 	}
 
 	if result.Trace.Fields, err = fieldsByManager(live); err != nil {
@@ -83,9 +84,10 @@ func resourceNamed(kinds *discovery.Catalog, kind string) (discovery.Resource, e
 	case builtin >= 0:
 		return found[builtin], nil
 	case len(found) == 0:
-		return discovery.Resource{}, refusal.New(report.ReasonNoTarget, "No kind that can be listed is called %s.", kind)
+		return discovery.Resource{}, refusal.New(report.ReasonNoTarget,
+			"The cluster has no kind called %s that can be listed. kubectl api-resources shows the kinds.", kind)
 	case len(found) > 1:
-		return found[0], refusal.New(report.ReasonNoTarget, "%s could be %s or %s; add the group.",
+		return found[0], refusal.New(report.ReasonNoTarget, "%s could be %s or %s. Give the kind together with its group.",
 			kind, found[0].KindName(), found[1].KindName())
 	}
 

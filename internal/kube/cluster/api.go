@@ -56,7 +56,8 @@ func NewAPI(config *rest.Config, limits Limits, log zerolog.Logger) (*API, error
 
 	base, _, urlErr := rest.DefaultServerUrlFor(config)
 	if err != nil || urlErr != nil {
-		return nil, refusal.New(report.ReasonUnreadable, "The kubeconfig's server address, certificates or credentials cannot be used.")
+		return nil, refusal.New(report.ReasonUnreadable,
+			"The kubeconfig's server address, certificates or credentials cannot be used. Try the same context with kubectl.")
 	}
 
 	t := &transport{next: next, slots: make(chan struct{}, limits.Concurrency), timeout: limits.RequestTimeout, log: log}

@@ -36,7 +36,7 @@ func (d *Dump) Discover(ctx context.Context) (*discovery.Catalog, error) {
 
 	if !d.hasManagedFields {
 		return nil, refusal.New(report.ReasonNoManagedFields,
-			"No object in %s has managedFields; dump again with kubectl get --show-managed-fields.", strings.Join(d.Files, " or "))
+			"No object in %s has managedFields. Make the dump again with kubectl get --show-managed-fields.", strings.Join(d.Files, " or "))
 	}
 
 	d.catalog.Sort()
@@ -54,9 +54,10 @@ func (d *Dump) read(ctx context.Context, name string) error {
 	case info.IsDir():
 		return d.readFolder(ctx, name)
 	case wildcard.Any(archives, strings.ToLower(name)):
-		return refusal.New(report.ReasonUnreadable, "%s is an archive; unpack it, and give what was in it to --from.", name)
+		return refusal.New(report.ReasonUnreadable, "%s is an archive. Unpack it, and give the unpacked folder to --from.", name)
 	case info.Mode().IsRegular() && info.Size() == 0:
-		return refusal.New(report.ReasonUnreadable, "%s is empty, as a kubectl that failed leaves it; dump again.", name)
+		return refusal.New(report.ReasonUnreadable,
+			"%s is empty, so the kubectl that wrote it has probably failed. Make the dump again.", name)
 	}
 
 	return (&dumpFile{Dump: d, name: name}).read(ctx)

@@ -197,8 +197,8 @@ func (a *API) listError(ctx context.Context, req ListRequest, err error) error {
 			where = "a Role in " + req.Namespace
 		}
 		e.Rule = &report.Rule{Group: req.Group, Resource: req.Plural, Namespace: req.Namespace}
-		e.Advice = fmt.Sprintf("Cannot list %s: add {apiGroups: [%q], resources: [%q], verbs: [\"list\"]} to %s, "+
-			"or narrow the run with --exclude-kind or, in an audit, --kinds standard.",
+		e.Advice = fmt.Sprintf(`Cannot list %s. Add {apiGroups: [%q], resources: [%q], verbs: ["list"]} to %s. `+
+			"Or leave the kind out with --exclude-kind. An audit also takes --kinds standard.",
 			req.KindName(), req.Group, req.Plural, where)
 	}
 

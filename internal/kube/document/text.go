@@ -25,7 +25,7 @@ func ReadError(name string, err error, limit int) error {
 	case errors.Is(err, ErrTooLarge):
 		return refusal.New(report.ReasonLimit, "%s holds a document of more than %d MiB.", name, limit>>20)
 	case errors.Is(err, encoding.ErrInvalidUTF8):
-		return refusal.New(report.ReasonUnreadable, "%s is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8.", name)
+		return refusal.New(report.ReasonUnreadable, "%s is not UTF-8 text, nor UTF-16 with a byte-order mark. Save it as UTF-8.", name)
 	}
 
 	return refusal.File("read", name, err)

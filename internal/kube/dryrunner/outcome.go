@@ -136,8 +136,9 @@ func noVerdict(r dryrun.Request, reason report.Reason, why string) dryrun.Outcom
 
 // lacksRights asks for all the verbs that a deploy needs, so that the role has to be changed only once.
 func lacksRights(r dryrun.Request) *refusal.Error {
-	const advice = "--server-check needs the rights of the deploy itself: add {apiGroups: [%q], resources: [%q], " +
-		`verbs: ["get", "watch", "create", "patch", "update", "delete"]} to %s, or leave --server-check out.`
+	const advice = "--server-check needs the rights of the deploy itself. " +
+		`Add {apiGroups: [%q], resources: [%q], verbs: ["get", "watch", "create", "patch", "update", "delete"]} to %s, or leave ` +
+		"--server-check out."
 
 	where := "a ClusterRole"
 	if r.Namespace != "" {

@@ -103,7 +103,8 @@ func DefinedKind(crd Tree) Kind {
 // CheckNamespace refuses a name that Kubernetes would not accept for a namespace.
 func CheckNamespace(name string) error {
 	if len(validation.IsDNS1123Label(name)) > 0 {
-		return refusal.New(report.ReasonInvalidName, "%q is not a namespace name: at most 63 lower-case letters, digits and inner hyphens.", name)
+		return refusal.New(report.ReasonInvalidName,
+			"%q cannot be the name of a namespace. Such a name has at most 63 lower-case letters, digits and hyphens.", name)
 	}
 
 	return nil

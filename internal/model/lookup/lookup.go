@@ -68,7 +68,8 @@ func (look *Lookup) list(query Query) (Answer, error) {
 // listUnlessExcluded is list for the lookups that --exclude-kind applies to.
 func (look *Lookup) listUnlessExcluded(query Query) (Answer, error) {
 	if kind := query.GroupKind(); look.Excludes(kind) && !look.Catalog.KnownAbsent(kind) {
-		return Answer{}, hiddenError{unreadable(kind, "%s is needed, and --exclude-kind leaves it out.", kind)}
+		return Answer{}, hiddenError{unreadable(kind,
+			"The audit needs the kind %s, and --exclude-kind leaves it out. Take the kind off that flag.", kind)}
 	}
 
 	return look.list(query)
@@ -80,16 +81,17 @@ func (look *Lookup) whyUnlistable(which object.Ref) *refusal.Error {
 
 	switch resource, served := look.Catalog.Find(kind); {
 	case served && resource.Namespaced && !look.Catalog.Covers(which.Namespace):
-		return unreadable(kind, "The dump holds nothing from namespace %s; dump that too.", which.Namespace)
+		return unreadable(kind, "The dump holds nothing from namespace %s. Dump that namespace too.", which.Namespace)
 	case served:
 		return nil
 	case look.Catalog.Dump:
-		return unreadable(kind, "The dump holds no %s, so none can be called missing; dump that kind too, or pass --exclude-kind %[1]s.", kind)
+		return unreadable(kind,
+			"The dump holds no %s, so it cannot show whether one is missing. Dump that kind too, or pass --exclude-kind %[1]s.", kind)
 	case slices.Contains(look.Catalog.Broken, kind.Group):
 		return BrokenGroup(kind.Group)
 	}
 
-	return unreadable(kind, "%s cannot be listed on this cluster; pass --exclude-kind %[1]s.", kind)
+	return unreadable(kind, "%s cannot be listed on this cluster. To audit the rest, pass --exclude-kind %[1]s.", kind)
 }
 
 func unreadable(kind object.Kind, format string, names ...any) *refusal.Error {
@@ -98,7 +100,7 @@ func unreadable(kind object.Kind, format string, names ...any) *refusal.Error {
 
 // BrokenGroup is the refusal for an API group whose kinds could not be discovered.
 func BrokenGroup(group string) *refusal.Error {
-	const advice = "The API group %s does not answer; mend or delete its APIService, or pass --exclude-kind '*.%[1]s'."
+	const advice = "The API group %s does not answer. Mend its APIService, or pass --exclude-kind '*.%[1]s'."
 
 	return refusal.New(report.ReasonUnreadable, advice, group).For("*." + group)
 }
@@ -116,7 +118,8 @@ func (look *Lookup) ObjectAmong(ref object.Ref, version, among string) (*object.
 
 	answer, err := look.list(Query{Read: Objects, Ref: ref, Version: version, Among: among, Private: true})
 	if unread := look.Catalog.Unread; err == nil && len(answer.Objects) == 0 && unread != "" {
-		const advice = "The dump lacks %s, but it may belong in %s, which is empty, packed, a link or an error; dump or unpack that again."
+		const advice = "The dump lacks %s. The object may belong in %s, but that file is empty, packed, a link or an error message. " +
+			"Dump or unpack that file again."
 		return nil, unreadable(ref.GroupKind(), advice, ref, unread)
 	}
 

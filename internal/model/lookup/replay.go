@@ -33,8 +33,8 @@ func Replay[Result any, Lacking interface{ None() bool }](
 		case ctx.Err() != nil:
 			return void, refusal.From(ctx.Err())
 		case passes == MaxPasses:
-			const advice = "The audit still lacked objects after %d rounds of reads; " +
-				"a chain of owners, dependencies or template lookups is too long to follow."
+			const advice = "The audit still lacked objects after %d rounds of reads. " +
+				"A chain of owners, dependencies or template lookups is too long to follow."
 
 			return void, refusal.New(report.ReasonLimit, advice, MaxPasses)
 		}

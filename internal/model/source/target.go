@@ -205,10 +205,11 @@ func (d Delivery) Blocked() bool { return d.Cause != "" }
 
 // InProgress is the refusal for a target that is being deployed.
 func InProgress(name string) error {
-	return refusal.New(report.ReasonInProgress, "%s is being deployed; audit it again when that has finished.", name)
+	return refusal.New(report.ReasonInProgress, "%s is being deployed. Run driftaudit again when the deploy has finished.", name)
 }
 
 // NoManifests is the refusal for manifests that hold no object.
 func NoManifests() error {
-	return refusal.New(report.ReasonEmptyManifest, "The manifests hold no object, so there is nothing to compare.")
+	return refusal.New(report.ReasonEmptyManifest,
+		"The manifests hold no object, so there is nothing to compare. Check the files, or the command that made them.")
 }

@@ -156,7 +156,8 @@ func (r rendering) valueFiles(options helmOptions) ([]treeFile, error) {
 	for _, pattern := range named {
 		matches, _ := doublestar.Glob(os.DirFS(pattern.tree.Root), pattern.tree.Name(pattern.path))
 		if len(matches) == 0 && !options.IgnoreMissingValueFiles {
-			return nil, refusal.New(report.ReasonUnreadable, "One of its valueFiles is not in the checkout.")
+			return nil, refusal.New(report.ReasonUnreadable,
+				"One of the Application's valueFiles is not in the checkout. Commit the file, or correct its path.")
 		}
 
 		for _, match := range matches {

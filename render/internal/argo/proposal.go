@@ -68,7 +68,8 @@ func (a *application) propose(look *lookup.Lookup, deploy gitops.Deploy) (p sour
 	}
 
 	if !a.autoSyncs() {
-		note := finding.About(a.Report(), report.NotCompared, "It has no automated sync, so all of this happens only once someone syncs it.")
+		note := finding.About(a.Report(), report.NotCompared,
+			"The Application has no automated sync, so all of this happens only once someone syncs it.")
 		note.Name = "automated"
 		p.Remarks = append(p.Remarks, note)
 	}

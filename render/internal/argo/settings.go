@@ -42,7 +42,7 @@ func (a *application) settings(look *lookup.Lookup) settings {
 		s.data = object.Map(found[0].Tree, "data")
 		s.labels = found[0].Labels
 	case look.Catalog.Dump && (err == nil || lookup.IsHidden(err)):
-		const advice = "The dump lacks ConfigMap %s/%s, which says how Argo CD tracks objects; dump that too."
+		const advice = "The dump lacks ConfigMap %s/%s, which says how Argo CD tracks objects. Dump that ConfigMap too."
 
 		s.unread = refusal.New(report.ReasonUnreadable, advice, s.namespace, settingsName)
 	}

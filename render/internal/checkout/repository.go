@@ -27,7 +27,7 @@ type repository struct {
 }
 
 func cannotOpen(why string) error {
-	return refusal.New(report.ReasonUnreadable, "Its checkout cannot be opened: %s.", why)
+	return refusal.New(report.ReasonUnreadable, "The target's checkout cannot be opened, because %s.", why)
 }
 
 // openRepository gives nil for a folder that is no repository. With an error, it still gives the remotes if they could be read.

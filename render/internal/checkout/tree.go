@@ -35,7 +35,7 @@ func (t Tree) Path(from, name string) (string, error) {
 
 	joined := filepath.Join(from, filepath.FromSlash(name))
 	if within, err := filepath.Rel(t.Root, joined); err != nil || !filepath.IsLocal(within) {
-		return "", refusal.New(report.ReasonUnreadable, "A path in its spec leads out of the checkout.")
+		return "", refusal.New(report.ReasonUnreadable, "A path in the target's spec leads out of the checkout. Correct the path.")
 	}
 
 	return joined, nil
@@ -49,7 +49,7 @@ func (t Tree) Folder(name string) (string, error) {
 	}
 
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return "", refusal.New(report.ReasonUnreadable, "Its path is no folder of the checkout. "+
+		return "", refusal.New(report.ReasonUnreadable, "The target's path is no folder of the checkout. "+
 			"If the folder has been moved or emptied, change the path too, or the engine will fail. "+
 			"Otherwise give --checkout the top of a whole clone, since a sparse clone lacks some folders.")
 	}

@@ -21,7 +21,7 @@ func Read(local source.Local, hookAnnotations []string) ([]source.Object, error)
 	for _, dir := range local.Kustomizations {
 		built, err := kustomize.Plain(dir)
 		if err != nil {
-			const advice = "The kustomization in %s does not build; kubectl kustomize gives the reason, which may quote values."
+			const advice = "The kustomization in %s does not build. Run kubectl kustomize to see the reason, which may quote values."
 			return nil, refusal.New(report.ReasonUnreadable, advice, dir)
 		}
 

@@ -86,7 +86,7 @@ func (h *helmRelease) Delivery(look *lookup.Lookup, objects []object.Ref) source
 
 	built := h.chartRevisions(look)
 	if len(built) == 0 {
-		const advice = "Nothing shows which commit the chart of %s comes from; give --expect-revision the number of a Helm revision."
+		const advice = "Nothing shows which commit the chart of %s comes from. Give --expect-revision the number of a Helm revision instead."
 		look.Refuse(refusal.New(report.ReasonWrongRevision, advice, h.Ref))
 
 		return d

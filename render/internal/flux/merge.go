@@ -180,7 +180,7 @@ func (r resource) whenResumed() []finding.Draft {
 		return nil
 	}
 
-	note := finding.About(r.Report(), report.NotCompared, "It is suspended, so all of this happens only once it is resumed.")
+	note := finding.About(r.Report(), report.NotCompared, "The target is suspended, so all of this happens only once someone resumes it.")
 	note.Name = "suspend"
 
 	return []finding.Draft{note}
@@ -208,7 +208,7 @@ func (k *kustomization) propose(look *lookup.Lookup, deploy gitops.Deploy) (sour
 		case isEncrypted && o.GroupKind() == object.Secret && o.Tree["data"] != nil && k.Spec("decryption") == nil:
 			// The controller notices that only under data. It applies the ciphertext of stringData as it is.
 			p.Obstacles = append(p.Obstacles, finding.About(o.Report(), report.UpgradeFails,
-				"It is encrypted with SOPS, and the Kustomization has no spec.decryption."))
+				"The Secret is encrypted with SOPS, and the Kustomization has no spec.decryption. Add that setting."))
 		}
 
 		p.Objects = append(p.Objects, o)

@@ -147,7 +147,7 @@ func (v variables) substituteIn(objects []source.Object) (err error) {
 
 		if objects[i], err = v.substituted(o); err != nil {
 			return refusal.New(report.ReasonUnreadable,
-				"The variables in a %s cannot be substituted; flux build gives the reason, which may quote values.", o.Kind)
+				"The variables in a %s cannot be substituted. Run flux build to see the reason, which may quote values.", o.Kind)
 		}
 	}
 

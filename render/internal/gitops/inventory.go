@@ -65,7 +65,8 @@ func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.D
 	}
 
 	if !inv.Written {
-		d.NoInventory = refusal.New(report.ReasonEmptyManifest, "%s has no inventory, so there is nothing to compare.", target)
+		d.NoInventory = refusal.New(report.ReasonEmptyManifest,
+			"%s has no inventory, so there is nothing to compare. Check that its controller runs.", target)
 		if rendered == nil {
 			return d.NoInventory
 		}
@@ -73,7 +74,8 @@ func (inv Inventory) Declare(look *lookup.Lookup, target object.Ref, d *source.D
 
 	if inv.Unknown {
 		d.NoInventory = refusal.New(report.ReasonUnreadable,
-			"The controller of %s could not work out its inventory, so what it would prune is not known.", target)
+			"The controller of %s could not work out its inventory, so it is not known what it would prune. "+
+				"Run driftaudit gitops to see why.", target)
 	}
 
 	inManifests := map[object.Ref]int{}
@@ -127,28 +129,30 @@ func (inv Inventory) allowForCheckout(target object.Ref, d *source.Desired, rend
 
 		if o.Tree == nil && !o.MayBeAbsent {
 			d.Remarks = append(d.Remarks, finding.About(o.Report(), report.NotCompared,
-				"It is on the inventory, and the checkout does not render it, so it is judged without a manifest."))
+				"The target's inventory lists this object, and the checkout does not render it. "+
+					"So only the fields that others have written were checked."))
 		}
 	}
 
 	if rendered.Overwritten && !inv.Changing {
 		note := finding.About(target.Report(), report.NotCompared,
-			"A later revision may have been applied in part. So only fields that someone else wrote count, and no object is called missing.")
+			"A later revision may have been applied in part. "+
+				"So only the fields that others have written were checked, and no object is reported as missing.")
 		note.Name = "revision"
 		d.Remarks = append(d.Remarks, note)
 	}
 
 	if rendered.ChartIsGuess {
 		note := finding.About(target.Report(), report.NotCompared, "Several versions of a chart that it uses fit its range, and nothing "+
-			"records which one was applied. So only fields that someone else wrote count. Pin the version, or commit Chart.lock.")
+			"records which one was applied. So only the fields that others have written were checked. Pin the version, or commit Chart.lock.")
 		note.Name = "version"
 		d.Remarks = append(d.Remarks, note)
 	}
 
 	if rendered.Uncommitted {
 		d.Remarks = append(d.Remarks, finding.About(target.Report(), report.NotCompared,
-			"The checkout lacks the commit that it applied or, as a partial clone may, some files of that commit. "+
-				"So the working tree was used: a change that is not deployed yet shows as drift."))
+			"The checkout lacks the commit that this target has applied, or some files of that commit. "+
+				"So the working tree was used, and a change that is not deployed yet shows as drift. Use a clone with the whole history."))
 	}
 }
 
@@ -167,7 +171,8 @@ func WithoutUnnamed(all source.Manifests, d *source.Desired) *source.Manifests {
 		d.Remarks = append(d.Remarks, finding.Draft{
 			Type:   report.NotCompared,
 			Object: report.Object{Group: o.Group, Kind: o.Kind, Name: "*"},
-			Advice: "An object of this kind has a variable in its name that could not be resolved, so it is judged by ownership.",
+			Advice: "An object of this kind has a variable in its name that could not be resolved. " +
+				"So only the fields that others have written were checked.",
 		})
 	}
 

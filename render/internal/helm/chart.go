@@ -72,7 +72,7 @@ func (l *LocalChart) Declare(look *lookup.Lookup, id source.ReleaseID, deployed 
 
 	d.Objects = source.Settled(first.objects, second.all())
 	d.Volatile = true
-	if d.Remarks = now.cluster.notes(id, "so only fields that someone other than the deployer wrote count"); len(d.Remarks) > 0 {
+	if d.Remarks = now.cluster.notes(id, "so only the fields that others have written were checked"); len(d.Remarks) > 0 {
 		for i := range d.Objects {
 			d.Objects[i].Approximate = true
 			d.Objects[i].MayBeAbsent = true
@@ -111,7 +111,8 @@ func loadChart(path, name string) (*chart.Chart, error) {
 func loadWith(path, name string, how source.Download) (*chart.Chart, error) {
 	c, err := loader.Load(path)
 	if err != nil {
-		return nil, refusal.New(report.ReasonUnreadable, "The chart %s does not load; helm lint gives the reason, which may quote values.", name)
+		return nil, refusal.New(report.ReasonUnreadable,
+			"The chart %s does not load. Run helm lint to see the reason, which may quote values.", name)
 	}
 
 	if how.Dependencies {
@@ -122,7 +123,8 @@ func loadWith(path, name string, how source.Download) (*chart.Chart, error) {
 
 	for _, wanted := range c.Metadata.Dependencies {
 		if !hasDependency(c, wanted.Name) {
-			return nil, refusal.New(report.ReasonUnreadable, "The chart %s lacks its dependency %s; run helm dependency build.", name, wanted.Name)
+			return nil, refusal.New(report.ReasonUnreadable,
+				"The chart %s lacks its dependency %s. Run helm dependency build.", name, wanted.Name)
 		}
 	}
 

@@ -56,7 +56,8 @@ func fetchChart(name string, how source.Download) (*chart.Chart, error) {
 	if isOnDisk(name) && how.Repository == "" {
 		if how.Keyring != "" {
 			if _, err := downloader.VerifyChart(name, how.Keyring); err != nil {
-				return nil, refusal.New(report.ReasonUnreadable, "The chart %s cannot be verified with --keyring; helm verify gives the reason.", name)
+				return nil, refusal.New(report.ReasonUnreadable,
+					"The chart %s cannot be verified with --keyring. Run helm verify to see the reason.", name)
 			}
 		}
 
@@ -71,10 +72,11 @@ func fetchChart(name string, how source.Download) (*chart.Chart, error) {
 
 	archive, err := downloadChart(name, how, dir)
 	if err != nil {
-		const advice = "The chart %s could not be fetched; check its name and --version, and run helm repo update. helm pull gives the reason."
+		const advice = "The chart %s could not be fetched. Check its name and --version, and run helm repo update. " +
+			"Run helm pull to see the reason."
 		if how.Keyring != "" {
 			return nil, refusal.New(report.ReasonUnreadable,
-				"The chart %s could not be fetched and verified; helm pull --verify gives the reason.", withoutURL(name))
+				"The chart %s could not be fetched and verified. Run helm pull --verify to see the reason.", withoutURL(name))
 		}
 
 		return nil, refusal.New(report.ReasonUnreadable, advice, withoutURL(name))
@@ -160,7 +162,7 @@ const useManifests = "You can also pipe the output of helm template to driftaudi
 func downloadFile(address string) ([]byte, error) {
 	scheme, _, _ := strings.Cut(address, "://")
 	failed := refusal.New(report.ReasonUnreadable,
-		"A values file at a URL could not be fetched; helm template gives the reason. "+useManifests)
+		"A values file at a URL could not be fetched. Run helm template to see the reason. "+useManifests)
 
 	g, err := getter.All(cli.New()).ByScheme(scheme)
 	if err != nil {

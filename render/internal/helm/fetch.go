@@ -188,5 +188,6 @@ func explainFetch(err error) error {
 
 	why, _ := errors.AsType[fetchFault](err)
 
-	return refusal.New(report.ReasonUnreadable, "A chart that it uses could not be fetched: %s.", cmp.Or(why, "helm pull gives the reason"))
+	return refusal.New(report.ReasonUnreadable,
+		"A chart that the target uses could not be fetched: %s.", cmp.Or(why, "helm pull gives the reason"))
 }

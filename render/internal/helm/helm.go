@@ -89,8 +89,8 @@ func (d Deployer) Targets(look *lookup.Lookup, selected source.Selection) ([]sou
 		look.Skip(object.Kind{Kind: "Release"}, report.SkipNotInDump)
 
 		if !look.Excludes(d.ReleaseStorage) {
-			look.Refuse(refusal.New(report.ReasonUnreadable, "The dump holds no %s, so Helm releases could not be audited; "+
-				"dump that kind too, or pass --exclude-kind %[1]s.", d.ReleaseStorage).For(d.ReleaseStorage.String()))
+			look.Refuse(refusal.New(report.ReasonUnreadable, "The dump holds no %s, so Helm releases could not be audited. "+
+				"Dump that kind too, or pass --exclude-kind %[1]s.", d.ReleaseStorage).For(d.ReleaseStorage.String()))
 		}
 
 		return nil, nil
@@ -121,7 +121,7 @@ func (d Deployer) Targets(look *lookup.Lookup, selected source.Selection) ([]sou
 }
 
 func (d Deployer) noRelease(selected source.Selection) error {
-	const advice = "No Helm release%s is recorded in the %ss of namespace %s; check --namespace, --release and HELM_DRIVER."
+	const advice = "No Helm release%s is recorded in the %ss of namespace %s. Check the release's name, --namespace and HELM_DRIVER."
 
 	name := selected.Name
 	if name != "" {
@@ -147,7 +147,7 @@ func (d Deployer) Managed(look *lookup.Lookup, c Controller, expected int) (*Rel
 	}
 
 	if !all[stored].installed() {
-		const advice = "Its Helm release %s is not installed: the %ss of namespace %s have no record of it, or say that it was uninstalled."
+		const advice = "The Helm release %s is not installed. The %ss of namespace %s have no record of it, or say that it was uninstalled."
 		return nil, refusal.New(report.ReasonNoRelease, advice, id.Name, d.ReleaseStorage, storage)
 	}
 

@@ -107,7 +107,7 @@ func byRelease(metadata []*object.Meta) map[source.ReleaseID]history {
 func (d Deployer) histories(look *lookup.Lookup, namespace, name string) (map[source.ReleaseID]history, error) {
 	storage, served := look.Catalog.Find(d.ReleaseStorage)
 	if !served {
-		const advice = "The dump holds no %s, which is where Helm keeps its releases; dump that kind too."
+		const advice = "The dump holds no %s, which is where Helm keeps its releases. Dump that kind too."
 		return nil, refusal.New(report.ReasonUnreadable, advice, d.ReleaseStorage).For(d.ReleaseStorage.String())
 	}
 

@@ -97,7 +97,7 @@ func (x *releaseIndex) Tracking(look *lookup.Lookup, m *object.Meta) source.Trac
 
 	writtenByHelm := managers.Any(m.Writers())
 	if writtenByHelm && m.Annotations[HookAnnotation] != "" {
-		tracking.Leftover = "A Helm hook of another release or of an earlier revision; Helm leaves these behind."
+		tracking.Leftover = "This is a Helm hook of another release, or of an earlier revision. Helm leaves such objects behind."
 	}
 
 	id, stamped := stamp.On(m)

@@ -58,8 +58,8 @@ func (r *Release) findController(look *lookup.Lookup, newest *revision) (*Contro
 	case i >= 0:
 		return &Controller{found[i]}, nil
 	case look.DoWithout(err) && (isLabelled || wasManaged):
-		return nil, []finding.Draft{finding.About(release, report.NotCompared, "Flux has deployed it, and its HelmRelease could not be read. "+
-			"So it is not known what Flux does by itself, or whether Flux will undo the newest revision.")}
+		return nil, []finding.Draft{finding.About(release, report.NotCompared, "Flux has deployed this release, and its HelmRelease could "+
+			"not be read. So it is not known what Flux does by itself, or whether Flux will undo the newest revision.")}
 	case err == nil && len(found) == 0 && isLabelled && wasManaged && look.Catalog.Serves(ControllerKind):
 		return nil, []finding.Draft{finding.About(release, report.PruneHazard, "The release was left behind by "+labelled.String()+
 			", which no longer exists. The release runs on, and nothing upgrades it. Declare the HelmRelease again, "+

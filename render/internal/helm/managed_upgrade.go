@@ -54,7 +54,7 @@ func (u *ManagedUpgrade) propose(look *lookup.Lookup, deployed source.Desired, b
 	}
 
 	if ref := u.values.missing; ref.Name != "" {
-		advice := "It takes values from " + ref.String() + ", which does not exist after the merge, or lacks the key."
+		advice := "The HelmRelease takes values from " + ref.String() + ", which does not exist after the merge, or lacks the key."
 		return source.Proposal{Obstacles: []finding.Draft{finding.About(u.controller.Report(), report.UpgradeFails, advice)}}, nil
 	}
 

@@ -57,7 +57,7 @@ func postRender(name string, args []string, files map[string]string, withHooks b
 
 	if err != nil || len(bytes.TrimSpace(changed)) == 0 {
 		return output{}, refusal.New(report.ReasonUnreadable,
-			"The post-renderer %s failed or wrote nothing; helm template gives its words, which may quote values. "+useManifests, name)
+			"The post-renderer %s failed or wrote nothing. Run helm template to see its message, which may quote values. "+useManifests, name)
 	}
 
 	return sortOutput(name, map[string]string{"the post-renderer": string(changed), "the hooks": kept.String()})

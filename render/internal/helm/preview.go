@@ -189,7 +189,8 @@ func (p *preview) Propose(look *lookup.Lookup) (source.Proposal, error) {
 	}
 
 	if p.history.installed() && p.history[0].inProgress() {
-		const advice = "Revision %d is still pending, and Helm starts no upgrade while one is; wait for it, or roll back."
+		const advice = "Revision %d is still pending, and Helm starts no upgrade until it ends. Wait for it. " +
+			"If it hangs, driftaudit release says how to unlock the release."
 		proposal.Obstacles = append(proposal.Obstacles, p.obstacle(fmt.Sprintf(advice, p.history[0].number)))
 	}
 
@@ -267,11 +268,11 @@ func (p *preview) render(r rendering, in input) (out output, obstacle string, er
 		allowed := in.chart.Metadata.KubeVersion
 		version := r.job.Capabilities.KubeVersion.Version
 		if allowed != "" && !r.cluster.look.Catalog.Dump && !chartutil.IsCompatibleRange(allowed, version) {
-			return out, "The chart's kubeVersion does not allow this cluster's version.", nil
+			return out, "The chart's kubeVersion does not allow this cluster's version. Use another version of the chart.", nil
 		}
 
 		if files, err = r.files(); errors.Is(err, errSchema) {
-			return out, "The values do not fit the chart's schema; helm lint says where.", nil
+			return out, "The values do not fit the chart's schema. Run helm lint with the same values to see where.", nil
 		} else if err != nil {
 			return out, "", err
 		}
@@ -366,10 +367,10 @@ func (p *preview) appliesServerSide() bool {
 func (p *preview) clashOfFlags() string {
 	switch {
 	case p.appliesServerSide() && p.upgrade.ForceReplace:
-		return "The release is applied server-side, which Helm does not combine with --force-replace; " +
-			"add --server-side=false, or use --force-conflicts."
+		return "The release is applied server-side, which Helm does not combine with --force-replace. " +
+			"Add --server-side=false, or use --force-conflicts."
 	case !p.appliesServerSide() && p.upgrade.ForceConflicts:
-		return "The release is applied client-side, which Helm does not combine with --force-conflicts; add --server-side=true."
+		return "The release is applied client-side, which Helm does not combine with --force-conflicts. Add --server-side=true."
 	}
 
 	return ""

@@ -140,7 +140,8 @@ func (r *Release) check(baseline *revision) error {
 	}
 
 	if deployed := r.history.baseline().number; r.expected > 0 && deployed != r.expected {
-		return refusal.New(report.ReasonWrongRevision, "Revision %d is deployed, and --expect-revision asks for %d.", deployed, r.expected)
+		return refusal.New(report.ReasonWrongRevision,
+			"Revision %d is deployed, and --expect-revision asks for %d. Run helm history to see what has happened.", deployed, r.expected)
 	}
 
 	return nil

@@ -89,7 +89,7 @@ func (r rendering) files() (map[string]string, error) {
 func doesNotRender(name string, err error) error { return doesNotRenderAt(name, templateAt(err)) }
 
 func doesNotRenderAt(name, place string) error {
-	const advice = "The chart %s does not render%s; helm template gives the reason, which may quote values."
+	const advice = "The chart %s does not render%s. Run helm template to see the reason, which may quote values."
 
 	return refusal.New(report.ReasonUnreadable, advice, name, place)
 }

@@ -16,8 +16,8 @@ import (
 // patience is how long a revision may be pending before it counts as stuck.
 const patience = 15 * time.Minute
 
-const hookTrap = "is deleted before each run, which fails while its CRD, from the same release, is not there; " +
-	"split the chart so that the CRD is installed first."
+const hookTrap = "needs a CRD that the same release installs. " +
+	"Helm tries to delete the hook before each run, and fails while that CRD is absent. Install the CRD from a chart of its own."
 
 // judgeNewest says what is wrong with a release's newest revision. It is an error if that is still being deployed.
 // controller is nil unless a HelmRelease manages the release.
@@ -39,21 +39,32 @@ func judgeNewest(h history, rev *revision, controller *Controller, now time.Time
 		return remarks, source.InProgress(rev.Name)
 	}
 
-	state := "failed " + message.Age(age) + " ago; " + whyFailed(rev, hazards)
+	state := "failed " + message.Age(age) + " ago. " + whyFailed(rev, hazards)
 	if newest.status == "uninstalling" {
 		state = "has been uninstalling for " + message.Age(age) + ", so the uninstall is stuck."
 	} else if newest.inProgress() {
-		state = "has been pending for " + message.Age(age) + " and blocks every upgrade; " + whyPending(newest)
+		state = "has been pending for " + message.Age(age) + ", and blocks every upgrade. " + whyPending(newest)
 	}
 
-	return append(remarks, finding.Draft{
-		Type:     report.ReleaseStuck,
-		Severity: report.High,
-		Object:   newest.Report(),
-		Name:     rev.Name,
-		Revision: strconv.Itoa(newest.number),
-		Advice:   fmt.Sprintf("Revision %d %s %s", newest.number, state, nextStep(h, controller)),
-	}), nil
+	state = fmt.Sprintf("Revision %d %s ", newest.number, state)
+
+	stuck := finding.Draft{
+		Type: report.ReleaseStuck, Severity: report.High, Object: newest.Report(), Name: rev.Name, Revision: strconv.Itoa(newest.number),
+		Advice: state + nextStep(h, controller),
+	}
+
+	const settleFirst = "A hand edit in this report makes the next deploy fail, and a rollback would fail too. " +
+		"First declare or undo that edit. "
+
+	switch {
+	case controller != nil, newest.status == "uninstalling":
+	case newest.inProgress():
+		stuck.AdviceIfEditsBlock = state + settleFirst + "Then audit again."
+	default:
+		stuck.AdviceIfEditsBlock = state + settleFirst + "Then upgrade again."
+	}
+
+	return append(remarks, stuck), nil
 }
 
 func nextStep(h history, controller *Controller) string {
@@ -63,27 +74,27 @@ func nextStep(h history, controller *Controller) string {
 
 	switch {
 	case controller != nil && newest.status == "uninstalling":
-		return "Next, find the hook or the object that holds the uninstall up. Flux keeps trying to finish it."
+		return "Find the hook or the object that holds the uninstall up. Flux keeps trying to finish the uninstall."
 	case controller != nil && newest.inProgress():
-		return "Next, check that helm-controller runs, and that " + controller.String() + " is not suspended. Flux then unlocks the release."
+		return "Check that helm-controller runs, and that " + controller.String() + " is not suspended. Flux then unlocks the release."
 	case controller != nil:
-		return "Next, mend the cause in Git, in the chart or in spec.values of " + controller.String() + ". " +
+		return "Mend the cause in Git, in the chart or in spec.values of " + controller.String() + ". " +
 			"Flux would undo an upgrade or a rollback by hand."
 	case newest.status == "uninstalling":
-		return "Next, run helm uninstall again to finish what was begun."
+		return "Run helm uninstall again to finish it."
 	case newest.inProgress():
-		return "Next, run " + rollback + "."
+		return "To unlock the release, run " + rollback + "."
 	case baseline.number == newest.number:
-		return "Next, mend the cause and upgrade again."
+		return "Mend the cause, and upgrade again."
 	}
 
-	return "Next, mend the cause and upgrade again, or run " + rollback + "."
+	return "Mend the cause, and upgrade again. To go back instead, run " + rollback + "."
 }
 
 func whyFailed(rev *revision, hazards []hook) string {
-	cause := "helm history has Helm's own words, which may quote values."
+	cause := "helm history shows the reason, which may quote values."
 	if d, known := message.Classify(rev.description); known {
-		cause = "the likely cause is that " + d.Says + "."
+		cause = "The likely cause is that " + d.Says + "."
 	}
 
 	if len(hazards) > 0 {
@@ -100,8 +111,8 @@ func whyPending(newest record) string {
 		return "Helm was probably killed before it finished."
 	}
 
-	return "its record was created and never updated, so the deployer may lack the right to update the release " +
-		newest.Kind + ", or was killed; check that right first."
+	return "Its record was created and never updated. Either Helm was killed, or it lacks the right to update the release " +
+		newest.Kind + ". Check that right first."
 }
 
 // started is when Helm began the work that the record's status is about.

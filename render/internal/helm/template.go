@@ -109,7 +109,7 @@ func (in InRepository) load(dir string, above []string) (*chart.Chart, error) {
 }
 
 func errDoesNotLoad() error {
-	return refusal.New(report.ReasonUnreadable, "Its chart does not load; helm lint gives the reason, which may quote values.")
+	return refusal.New(report.ReasonUnreadable, "The target's chart does not load. Run helm lint to see the reason, which may quote values.")
 }
 
 // locked gives a chart's dependency, with the version that the chart's lock file has for it.

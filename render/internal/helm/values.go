@@ -91,7 +91,8 @@ func (v *Values) parse(flag, expression string, into func(string, map[string]any
 		return err
 	}
 
-	return refusal.New(report.ReasonUnreadable, "A value that is given as by %s is not KEY=VALUE in Helm's syntax.", flag)
+	return refusal.New(report.ReasonUnreadable,
+		"Helm cannot parse a value of %s. Write it as KEY=VALUE, and put a backslash before each comma in the value.", flag)
 }
 
 func (v *Values) addFiles(names []string, stdin io.Reader) error {

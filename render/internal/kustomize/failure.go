@@ -19,12 +19,12 @@ import (
 // Failed is the refusal for a kustomization that does not build.
 func Failed() error {
 	return refusal.New(report.ReasonUnreadable,
-		"Its kustomization does not build from these files. Run kustomize build to see the reason, which may quote values.")
+		"The target's kustomization does not build from these files. Run kustomize build to see the reason, which may quote values.")
 }
 
 // While kustomize renames or moves an object, it keeps the object's earlier names in a list with commas. So it panics on a name
 // such as db-${NAME,,}, which is one of Flux's variables. Flux's own build fails in the same way.
-var errPanic = refusal.New(report.ReasonUnreadable, "Its kustomization does not build, because kustomize crashes on it. "+
+var errPanic = refusal.New(report.ReasonUnreadable, "The target's kustomization does not build, because kustomize crashes on it. "+
 	"One known cause is a comma in the name of an object that gets another namespace or name, as in db-${NAME,,}.")
 
 // FailedToScan is Failed for a folder without a kustomization file, in which each YAML file is a resource.
@@ -68,7 +68,7 @@ func (f Folder) failedAmong(resources []string) error {
 		}
 
 		if _, err := manifest.Parse(filepath.ToSlash(name), string(text)); err != nil {
-			return refusal.New(report.ReasonUnreadable, "Its kustomization does not build. %s", refusal.Of(err).Advice)
+			return refusal.New(report.ReasonUnreadable, "The target's kustomization does not build. %s", refusal.Of(err).Advice)
 		}
 	}
 

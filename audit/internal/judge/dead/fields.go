@@ -189,9 +189,10 @@ func (x examination) describe(path object.Path, class finding.Class) (finding.De
 		f.OnUpgrade = ""
 		f.Advice = "A dead manager owns this path, which the object does not have."
 	case finding.TrackingMark:
-		f.Advice = "A dead manager's own tracking mark (" + liveness.Reason + "); remove it."
+		f.Advice = "This is only the tracking mark of a dead manager (" + liveness.Reason + "). Remove the mark."
 	case finding.Restored:
-		f.Advice = "A dead manager (" + liveness.Reason + ") holds only what the server puts back; strip its entry."
+		f.Advice = "A dead manager (" + liveness.Reason +
+			") owns only a value that the server would put back. Remove the manager's entry from managedFields."
 	case finding.Configuration:
 		f.Severity = rules.SeverityOf(x.live.GroupKind(), path, path.In(x.live.Tree))
 		f.Advice = Advice(liveness)

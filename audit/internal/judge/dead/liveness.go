@@ -38,10 +38,10 @@ func (all LivenessByManager) Together(owners []object.Entry) source.Liveness {
 // Advice says what a manager's liveness means for a field that only this manager owns.
 func Advice(s source.Liveness) string {
 	if s.Status == source.Suspected {
-		return "Its only manager may be gone (" + s.Reason + "); if so, name it with --dead."
+		return "The only manager of this field may be gone (" + s.Reason + "). If you know that it is gone, name it with --dead."
 	}
 
-	return "Only a dead manager owns it (" + s.Reason + "), so no deploy will remove it; declare it or remove it."
+	return "Only a dead manager owns this field (" + s.Reason + "), so no deploy will remove it. Declare the field, or remove it."
 }
 
 // Case is one object, and what is known of its managers.

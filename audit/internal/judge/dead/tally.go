@@ -110,7 +110,8 @@ func (t Tally) Notes(named []string) []finding.Draft {
 			n := r.example
 			n.Type = report.ManagerSuspected
 			n.Name = name
-			n.Advice = fmt.Sprintf("%s may be gone from %d object(s) such as this: %s. If you know that it is, name it with --dead.",
+			n.Advice = fmt.Sprintf(
+				"The manager %s may be gone from %d object(s), such as this one: %s. If you know that it is gone, name it with --dead.",
 				name, r.suspected, n.Advice)
 			notes = append(notes, n)
 		}
@@ -130,7 +131,7 @@ func (t Tally) Notes(named []string) []finding.Draft {
 		nearest := slices.SortedStableFunc(slices.Values(names), func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
 		notes = append(notes, finding.Draft{
 			Type: report.ManagerNotFound, Object: report.Object{Kind: "Manager", Name: wanted}, Name: wanted,
-			Advice: fmt.Sprintf("No object has an entry of %s; the nearest names are %s.",
+			Advice: fmt.Sprintf("No object has a field manager called %s. The nearest names are %s.",
 				wanted, strings.Join(nearest[:min(3, len(nearest))], ", ")),
 		})
 	}

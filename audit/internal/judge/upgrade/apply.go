@@ -55,7 +55,8 @@ func (w Write) apply() (object.Tree, []Fault) {
 	return object.Map(after.AsValue().Unstructured()), faults
 }
 
-var cannotApply = Fault{Why: "Server-side apply cannot read it: a list repeats or lacks a key, or a field has the wrong type."}
+var cannotApply = Fault{Why: "Server-side apply cannot read the manifest. " +
+	"Look for a list that repeats or lacks a key, or a field of the wrong type."}
 
 // content is the part of an object that managers own.
 func content(tree object.Tree) object.Tree {
@@ -107,8 +108,8 @@ func (w Write) managed(live *typed.TypedValue) fieldpath.ManagedFields {
 }
 
 func (w Write) faultsOf(conflicts merge.Conflicts) []Fault {
-	const why = "Another manager owns this field, and the upgrade gives it another value; " +
-		"declare the live value, hand the field back with the script of an audit's --plan, or add --force-conflicts."
+	const why = "Another manager owns this field, and the upgrade gives it another value. To keep the live value, declare it. " +
+		"To overwrite it, add --force-conflicts, or first run the script that driftaudit release --plan writes."
 
 	faults := make([]Fault, len(conflicts))
 

@@ -30,7 +30,7 @@ var (
 
 // whyImmutable advises deleting an object only in a way that loses nothing.
 func whyImmutable(live *object.Object) string {
-	const why = "The server does not let this field change; keep it as it is"
+	const why = "The server does not let this field change. Keep the field as it is"
 
 	if live == nil {
 		return why + "."

@@ -109,7 +109,7 @@ func (v *validation) check(ok bool, has string, at block, others ...block) {
 }
 
 func (v *validation) fail(has string, at block, involved []block) {
-	why := "The server refuses the result, in which this has " + has + "."
+	why := "The server will refuse the object, because after the deploy this field has " + has + "."
 	fault := Fault{Check: Validation, Path: at.path.Named(), Why: why}
 
 	for _, b := range involved {
@@ -191,7 +191,7 @@ func (v *validation) strategy(strategy block, sort string, setting block) {
 		return
 	}
 
-	v.fail("rollingUpdate beside the type "+sort, strategy, []block{strategy.field("type"), setting})
+	v.fail("both rollingUpdate and the type "+sort, strategy, []block{strategy.field("type"), setting})
 
 	// The server would fill rollingUpdate in again, unless the same write changes the type.
 	v.faults[len(v.faults)-1].Remedy = fmt.Sprintf("The server filled rollingUpdate in as a default, and the upgrade does not remove it. "+

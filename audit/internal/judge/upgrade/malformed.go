@@ -34,7 +34,8 @@ func (w Write) Malformed() []Fault {
 
 	if path := fieldOutsideSchema(cmp.Or(w.Served, w.Schema), nil, w.Desired); path != nil {
 		return []Fault{{Path: path,
-			Why: "The cluster's schema has no such field, and server-side apply refuses it; check its spelling and its indentation."}}
+			Why: "The cluster's schema has no such field, so server-side apply refuses the object. " +
+				"Check the field's spelling and its indentation."}}
 	}
 
 	if _, err := mergeType(w.Schema, nil).FromUnstructured(content(w.Desired)); err != nil {

@@ -23,8 +23,8 @@ func (w Write) patch() (object.Tree, []Fault) {
 	patched, err := w.patched(previous, desired, live)
 	if err != nil {
 		// The library's error quotes values.
-		const why = "No patch can be made from the deployed manifest, the new one and the live object; " +
-			"a list probably repeats or lacks a key."
+		const why = "No patch can be made from the deployed manifest, the new manifest and the live object. " +
+			"Look for a list that repeats or lacks a key."
 
 		return nil, []Fault{{Why: why}}
 	}

@@ -91,7 +91,7 @@ func (w Write) FaultsAt(errs []schema.FieldError, tree object.Tree) (faults []Fa
 			subject = "the object "
 		}
 
-		fault := Fault{Check: Validation, Why: "The server refuses the result, because " + subject + complaint + "."}
+		fault := Fault{Check: Validation, Why: "The server will refuse the object, because " + subject + complaint + "."}
 		if e.Immutable {
 			fault = Fault{Check: Immutability, Why: whyImmutable(w.Live)}
 		}

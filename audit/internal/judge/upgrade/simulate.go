@@ -96,8 +96,8 @@ func (w Write) merge() (object.Tree, []Fault) {
 	case source.Untouched:
 		return w.Live.Tree, nil
 	case source.Create:
-		const why = "This hook's object is still there from its last run, and nothing deletes it first; " +
-			"give it the delete policy before-hook-creation."
+		const why = "This hook's object is still there from its last run, and nothing deletes it first. " +
+			"Give the hook the delete policy before-hook-creation."
 
 		return nil, []Fault{{Why: why}}
 	default:

@@ -62,7 +62,7 @@ func PlainSecrets(live *object.Object, own object.Ownership, drift []finding.Dra
 			Path:      e.path,
 			Managers:  object.Reported(own.Owners(e.path)),
 			OnUpgrade: report.Survives,
-			Advice:    "Its name suggests a credential in plain text; move it to a Secret.",
+			Advice:    "The name suggests a credential, and the value is in plain text. Move the value to a Secret.",
 		}
 		f.Subject, f.Name = rules.SubjectOf(live.GroupKind(), e.path)
 

@@ -43,7 +43,7 @@ func (v Volume) Undersized(claim *object.Object) (finding.Draft, report.VolumeCa
 
 	f := finding.Draft{
 		Type: report.VolumeUndersized, Object: v.Claim.Report(), Subject: report.SubjectVolume, Name: v.Name, OnUpgrade: report.Survives,
-		Advice: "The release's values size this claim, and it does not exist.",
+		Advice: "The release's values give a size for this claim, and the claim does not exist. Create it, or correct the values.",
 	}
 	if claim == nil {
 		return f, sizes, true
@@ -53,11 +53,11 @@ func (v Volume) Undersized(claim *object.Object) (finding.Draft, report.VolumeCa
 	capacity, known := diff.ParseQuantity(object.Get(claim.Tree, "status", "capacity", "storage"))
 	if !known {
 		sizes.Live = "unknown"
-		f.Advice = "The claim reports no capacity, so it is not known to have the size that the release's values give it."
+		f.Advice = "The claim reports no capacity, so it may lack the size that the release's values give it. Check that the claim is bound."
 		return f, sizes, true
 	}
 	sizes.Live = capacity.String()
-	f.Advice = "The claim is smaller than the release's values say; expand it, or correct the values."
+	f.Advice = "The claim is smaller than the release's values say. Expand the claim, or correct the values."
 
 	return f, sizes, capacity.Cmp(v.size) < 0
 }

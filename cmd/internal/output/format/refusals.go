@@ -76,7 +76,7 @@ func rulesToAdd(forbidden []report.Refusal) []string {
 		lines = append(lines, "Helm keeps its releases in Secrets, so none can be audited without listing those.")
 	}
 
-	return append(lines, "Or narrow the run with --exclude-kind or, in an audit, --kinds standard.")
+	return append(lines, "Or leave kinds out with --exclude-kind. An audit also takes --kinds standard.")
 }
 
 func joinDistinct(names []string) string {

@@ -181,6 +181,8 @@ func nextDeploy(f report.Finding) (word, clause string) {
 		return word, "survives each reconcile; " + clause
 	case f.Recreates:
 		return "object recreated", "the next deploy deletes and recreates the object"
+	case f.OnUpgrade == report.Conflicts && !blocksDeploy(f):
+		return "fails on another edit", "the next deploy fails on another edit"
 	case f.OnUpgrade == report.Conflicts:
 		return "fails", "the next deploy fails"
 	case f.Type == report.ObjectMissing && f.OnUpgrade == report.Reverted:

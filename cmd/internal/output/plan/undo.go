@@ -59,7 +59,7 @@ func Undo(r *result.Result, exempt func(report.Finding) bool) []byte {
 
 	for _, f := range r.Findings {
 		if !p.explained[f.ID] {
-			p.leaveOut(f, "It is not an edit to a release's object, or it goes together with another finding.")
+			p.leaveOut(f, "This finding is about no edit to a release's object, or the step of another finding covers it.")
 		}
 	}
 

@@ -23,7 +23,8 @@ func Notify(ctx context.Context, urlFile string, timeout time.Duration, message 
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
 	if err != nil || CheckURL("", address) != nil {
-		return refusal.New(report.ReasonUnreadable, "The file of --notify-url-file does not hold an http or https URL.")
+		return refusal.New(report.ReasonUnreadable,
+			"The file of --notify-url-file does not hold an http or https URL. Put the webhook's URL in that file.")
 	}
 
 	if message == "" {

@@ -25,7 +25,7 @@ func (r *Recorder) Read(ctx context.Context, command string, t report.Target, re
 	i := slices.IndexFunc(records, func(c corev1.ConfigMap) bool { return revision == "" || c.Annotations[annotationRevision] == revision })
 	if i < 0 {
 		return nil, refusal.New(report.ReasonNoTarget,
-			"Namespace %s holds no such record of %s; check --record-namespace and --revision.", r.namespaceOf(t), t.ID())
+			"Namespace %s holds no such record of %s. Check --record-namespace and --revision.", r.namespaceOf(t), t.ID())
 	}
 
 	if revision == "" {
@@ -100,7 +100,8 @@ func (r *Recorder) ReadAll(ctx context.Context, since time.Time) (*result.Result
 	}
 
 	if len(byCommand) == 0 {
-		return nil, refusal.New(report.ReasonNoTarget, "Namespace %s holds no records; check --record-namespace.", home)
+		return nil, refusal.New(report.ReasonNoTarget,
+			"Namespace %s holds no records. Check --record-namespace, and that an audit has run with --record.", home)
 	}
 
 	var runs []*result.Result

@@ -15,7 +15,7 @@ import (
 )
 
 func cutOff(line int) error {
-	return fmt.Errorf("line %d: the log is cut off; its hosting lines are not whole", line)
+	return fmt.Errorf("line %d: the log is cut off in the middle of its hosting lines; fetch the whole log", line)
 }
 
 // logRun is the hosting lines of one run, as far as they have been read.
@@ -121,7 +121,7 @@ func (run *logRun) refused(l line) *result.Result {
 		id = target.ID()
 	}
 
-	r.Refuse(id, refusal.New(report.Reason(l.value), "The audit was refused; the text above line %d of its log says why.", l.number))
+	r.Refuse(id, refusal.New(report.Reason(l.value), "The audit was refused. The text above line %d of its log says why.", l.number))
 	r.Finish()
 
 	return r
@@ -144,7 +144,8 @@ func (run *logRun) payload(l line) (*result.Result, error) {
 	}
 
 	if len(r.Targets) != 1 || r.Verdict == report.Clean && (hosting.Drifts(h) || run.said["audit_verdict"] == string(report.Drift)) {
-		return nil, fmt.Errorf("line %d: the payload's findings do not bear out its lists and the lines before it", l.number)
+		return nil, fmt.Errorf(
+			"line %d: the report in this line contradicts itself or the lines before it, so the log has been damaged or edited", l.number)
 	}
 	r.Details[r.Targets[0].ID()] = hosting.DetailsOf(h)
 

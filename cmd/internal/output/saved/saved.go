@@ -102,7 +102,7 @@ func eachJSON(_ string, text io.Reader, visit func(json.RawMessage) error) error
 	}
 }
 
-var errNoReport = errors.New("it holds no whole report: neither JSON or YAML with a schemaVersion, nor hosting lines")
+var errNoReport = errors.New("it holds no whole report; give a file that -o json or -o yaml wrote, or a log with ::hosting:: lines")
 
 // Report reads one report in JSON, checks it, and derives its verdicts again.
 func Report(data []byte) (*result.Result, error) {
@@ -157,7 +157,7 @@ func checked(stored report.Report) (*result.Result, error) {
 	r.Finish()
 
 	if slices.Index(gravity, stored.Verdict) > slices.Index(gravity, r.Verdict) || len(r.Targets)+len(r.Refusals) == 0 && r.Narrowed == nil {
-		return nil, errors.New("the report's verdict is not borne out by its targets, findings and refusals")
+		return nil, errors.New("the report's verdict contradicts its targets, findings and refusals, so the report has been damaged or edited")
 	}
 
 	return r, nil
