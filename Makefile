@@ -1,11 +1,15 @@
 .DEFAULT_GOAL := help
-.PHONY: help demo build image test test-race test-slow test-engines test-image bench lint generate fixtures tools
+.PHONY: help demo playground build image test test-race test-slow test-engines test-image bench lint generate fixtures tools
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: ## Audit a dozen drifting releases from a recorded dump; needs only Go
-	@CGO_ENABLED=0 go run ./cmd/driftaudit -A --from fixtures/dumps/estate.json -o text
+	@CGO_ENABLED=0 go run ./cmd/driftaudit release -A --from fixtures/dumps/estate.json -o text
+
+playground: tools build ## Run a control plane with a few drifting releases, until Ctrl-C
+	@CGO_ENABLED=0 go build -o bin/playground ./fixtures/playground
+	@exec bin/playground
 
 build: ## Build bin/driftaudit
 	CGO_ENABLED=0 go build -o bin/driftaudit ./cmd/driftaudit
