@@ -164,7 +164,7 @@ func foldCrowds(notes []*ownedDraft) []*ownedDraft {
 	for key, members := range crowds {
 		first := slices.MinFunc(members, func(a, b *ownedDraft) int { return strings.Compare(a.Object.Name, b.Object.Name) })
 		if len(members) > 1 {
-			advice := fmt.Sprintf("%s There are %d of them.", first.Advice, len(members))
+			advice := fmt.Sprintf("%s This note stands for %d objects.", first.Advice, len(members))
 			first = &ownedDraft{Draft: finding.Draft{Type: first.Type, Object: key.place.Report(), Advice: advice}, owner: key.owner}
 		}
 

@@ -111,10 +111,10 @@ func (r *TargetResult) AddValuesKeys(adoptions []finding.Adoption) {
 		switch a, searched := byID[result.ID(f.Written(""))]; {
 		case a.Key != nil && r.Reconciler.Name != "":
 			f.ValuesKey = a.Key.String()
-			f.Advice += " To keep it, declare it in Git as `" + f.ValuesKey + "`, under spec.values of " + r.Reconciler.String() + "."
+			f.Advice += " To keep it, set the value `" + f.ValuesKey + "` in Git, under spec.values of " + r.Reconciler.String() + "."
 		case a.Key != nil:
 			f.ValuesKey = a.Key.String()
-			f.Advice += " To keep it, declare it as `" + f.ValuesKey + "`."
+			f.Advice += " The chart can declare it through the value `" + f.ValuesKey + "`."
 		case searched && !a.Unsought:
 			f.Advice += " No key of the values was found for it: " + a.WhyNot + "."
 		}

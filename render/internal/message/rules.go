@@ -51,7 +51,7 @@ var rules = []rule{
 	{report.CauseRejected, `is invalid: \[?(?P<path>` + field +
 		`): (?:Invalid value|Forbidden): [^\n]*?(?:immutable|may not change|cannot change|are forbidden)`,
 		"the API server refuses a change to an immutable field"},
-	{report.CauseRejected, `is invalid: \[?(?P<path>` + field + `)[:\[]`, "the API server finds it invalid"},
+	{report.CauseRejected, `is invalid: \[?(?P<path>` + field + `)[:\[]`, "the API server finds an object invalid"},
 	{report.CauseRejected, `field is immutable`, "the API server refuses a change to an immutable field"},
 	{report.CauseRejected, `no matches for kind "(?P<kind>[A-Z]\w{0,62})"`, "the cluster does not serve ${kind} in that version"},
 	{report.CauseRejected, `could not find (?:version "\w+" of )?[a-z0-9.-]*/(?P<kind>[A-Z]\w{0,62}) for requested resource`,

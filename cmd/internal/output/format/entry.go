@@ -221,7 +221,7 @@ func (e entry) Count() string {
 
 	for _, f := range e.Counted[:min(len(e.Counted), mostNamed)] {
 		if e.isOfRevision() {
-			names = append(names, place(f, f.Object.Namespace))
+			names = append(names, strings.TrimSuffix(objectName(f.Object, f.Object.Namespace)+" ("+what(f)+")", " ()"))
 		} else {
 			names = append(names, f.Object.Name)
 		}
@@ -236,7 +236,7 @@ func (e entry) Count() string {
 	case len(names) == 0:
 		return ""
 	case e.isOfRevision():
-		return fmt.Sprintf("Revision %s left %s behind when it failed: %s.", e.Revision, plural(len(e.Counted), "change"), text)
+		return fmt.Sprintf("The failed revision left %s behind: %s.", plural(len(e.Counted), "change"), text)
 	}
 
 	return text + "."
