@@ -16,12 +16,12 @@ var nowhere = &rest.Config{Host: "https://127.0.0.1:1"}
 
 func TestWrongCallsAreErrors(t *testing.T) {
 	for want, o := range map[string]audit.Options{
-		"Config is nil":        {Namespace: "shop"},
-		"does not go with":     {Config: nowhere, AllNamespaces: true, Release: "shop"},
-		"ExpectRevision needs": {Config: nowhere, Namespace: "shop", ExpectRevision: 1},
-		"an empty name":        {Config: nowhere, Namespace: "shop", ExcludeKinds: []string{""}},
-		"secret or configmap":  {Config: nowhere, Namespace: "shop", HelmDriver: "sql"},
-		"Settings, line 2":     {Config: nowhere, Namespace: "shop", Settings: []byte("\nmistyped: must-not-print")},
+		"Config is nil":         {Namespace: "shop"},
+		"does not go with":      {Config: nowhere, AllNamespaces: true, Release: "shop"},
+		"ExpectRevision needs":  {Config: nowhere, Namespace: "shop", ExpectRevision: 1},
+		"an empty name":         {Config: nowhere, Namespace: "shop", ExcludeKinds: []string{""}},
+		"Secrets or ConfigMaps": {Config: nowhere, Namespace: "shop", HelmDriver: "sql"},
+		"Settings, line 2":      {Config: nowhere, Namespace: "shop", Settings: []byte("\nmistyped: must-not-print")},
 	} {
 		r, err := audit.Run(t.Context(), o)
 		if r != nil || err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "must-not-print") {

@@ -172,7 +172,7 @@ func TestAdoptingTheUsualEdits(t *testing.T) {
 
 				o := s.adoptAndUpgrade(helm, chart, args...)
 				equal(t, "keys", c.keys, valuesKeys(o))
-				contains(t, o.Findings[0].Advice, "declare it as `"+o.Findings[0].ValuesKey+"`")
+				contains(t, o.Findings[0].Advice, "through the value `"+o.Findings[0].ValuesKey+"`")
 
 				equal(t, "the workload after the upgrade", edited, spec())
 				s.audit("--kinds", "standard").wantFindings()

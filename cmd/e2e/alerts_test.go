@@ -168,7 +168,7 @@ func TestAnExemptionLapsesWhenItsFindingIsWrittenAgain(t *testing.T) {
 	s.patch("k9s", "ConfigMap/c", "data: {added: must-not-print-2}")
 
 	lapsed := job.run(0, mishap{}, "--config", config).wantNews("new " + admins)
-	contains(t, lapsed.find("exemption-expired RoleBinding/admins").Advice, "has been written since")
+	contains(t, lapsed.find("exemption-expired RoleBinding/admins").Advice, "has written the object since")
 	s.audit("--unmanaged", "all", "--config", config).wantFindings(admins)
 }
 

@@ -185,7 +185,7 @@ func TestChart(t *testing.T) {
 		contains(t, o.stdout, "Verdict: "+mode.verdict)
 		contains(t, termination, mode.verdict)
 		if strings.Contains(mode.values, "destinations") {
-			contains(t, o.stdout, "kustomization/gitops/remote", "audited without manifests")
+			contains(t, o.stdout, "kustomization/gitops/remote", "audited without its manifests")
 		}
 
 		if strings.Contains(mode.values, "fetchCharts") {

@@ -263,7 +263,7 @@ func TestASourceThatCannotBeSeenIsNotTakenToIgnoreNothing(t *testing.T) {
 	equal(t, "missing objects", nil, reportOf(t, args...).objectsWith(report.ObjectMissing))
 
 	o := reportOf(t, append(args, "--exclude-kind", "GitRepository")...).wantFindings()
-	contains(t, o.find("not-compared Kustomization/plain").Advice, "audited without manifests", "its source cannot be read")
+	contains(t, o.find("not-compared Kustomization/plain").Advice, "audited without its manifests", "its source cannot be read")
 }
 
 func TestValuesAreReadAsArgoCDsHelmReadsThem(t *testing.T) {
@@ -394,7 +394,7 @@ func TestNothingLeadsOutOfACheckout(t *testing.T) {
 		"a plugin": {
 			kustomization: "generators: ['{apiVersion: example.com/v1, kind: Script, metadata: {name: s}}']", note: "runs a plugin",
 		},
-		"a chart":                  {kustomization: "helmCharts: [{name: a, repo: '" + server.URL + "'}]", note: "audited without manifests"},
+		"a chart":                  {kustomization: "helmCharts: [{name: a, repo: '" + server.URL + "'}]", note: "audited without its manifests"},
 		"the folder of its charts": {kustomization: "{helmGlobals: {chartHome: " + up + "}, helmCharts: [{name: a}]}", only: "flat"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -57,7 +57,7 @@ func TestDumpsAsPeopleHaveThem(t *testing.T) {
 
 	files["core/cut.json"] = files["core/secrets.json"][:200]
 	reportOf(t, "-A", "--from", writeTree(t, files)).wantRefusal(report.ReasonUnreadable, filepath.Join("core", "cut.json"))
-	reportOf(t, "-A", "--from", writeTemp(t, "bundle.tar.gz", "\x1f\x8b")).wantRefusal(report.ReasonUnreadable, "unpack it")
+	reportOf(t, "-A", "--from", writeTemp(t, "bundle.tar.gz", "\x1f\x8b")).wantRefusal(report.ReasonUnreadable, "Unpack it")
 	reportOf(t, "-A", "--from", t.TempDir()).wantRefusal(report.ReasonUnreadable, "No JSON or YAML file")
 }
 

@@ -378,7 +378,7 @@ spec:
 		rewritten := "field-changed Deployment/web containers[name=app].image"
 		o := s.audit().wantFindings(added, rewritten)
 		contains(t, o.find(added).Advice, "Nobody owns")
-		contains(t, o.find(rewritten).Advice, "deployer still owns", "admission")
+		contains(t, o.find(rewritten).Advice, "deployer still owns", "mutating webhook")
 		s.audit("--config", writeTemp(t, "c.yaml", "exemptions: [{reason: our policy, path: '*.resources'}]")).wantFindings(rewritten)
 	}
 }

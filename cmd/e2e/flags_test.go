@@ -207,8 +207,6 @@ func newObserver(s *space) *observer {
 	return o
 }
 
-var flagInHelp = regexp.MustCompile(`(?m)^  (?:-., |    )--([a-z-]+)`)
-
 func TestLongEveryFlagHasAnEffectOrIsAnError(t *testing.T) {
 	t.Parallel()
 
@@ -219,12 +217,9 @@ func TestLongEveryFlagHasAnEffectOrIsAnError(t *testing.T) {
 		"trace": "configmap/c", "show": "REPORT", "compare": "REPORT REPORT", "exemptions": "REPORT", "rules": "", "schema": "", "version": "",
 	}
 
-	var listed []string
-	for _, m := range regexp.MustCompile(`(?m)^  ([a-z]+)  +[A-Z]`).FindAllStringSubmatch(cli(t, "--help").stdout, -1) {
-		listed = append(listed, m[1])
-	}
-
-	equal(t, "commands", sortedCopy(append(listed, "driftaudit")), sortedCopy(append(slices.Collect(maps.Keys(lines)), "completion")))
+	// The bare form stands for the command release.
+	equal(t, "commands", sortedCopy(append(commandsInHelp(t), "driftaudit")),
+		sortedCopy(append(slices.Collect(maps.Keys(lines)), "completion", "release", "options")))
 
 	for _, command := range []string{
 		"driftaudit", "compare", "exemptions", "rules", "schema", "version", "show", "preview", "gitops", "managers", "prune", "trace",
@@ -235,19 +230,24 @@ func TestLongEveryFlagHasAnEffectOrIsAnError(t *testing.T) {
 
 func (o *observer) tryFlagsOf(command, arguments string) {
 	name := strings.TrimPrefix(command, "driftaudit")
-	help := cli(o.t, strings.Fields(name+" --help")...).stdout
+	flags := flagsOf(o.t, name)
+	_, kubectls, _ := strings.Cut(cli(o.t, "options").stdout, "as in kubectl")
+	kubectls, _, _ = strings.Cut(kubectls, "\n\n")
+
+	if !slices.Contains(flags, "kubeconfig") {
+		kubectls = ""
+	}
+
 	without := map[string]string{}
 
-	for _, m := range flagInHelp.FindAllStringSubmatch(help, -1) {
-		flag := m[1]
-
+	for _, flag := range flags {
 		value, needs, _ := strings.Cut(cmp.Or(flagSamples[command+" "+flag], flagSamples[flag]), " ")
 		if value == "" {
 			o.t.Errorf("%s --%s has no sample", command, flag)
 			continue
 		}
 
-		line := name + " " + lineFor(command, flag, arguments, needs, help)
+		line := name + " " + lineFor(command, flag, arguments, needs, kubectls)
 
 		if without[line] == "" {
 			without[line] = o.observe(line)
@@ -266,9 +266,8 @@ func (o *observer) tryFlagsOf(command, arguments string) {
 	}
 }
 
-// lineFor gives the arguments beside which a flag is tried.
-func lineFor(command, flag, arguments, needs, help string) string {
-	_, kubectls, connects := strings.Cut(help, "As in kubectl")
+// lineFor gives the arguments beside which a flag is tried. kubectls lists kubectl's flags, if the command connects to a cluster.
+func lineFor(command, flag, arguments, needs, kubectls string) string {
 	asksTheCluster := strings.Contains(kubectls, "--"+flag+" ") || slices.Contains([]string{"timeout", "release", "all-namespaces"}, flag)
 
 	switch {
@@ -291,7 +290,7 @@ func lineFor(command, flag, arguments, needs, help string) string {
 		needs = "-n=shop"
 	}
 
-	if connects {
+	if kubectls != "" {
 		arguments += " --kubeconfig=KUBECONFIG"
 	}
 

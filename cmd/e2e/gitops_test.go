@@ -224,7 +224,7 @@ func testRemote(t *testing.T, _, s *space) {
 	// A user who may read one namespace alone can audit what is delivered there.
 	s.kustomization("here", "", readyStatus())
 	o = reportOf(t, "gitops", "-n", s.ns, "--kubeconfig", s.user(`[{apiGroups: ["*"], resources: ["*"], verbs: [list]}]`)).wantFindings()
-	contains(t, o.stdout, "Skipped, in another cluster: application/remote/there, kustomization/remote/there.")
+	contains(t, o.stdout, "(add --destination for these): application/remote/there, kustomization/remote/there.")
 }
 
 func TestRecordedFluxCluster(t *testing.T) {

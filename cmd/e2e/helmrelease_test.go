@@ -362,7 +362,7 @@ func TestKeepingAnEditUnderAHelmReleasePointsToGit(t *testing.T) {
 	script := filepath.Join(t.TempDir(), "keep.sh")
 	o := reportOf(t, "-n", "adopted", "--release", "shop", "--adopt", script, "--from", recording("HelmRelease", "adopted"))
 
-	contains(t, o.find("field-changed ConfigMap/tuned data.level").Advice, "in Git as `level`, under spec.values of HelmRelease/adopted")
+	contains(t, o.find("field-changed ConfigMap/tuned data.level").Advice, "`level` in Git, under spec.values of HelmRelease/adopted")
 	contains(t, readFile(t, script), "managed_by 'gitops HelmRelease/adopted'")
 
 	// The script must not say that all is kept while Flux is about to undo a revision.

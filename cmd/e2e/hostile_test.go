@@ -70,6 +70,6 @@ func TestAnExpressionThatWouldRunAwayIsOnlyNoted(t *testing.T) {
 
 		equal(t, "refusals, and findings more than under a plain path", []int{0, 1},
 			[]int{len(o.Refusals), o.FindingCount - honoured.FindingCount})
-		contains(t, o.stdout, "is more than a path with select")
+		contains(t, o.stdout, "was not run, and exempts nothing")
 	}
 }

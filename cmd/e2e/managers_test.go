@@ -158,7 +158,7 @@ func TestManagersAfterAMigration(t *testing.T) {
 
 	typo := s.command("managers", "--dead", "kustomise-controller").report(t)
 	contains(t, typo.find("manager-not-found Manager/kustomise-controller").Advice, "nearest names are kustomize-controller")
-	contains(t, typo.stderr, "WRN No object has an entry")
+	contains(t, typo.stderr, "WRN No object has a field manager")
 
 	dead = append(dead, "--config", writeTemp(t, "c.yaml", "exemptions: [{reason: decided, name: protected, required: true}]"))
 	cleanup, swept := s.cleanupScript(dead[1:]...)

@@ -84,7 +84,7 @@ func TestANarrowedReportIsNeverTakenForClean(t *testing.T) {
 	equal(t, "hosting lines by default", false, strings.Contains(shown, "::hosting::"))
 
 	contains(t, cli(t, "compare", whole, part).stdout, "0 resolved", "not rechecked")
-	contains(t, cli(t, estateArgs("--baseline", part)...).stderr, "narrowed the baseline")
+	contains(t, cli(t, estateArgs("--baseline", part)...).stderr, "the baseline was saved with filters")
 
 	metrics := cli(t, estateArgs("-o", "prometheus", "--severity", "high")...).stdout
 	contains(t, metrics, "driftaudit_findings_left_out 17")
@@ -116,7 +116,7 @@ func TestOwners(t *testing.T) {
 
 	config := writeTemp(t, "config.yaml", "exemptions: [{reason: r, owner: '*'}, {reason: r, target: cluster/*}]")
 	reportOf(t, estateArgs("--owner-label", "team", "--config", config)...).wantFindings("object-unmanaged ConfigMap/load-test")
-	contains(t, cli(t, estateArgs("--config", config)...).stderr, "without --owner-label")
+	contains(t, cli(t, estateArgs("--config", config)...).stderr, "until you add --owner-label")
 }
 
 func TestThePrimaryDeploymentIsPickedWithAWarning(t *testing.T) {
@@ -127,7 +127,10 @@ func TestThePrimaryDeploymentIsPickedWithAWarning(t *testing.T) {
 
 	contains(t, s.audit().stderr, "Deployment web was "+warning)
 
-	for _, quiet := range []*outcome{s.audit("--deployment", "worker"), reportOf(t, demoArgs()...)} {
+	for _, quiet := range []*outcome{
+		s.audit("--deployment", "worker"), reportOf(t, demoArgs()...), s.command("release", "-n", s.ns).report(t),
+		s.command("release", "shop", "-n", s.ns, "-o", "text").run(t),
+	} {
 		equal(t, "a warning", false, strings.Contains(quiet.stderr, warning))
 	}
 }

@@ -77,7 +77,7 @@ func TestTheInstallationInAClustersFirstMinutes(t *testing.T) {
 	o.find("field-live-only ClusterRole/system:basic-user rules")
 	o.find("field-live-only ConfigMap/network data.debug")
 	o.find("field-live-only Deployment/web containers[name=app].env[name=EARLY]")
-	contains(t, o.stdout, "From the cluster's installation: ")
+	contains(t, o.stdout, "from the cluster's installation")
 
 	if o.Coverage.Installed < len(installed) {
 		t.Errorf("the installation covers %d objects", o.Coverage.Installed)

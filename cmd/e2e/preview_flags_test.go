@@ -32,9 +32,8 @@ func TestPreviewTakesEveryFlagOfHelm(t *testing.T) {
 	t.Parallel()
 	slow(t)
 
-	help := cli(t, "preview", "--help").stdout
-	_, section, _ := strings.Cut(help, "As in helm upgrade:")
-	section, _, _ = strings.Cut(section, "\n\n")
+	help := cli(t, "options", "--help").stdout + cli(t, "options").stdout
+	_, section, _ := strings.Cut(help, "as in helm upgrade:")
 
 	ours := map[string][]string{}
 	for _, m := range helpLine.FindAllStringSubmatch(help, -1) {
@@ -68,7 +67,7 @@ func TestPreviewTakesEveryFlagOfHelm(t *testing.T) {
 			switch {
 			case strings.Contains(said, "unknown flag"), strings.Contains(said, "needs an argument"):
 				t.Errorf("%s --%s is not taken: %s", helm, name, said)
-			case listed == nil && !strings.Contains(said, "--"+name+" has no bearing"):
+			case listed == nil && !strings.Contains(said, "--"+name+" makes no difference"):
 				t.Errorf("%s --%s is neither Helm's flag, nor taken with a warning: %s", helm, name, said)
 			case listed != nil && (letter != "" && listed[1] != letter || (listed[3] != "") != needsArgument):
 				t.Errorf("%s has %q, and driftaudit %q", helm, m[0], listed[0])

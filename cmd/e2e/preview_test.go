@@ -70,7 +70,7 @@ func TestPreviewOfADriftingRelease(t *testing.T) {
 			"--fail-on", "medium", "--wait")
 		bump.wantFindings().wantNotes("edit-survives "+env+"[name=B]", "edit-declared "+env+"[name=C]",
 			"upgrade-changes Deployment/web", "upgrade-restarts Deployment/web", limitNote)
-		contains(t, bump.stdout+bump.stderr, "changes  spec.template.spec.containers[name=app].image", "--wait has no bearing")
+		contains(t, bump.stdout+bump.stderr, "changes  spec.template.spec.containers[name=app].image", "--wait makes no difference")
 
 		s.patch("k9s", "Deployment/web", inApp("env: [{name: A, $patch: delete}]"))
 

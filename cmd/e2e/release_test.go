@@ -178,15 +178,15 @@ func TestWrongCalls(t *testing.T) {
 		"--nope": "unknown flag", "shop": "unknown command", "-o xml": "formats are",
 		"-o json=": "FORMAT=FILE", "--kinds some": "all or standard",
 		"-A --release shop": "does not go with", "--deployment web": "need one target",
-		"--chart .": "needs --release", "--values v.yaml": "needs --chart",
+		"--chart .": "needs a release's name", "--values v.yaml": "needs --chart",
 		"-f a -k b": "only one of", "-f - --from -": "standard input", "--label x": "KEY=VALUE", "--concurrency 0": "at least 1",
-		"--release shop --expect-revision abc": "revision number", "--request-timeout soon": "duration", "--config absent.yaml": "no such file",
-		"--chart ./c --version 0.2.0 --fail-on any": "goes with nothing else",
+		"--release shop --expect-revision abc": "revision's number", "--request-timeout soon": "duration", "--config absent.yaml": "no such file",
+		"--chart ./c --version 0.2.0 --fail-on any": "give it alone",
 		"--severity grave":                          "not one of", "--only strays": "not new, changed",
 		"--only changed": "needs --baseline", "--notify-url-file url": "needs --baseline",
 		"-l a=(": "label selector", "managers -l a": "has neither",
 		"--owner-label a=b": "key of a label", "--plan p --only field-changed": "whole audit",
-		"--adopt a": "needs --release", "--plan p -f a": "does not go with",
+		"--adopt a": "needs a release's name", "--plan p -f a": "does not go with",
 	} {
 		o := cli(t, strings.Fields(line)...)
 		equal(t, line, []any{exitFailed, ""}, []any{o.code, o.stdout})
@@ -346,7 +346,7 @@ func TestDumps(t *testing.T) {
 	all := s.dump("deployments,secrets,widgets")
 	o := from("--from", all, "--from", s.dump("crd/widgets.example.com"), "--from", all).wantNotes()
 	equal(t, "findings from a dump", live.Findings, o.Findings)
-	contains(t, o.stdout, "only the dump's kinds were audited")
+	contains(t, o.stdout, "only the kinds that the dump holds")
 	// Without the definition, its defaults cannot be told from drift, and are notes.
 	from("--from", all).wantFindings(want...).wantNotes("unknown-field Widget/w spec.size", "unknown-field Widget/w spec.backends")
 

@@ -22,7 +22,7 @@ func TestAFailedUpgradeAndItsLeftovers(t *testing.T) {
 		object := "object-unmanaged ConfigMap/brought"
 		o := s.audit().wantFindings(stuck, env, object)
 		equal(t, "revisions", []string{"1", "2", "2"}, []string{o.Targets[0].Revision, o.find(env).Revision, o.find(object).Revision})
-		contains(t, o.find(stuck).Advice, "Revision 2 failed under 15 minutes ago", "finds it invalid")
+		contains(t, o.find(stuck).Advice, "Revision 2 failed under 15 minutes ago", "finds an object invalid")
 
 		predicted := o.find(env).OnUpgrade
 		s.deploy(helm, good)
@@ -62,15 +62,15 @@ func TestAHookThatNeedsTheReleasesOwnCRD(t *testing.T) {
 		t.Fatal("the install should have failed")
 	}
 	o := s.audit()
-	contains(t, o.find("release-stuck Secret/sh.helm.release.v1.shop.v1").Advice, "split the chart")
-	contains(t, o.find("hook-hazard Task/t").Advice, "split the chart")
+	contains(t, o.find("release-stuck Secret/sh.helm.release.v1.shop.v1").Advice, "a chart of its own")
+	contains(t, o.find("hook-hazard Task/t").Advice, "a chart of its own")
 }
 
 func TestKeptObjects(t *testing.T) {
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		s.deploy(helm, yamlList(configMap("c", ""), configMap("kept, annotations: {helm.sh/resource-policy: keep}", "")))
 		s.deploy(helm, configMap("c", ""))
-		contains(t, s.audit().wantFindings().find("kept ConfigMap/kept").Advice, "Kept on purpose")
+		contains(t, s.audit().wantFindings().find("kept ConfigMap/kept").Advice, "resource-policy has kept it")
 	})
 }
 

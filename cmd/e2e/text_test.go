@@ -77,7 +77,7 @@ func TestTheFirstScreenSaysWhatToFixFirst(t *testing.T) {
 	}, lines[:4])
 
 	screen := strings.Join(strings.SplitAfter(text, "\n")[:24], "")
-	contains(t, screen, "namespace team-pay", "high    Deployment/checkout: env REGION", "→ The next deploy will fail")
+	contains(t, screen, "namespace team-pay", "high    Deployment/checkout: env REGION", "→ Another manager owns this field")
 	contains(t, readFile(t, filepath.Join(testcluster.Root(), "README.md")), screen)
 
 	unwrapped := textAt(t, 0, estateArgs()...)
@@ -113,16 +113,4 @@ func TestCompareLeadsWithWhatChanged(t *testing.T) {
 	equal(t, "the lead", `Since the earlier report: 1 new, 0 changed, 1 resolved
   new       Service/gateway: spec.externalIPs in helm/team-ops/gateway
   resolved  Service/images in helm/team-web/images`, lead)
-}
-
-func TestHelpGroupsTheFlags(t *testing.T) {
-	t.Parallel()
-
-	for _, command := range []string{"", "preview", "gitops", "show"} {
-		help := cli(t, strings.Fields(command+" --help")...).stdout
-		groups := strings.Split(help, "\n\n")
-
-		contains(t, groups[len(groups)-1], "As in kubectl:\n", "--kubeconfig")
-		contains(t, help, "\nNarrowing the report:\n")
-	}
 }

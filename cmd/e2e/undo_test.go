@@ -147,7 +147,7 @@ func TestUndoScript(t *testing.T) {
 		undo, o := s.scriptOf(helm, "--plan", "--config", config)
 
 		if helm == "helm4" {
-			contains(t, o.find("field-changed ConfigMap/web data.GREETING").Advice, "--plan", "--force-conflicts")
+			contains(t, o.find("field-changed ConfigMap/web data.GREETING").Advice, "--plan", "declare it")
 		}
 
 		undo.checkWithShellcheck()

@@ -422,7 +422,7 @@ func testAPolicyEngineStaysAFinding(t *testing.T, s *space) {
 	o := s.audit().wantFindings("field-live-only ConfigMap/c metadata.labels.team",
 		"field-live-only PrometheusRule/alerts metadata.labels.team")
 	for _, f := range o.Findings {
-		contains(t, f.Advice, "Registered to mutate it: webhook engine.example.com.")
+		contains(t, f.Advice, "can change the object: webhook engine.example.com.")
 	}
 }
 
@@ -627,7 +627,7 @@ func testTheAdviceSaysWhatAnEditRisks(t *testing.T, s *space) {
 	s.patch("kubectl-annotate", "Service/web", "metadata: {annotations: {"+internal+": a}}")
 
 	o := s.audit()
-	contains(t, o.find("field-changed ClusterRole/"+s.ns+" rules").Advice, "who may do or reach what")
+	contains(t, o.find("field-changed ClusterRole/"+s.ns+" rules").Advice, "who has access")
 	contains(t, o.find("field-changed Deployment/web spec.replicas").Advice, "number of pods")
 	equal(t, "severity", report.Medium, o.find("field-live-only "+annotated("Service/web", internal)).Severity)
 }

@@ -34,9 +34,9 @@ func TestRead(t *testing.T) {
 		"cut in a line":              {content: two + line[:9], gap: "cut short: 1. Writes that name no user: 0"},
 		"cut by a log service":       {content: line[:70] + "[Truncated...]\n" + two, gap: "cut short: 1."},
 		"with a write by no user":    {content: two + strings.Replace(line, `"username":"a"`, "", 1), gap: "name no user: 1."},
-		"with other text in it":      {content: two + "must-not-print", refusal: "line 3: not one whole"},
+		"with other text in it":      {content: two + "must-not-print", refusal: "line 3: this is not one whole"},
 		"cut while gzipped":          {content: gzipped(two)[:60], refusal: "damaged or cut short"},
-		"in a platform's own format": {content: `{"protoPayload":{"note":"must-not-print"}}`, refusal: "line 1: not one whole"},
+		"in a platform's own format": {content: `{"protoPayload":{"note":"must-not-print"}}`, refusal: "line 1: this is not one whole"},
 		"with an endless line":       {content: strings.Repeat("x", maxLine+1), refusal: "more than 16 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -20,7 +20,7 @@ func TestTraceAmongDestinations(t *testing.T) {
 	for contexts, want := range map[string][]string{
 		"lacks":         {"traced in the hub"},
 		"has lacks":     {"traced in has"},
-		"has has-too":   {"It may be in each of the contexts has, has-too; give only the --destination that you mean."},
+		"has has-too":   {"The object may be in each of the contexts has, has-too. Give only the --destination that you mean."},
 		"down has":      {"traced in has", isDown},
 		"down lacks":    {isDown},
 		"forbidden has": {"traced in has", "In context forbidden: Cannot list ConfigMap."},

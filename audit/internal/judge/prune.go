@@ -121,7 +121,7 @@ func (l leaving) spared(why string) finding.Draft {
 
 // dropped judges an object that a new rendering lacks. to is the target that renders it now, if one does.
 func (l leaving) dropped(from, to object.Ref) finding.Draft {
-	f := finding.About(l.Report(), report.PruneHazard, "The object would be deleted"+l.loss()+".")
+	f := finding.About(l.Report(), report.PruneHazard, "The object would be deleted"+l.loss()+". To keep it, leave it in the source.")
 
 	switch {
 	case l.fate.Spared != "":

@@ -18,8 +18,8 @@ func TestPrune(t *testing.T) {
 		moves        bool
 		want, advice string
 	}{
-		{"it is deleted", "ConfigMap/c", prunes, false, "prune-hazard ConfigMap/c", "It would be deleted."},
-		{"with data, that is grave", "Secret/s", prunes, false, "prune-hazard Secret/s high", "It would be deleted."},
+		{"it is deleted", "ConfigMap/c", prunes, false, "prune-hazard ConfigMap/c", "The object would be deleted."},
+		{"with data, that is grave", "Secret/s", prunes, false, "prune-hazard Secret/s high", "The object would be deleted."},
 		{"a target takes more with it", "Bundle/b", prunes, false, "prune-hazard Bundle/b high", "with its contents"},
 		{"a person may have to confirm", "ConfigMap/c", source.Fate{Prunes: true, Confirms: true},
 			false, "prune-hazard ConfigMap/c", "once someone confirms"},

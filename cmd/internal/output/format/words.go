@@ -125,6 +125,8 @@ func place(f report.Finding, namespace string) string {
 func particulars(f report.Finding, sort string, audited time.Time) string {
 	if managers := who(f); strings.HasPrefix(managers, "deleted") {
 		sort += ", " + managers
+	} else if managers != "" && f.Type == report.UpgradeReverts {
+		sort += "; written by " + managers
 	} else if managers != "" {
 		sort += " by " + managers
 	}
