@@ -44,7 +44,8 @@ var types = []TypeInfo{
 		Meaning: "A Kustomization needs a Namespace or CRD from another that it does not depend on"},
 	{Type: ExemptionUnmatched, OfTarget: true, OwnAdvice: true, Meaning: "A `required` [exemption](configuration.md) matched nothing"},
 	{Type: UpgradeFails, BlocksDeploy: true, OwnAdvice: true, Meaning: "From [`preview`](preview.md): the upgrade fails here"},
-	{Type: UpgradeDeletes, OwnAdvice: true, Meaning: "From `preview`: the upgrade deletes the object, or something that the field stands for"},
+	{Type: UpgradeDeletes, OwnAdvice: true, Meaning: "From `preview`: the upgrade deletes the object, or changing the field loses " +
+		"something, such as an address"},
 	{Type: UpgradeReverts, Meaning: "From `preview`: the upgrade wipes out a hand edit, or a value that only the cluster has"},
 	{Type: CRDOutdated, OwnAdvice: true,
 		Meaning: "A CRD in the chart's `crds/` is absent or differs, and Helm leaves it so. In an audit this is a note"},
@@ -78,7 +79,7 @@ var types = []TypeInfo{
 	{Type: UpgradeChanges, Note: true, Meaning: "From `preview`: the new source adds the object, or changes its `paths`"},
 	{Type: UpgradeRestarts, Note: true, Meaning: "From `preview`: the workload's pods are replaced"},
 	{Type: UpgradeNotReached, Note: true,
-		Meaning: "From `preview`: the upgrade fails before this loss. The loss will happen once you have mended the failure"},
+		Meaning: "From `preview`: the upgrade would delete or revert this, but fails earlier"},
 	{Type: EditSurvives, Note: true, Meaning: "From `preview`: the upgrade leaves this hand edit alone"},
 	{Type: EditDeclared, Note: true, Meaning: "From `preview`: the new source declares this hand edit"},
 }

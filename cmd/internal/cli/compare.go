@@ -11,11 +11,12 @@ import (
 func (a *app) newCompare() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compare OLD NEW",
-		Short: "Compare two reports",
+		Short: "Compare two saved reports",
 		Long: `Say what has changed between two saved reports. The output is the later report, with its new findings
 marked. Notes name the findings that were resolved, and those that the later audit could not check.
 
-Notes also name each object that has moved to another owner, and say whether it was deleted on the way.`,
+Notes also name each object that has moved to another release or GitOps target. They say whether the
+object was deleted on the way.`,
 		Example: "  driftaudit compare before.json after.json --fail-on new",
 		Args:    cobra.ExactArgs(2),
 	}

@@ -16,7 +16,7 @@ import (
 func (a *app) newExemptions() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "exemptions [FILE]...",
-		Short: "Write a configuration file that accepts the findings of a report",
+		Short: "Print a configuration file that accepts the findings of a report",
 		Long: `Print a configuration file with one exemption for each finding of a saved report or a pod's log. An
 audit with --config and that file then reports only new drift.
 

@@ -141,7 +141,8 @@ That does not work for the flags of kubectl and Helm.
 			ofHelm := func(f *pflag.Flag) bool { return f.Annotations[helmFlag] != nil || strings.HasPrefix(f.Name, "kube-") }
 
 			_, err := fmt.Fprint(a.Stdout, introduction, a.flagLines(shared, sharedGroups...),
-				a.flagLines(a.newPreview().Flags(), flagGroup{"Only for preview, as in helm upgrade", ofHelm}))
+				a.flagLines(a.newPreview().Flags(), flagGroup{"Only for preview, where they replace a flag of the same name, as in helm " +
+					"upgrade", ofHelm}))
 
 			return err
 		},

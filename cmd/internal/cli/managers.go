@@ -15,8 +15,8 @@ func (a *app) newManagers() *cobra.Command {
 		Use:   "managers",
 		Short: "Find the fields that only a deployer which is gone still owns",
 		Long: `Kubernetes records which tool, or field manager, owns each field. A manager is dead if its tool no longer
-deploys the object, as Flux does after a move to Argo CD. No deploy can remove a field that only a dead
-manager owns. This command finds those fields, in the whole cluster or in one namespace.
+deploys the object. For example, Flux is dead after a move to Argo CD. No deploy can remove a field that
+only a dead manager owns. This command finds those fields, in the whole cluster or in one namespace.
 
 driftaudit calls a manager dead only if the cluster proves it. Otherwise the report has a note. If you
 know that a manager is gone, name it with --dead.`,
@@ -25,7 +25,7 @@ know that a manager is gone, name it with --dead.`,
 	}
 
 	u := a.newAuditor(cmd, request.Managers)
-	planFile := cmd.Flags().String("plan", "", "Write a script that cleans up to this `FILE`. driftaudit does not run it")
+	planFile := cmd.Flags().String("plan", "", "Write a clean-up script to this `FILE`. driftaudit does not run the script")
 	cmd.Flags().BoolVarP(&u.request.AllNamespaces, "all-namespaces", "A", false, "Look in the whole cluster, which is the default without -n")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

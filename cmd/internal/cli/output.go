@@ -52,9 +52,10 @@ func (a *app) newOutput(cmd *cobra.Command) *output {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.specs, "output", "o", nil,
 		"Write the report as `FORMAT[=FILE]`. The formats are "+strings.Join(format.Names(), ", ")+
-			" (repeatable; default: text on a terminal, and otherwise hosting)")
+			". The default is text on a terminal. Elsewhere it is hosting, which is the text and then ::hosting:: lines for programs "+
+			"(repeatable)")
 	flags.StringSliceVar((*[]string)(&o.gate), "fail-on", nil,
-		"Exit with 3 if a finding matches `WHAT`: any, new, changed, a type of finding, or a severity and above")
+		"Exit with 3 if a finding matches `WHAT`: any, a severity and above, a type of finding, or new or changed since the baseline")
 	flags.StringArrayVar(&o.labels, "label", nil, "Add the label `KEY=VALUE` to the report, such as cluster=eu (repeatable)")
 	flags.StringVar(&o.baselineFile, "baseline", "", "Mark a finding as new if the earlier report in this `FILE` lacks it")
 	flags.StringVar((*string)(&o.filter.Severity), "severity", "", "Show only findings of this `SEVERITY` and above: low, medium or high")

@@ -17,7 +17,7 @@ import (
 
 func (a *app) newPreview() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "preview {RELEASE CHART | --checkout DIR [KIND/NAME]}",
+		Use:   "preview {RELEASE CHART | RELEASE --manifests PATH | --checkout DIR [KIND/NAME]}",
 		Short: "Say what a helm upgrade, or the merge of a pull request, will do to the cluster",
 		Long: `Say where a helm upgrade will fail, what it will delete and which hand edits it will wipe out. Nothing is
 changed. Write "driftaudit preview" in place of "helm upgrade", and keep the rest of the line. Every

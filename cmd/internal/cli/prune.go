@@ -14,7 +14,7 @@ import (
 func (a *app) newPrune() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune KIND/NAME -f PATH",
-		Short: "Say what a Kustomization or Application would delete",
+		Short: "Say what a Kustomization or Application would delete, and delete nothing",
 		Long: `List the objects that a Kustomization or an Application would delete if it rendered the manifests in
 PATH. Nothing is deleted.
 

@@ -53,7 +53,8 @@ func (a *app) auditsReleases(cmd *cobra.Command) {
 	flags.StringVar(&req.Unmanaged, "unmanaged", "",
 		`Name more or fewer of the objects that nothing declares. "all" also names those that are otherwise only counted. `+
 			`"used" names only those that a release's workloads read`)
-	flags.BoolVar(&req.GitOps, "gitops", false, "With -A, audit what Flux and Argo CD deliver too")
+	flags.BoolVar(&req.GitOps, "gitops", false,
+		"With -A, audit what Flux and Argo CD deliver too. --checkout, --fetch-charts and --destination need this")
 	u.addLocalFlags(cmd)
 	u.addCheckoutFlags(cmd)
 	u.addDestinationFlags(cmd)

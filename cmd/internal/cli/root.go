@@ -20,8 +20,8 @@ func (a *app) newRoot() *cobra.Command {
 		Use:   "driftaudit",
 		Short: "Name what lives only on a Kubernetes cluster",
 		Long: `driftaudit names what lives only on a Kubernetes cluster: the env vars, keys, sidecars and objects that
-no Helm release or Git repository declares. It prints names, and never values. It needs only the RBAC
-verb list.
+no Helm release or Git repository declares. It prints names, and never values. An audit needs only
+the right to list objects.
 
 With flags and no command, driftaudit runs the command release.
 

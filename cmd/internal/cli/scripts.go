@@ -22,9 +22,9 @@ import (
 type remedyFlags struct{ plan, adopt string }
 
 func (f *remedyFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.plan, "plan", "", "Write a script that undoes the edits to this `FILE`. driftaudit does not run it")
+	flags.StringVar(&f.plan, "plan", "", "Write an undo script to this `FILE`. driftaudit does not run the script")
 	flags.StringVar(&f.adopt, "adopt", "",
-		"Write a script that keeps the edits to this `FILE`. It prints Helm values that declare them")
+		"Write a script to this `FILE`. The script prints Helm values that keep the edits")
 }
 
 func (f *remedyFlags) prepare(req *request.Request) error {

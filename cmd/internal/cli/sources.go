@@ -18,7 +18,8 @@ import (
 
 func (u *auditor) addCheckoutFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&u.checkouts, "checkout", nil,
-		"Render the targets from the Git clone in `[URL=]DIR`. Give the URL if it is no remote of the clone (repeatable)")
+		"Read the Flux or Argo CD sources from the Git clone `[URL=]DIR`. "+
+			"Add URL= if the cluster's URL is none of the clone's remotes (repeatable)")
 	cmd.Flags().StringArrayVar(&u.fetchCharts, "fetch-charts", nil,
 		"Allow fetching charts from the URLs that match this `PATTERN` (repeatable)")
 }
