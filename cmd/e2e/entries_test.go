@@ -36,11 +36,13 @@ var entryIn = map[string]*regexp.Regexp{
 	"html": regexp.MustCompile(`<tr id="f-`), "chat": regexp.MustCompile(`(?m)^new, `),
 }
 
-func wantEntries(t *testing.T, want int, shown map[string]string) {
+// wantEntries checks that each format has so many entries, and says those things.
+func wantEntries(t *testing.T, want int, shown map[string]string, says ...string) {
 	t.Helper()
 
 	for format, entry := range entryIn {
 		equal(t, "entries in "+format, want, len(entry.FindAllString(shown[format], -1)))
+		contains(t, shown[format], says...)
 	}
 }
 
@@ -68,11 +70,7 @@ func TestWhatFailedUpgradesLeftIsOneEntry(t *testing.T) {
 	equal(t, "findings in the JSON", 14, len(o.Findings))
 
 	shown := forPeople(t, o)
-	wantEntries(t, 1, shown)
-
-	for _, text := range shown {
-		contains(t, text, "Release/shop", "13 changes")
-	}
+	wantEntries(t, 1, shown, "Release/shop", "13 changes")
 
 	for _, f := range o.Findings {
 		contains(t, shown["html"], `id="f-`+f.ID+`"`)
@@ -89,11 +87,7 @@ func TestTwoFindingsAboutOneVariableOrOneSecretAreOneEntry(t *testing.T) {
 	equal(t, "findings in the JSON", 6, len(o.Findings))
 
 	shown := forPeople(t, o)
-	wantEntries(t, 4, shown)
-
-	for _, text := range shown {
-		contains(t, text, "secret-in-plain and field-live-only", "object-unmanaged and secret-unmanaged")
-	}
+	wantEntries(t, 4, shown, "secret-in-plain and field-live-only", "object-unmanaged and secret-unmanaged")
 
 	onlyHere := o.find("field-live-only Deployment/web containers[name=app].env[name=A]").Advice
 	contains(t, shown["text"], "→ For both: "+onlyHere, "Move the value to a Secret. "+onlyHere)

@@ -51,7 +51,8 @@ func (a *app) newAuditor(cmd *cobra.Command, command request.Command) *auditor {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&req.Cluster.Dumps, "from", nil,
 		"Read a dump from this `PATH` in place of the cluster. Make it with kubectl get --show-managed-fields (repeatable)")
-	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil, "Do not audit this `KIND[.GROUP]`. The report says that it was left out (repeatable)")
+	flags.StringSliceVar(&req.Exclude, "exclude-kind", nil,
+		"Do not audit this `KIND[.GROUP]`. The report says that it was left out (repeatable)")
 
 	if command != request.Preview {
 		flags.StringVar(&u.kinds, "kinds", u.kinds,
@@ -227,7 +228,8 @@ func (u *auditor) warnOfPrimary(r *result.Result) {
 	}
 
 	if picked != "" && slices.ContainsFunc(r.Targets[0].Objects, isAnother) {
-		u.log.Warn().Msg(printable.Line("Deployment " + picked + " was picked from several for the ::hosting:: lines; choose one with --deployment"))
+		const advice = " was picked from several for the hosting lines; choose one with --deployment"
+		u.log.Warn().Msg(printable.Line("Deployment " + picked + advice))
 	}
 }
 

@@ -57,7 +57,8 @@ func (u *upgradeFlags) addTo(flags *pflag.FlagSet, color *string) {
 	all := pflag.NewFlagSet("helm", pflag.ContinueOnError)
 	all.AddFlagSet(u.ofChart)
 	all.StringVar(&u.Download.RepositoryConfig, "repository-config", "", "The file of Helm's repositories (default: Helm's own)")
-	all.StringVar(&u.Download.RepositoryCache, "repository-cache", "", "The folder in which Helm keeps the repositories' indexes (default: Helm's own)")
+	all.StringVar(&u.Download.RepositoryCache, "repository-cache", "",
+		"The folder in which Helm keeps the repositories' indexes (default: Helm's own)")
 	all.StringVar(&u.Download.RegistryConfig, "registry-config", "", "The file of Helm's registry logins (default: Helm's own)")
 	all.StringVar(&u.PostRenderer, "post-renderer", "", "Pass the rendered manifests through this program or Helm 4 plugin")
 	all.StringArrayVar(&u.PostRendererArgs, "post-renderer-args", nil, "An argument for the post-renderer (repeatable)")

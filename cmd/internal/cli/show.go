@@ -119,7 +119,7 @@ func (s *shower) checkFlags(files []string) error {
 
 	switch {
 	case s.release != "" && (len(files) > 0 || s.all), s.release == "" && s.revision != "", s.all && len(files) > 0:
-		return errors.New("show reads one of these: files, all records with -A, or one release's record with --release; --revision needs --release")
+		return errors.New("give show only one of these: files, -A, or --release; --revision needs --release")
 	case !s.since.IsZero() && (len(files) > 0 || s.revision != "" || s.out.baselineFile != ""):
 		return errors.New("--since reads the history in the records, so it does not go with files, --revision or --baseline")
 	case s.recordNamespace != "":

@@ -40,7 +40,7 @@ func Chat(r *result.Result) string {
 
 	slices.SortStableFunc(news, func(a, b report.Finding) int { return cmp.Or(bySeverityAlone(a, b), gravity(b)-gravity(a)) })
 
-	lines := chatEntries(entriesOf(news))
+	lines := chatEntries(entriesOf(news, r.Targets))
 
 	refused := Refusals(r.Report)
 	if most := max(maxChatRefusals, maxChatLines-len(lines)); len(refused) > most {

@@ -47,28 +47,28 @@ func crowdOf(f report.Finding) matter {
 }
 
 // matters gives the matter of each finding.
-func matters(findings []report.Finding) []matter {
+func matters(findings []report.Finding, targets []report.Target) []matter {
 	crowds := map[matter]int{}
-	// Someone has made these revisions behind Flux's back. They have not failed, and each field that they have changed counts.
-	madeByHand := map[matter]bool{}
-
 	for _, f := range findings {
 		crowds[crowdOf(f)]++
+	}
 
-		if f.Type == report.OwnerConflict {
-			madeByHand[matter{target: f.Target, revision: f.Revision}] = true
-		}
+	deployed := map[string]string{}
+	for _, t := range targets {
+		deployed[t.ID()] = t.Revision
 	}
 
 	all := make([]matter, len(findings))
 
 	for i, f := range findings {
-		ofRevision := matter{target: f.Target, revision: f.Revision}
 		ref := object.RefOf(f.Object)
 
+		// A finding can also name the deployed revision, if someone has made that revision behind Flux's back. It has not failed.
+		hasFailed := f.Revision != "" && deployed[f.Target] != "" && f.Revision != deployed[f.Target]
+
 		switch {
-		case f.Revision != "" && !madeByHand[ofRevision]:
-			all[i] = ofRevision
+		case hasFailed, f.Type == report.ReleaseStuck:
+			all[i] = matter{target: f.Target, revision: f.Revision}
 		case crowdOf(f) != matter{} && crowds[crowdOf(f)] >= leastCrowd:
 			all[i] = crowdOf(f)
 		case ref.GroupKind() == object.Secret:
@@ -84,10 +84,10 @@ func matters(findings []report.Finding) []matter {
 }
 
 // entriesOf joins findings that are sorted worst first. An entry takes the place of its first finding.
-func entriesOf(findings []report.Finding) (entries []entry) {
+func entriesOf(findings []report.Finding, targets []report.Target) (entries []entry) {
 	places := map[matter]int{}
 
-	for i, m := range matters(findings) {
+	for i, m := range matters(findings, targets) {
 		f := findings[i]
 
 		at, isKnown := places[m]

@@ -107,11 +107,11 @@ func writeHTML(w io.Writer, r *result.Result, _ Options) error {
 	}
 	blocks := worstFirst(r)
 	page.addTargets(blocks)
-	page.Entries = entriesOf(slices.DeleteFunc(slices.Clone(page.Ordered), isOfUnknownProgram))
+	page.Entries = entriesOf(slices.DeleteFunc(slices.Clone(page.Ordered), isOfUnknownProgram), r.Targets)
 	page.Programs = unknownPrograms(page.Ordered)
 
 	for _, program := range page.Programs {
-		page.Entries = append(page.Entries, entriesOf(program.Findings)...)
+		page.Entries = append(page.Entries, entriesOf(program.Findings, nil)...)
 	}
 
 	page.KnowsAges = knowsAges(r.Report)

@@ -165,7 +165,7 @@ func (m *markdown) findings(blocks []result.Block, withAges bool) {
 
 		var rows [][]string
 
-		for _, group := range sharingAdvice(entriesOf(b.Findings)) {
+		for _, group := range sharingAdvice(entriesOf(b.Findings, b.Targets)) {
 			for i, e := range group {
 				advice := e.Advice
 				if i > 0 {

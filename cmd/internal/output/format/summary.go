@@ -132,7 +132,8 @@ func coverage(c report.Coverage) []string {
 	for _, row := range [][2]string{
 		{report.SkipExcluded, "Excluded"},
 		{report.SkipNotPermitted, "Not permitted, and not needed for the verdict"},
-		{report.SkipRemoteCluster, "Skipped, because they deliver to another cluster (add --destination for these)"}, {report.SkipGitOpsTarget, "Not audited here (run driftaudit gitops for these)"},
+		{report.SkipRemoteCluster, "Skipped, because they deliver to another cluster (add --destination for these)"},
+		{report.SkipGitOpsTarget, "Not audited here (run driftaudit gitops for these)"},
 		{report.SkipRelease, "Left out by --skip-release"},
 	} {
 		var names []string

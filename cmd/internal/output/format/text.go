@@ -115,7 +115,7 @@ func (p *page) target(b result.Block) {
 	t := b.Targets[0]
 	p.heading(targetTitle(t))
 
-	for i, group := range sharingAdvice(entriesOf(b.Findings)) {
+	for i, group := range sharingAdvice(entriesOf(b.Findings, b.Targets)) {
 		if i > 0 {
 			p.blank()
 		}
@@ -163,7 +163,7 @@ func (p *page) entry(e entry, namespace string, auditedAt time.Time) {
 func (p *page) unknownProgram(u unknownProgram, auditedAt time.Time) {
 	p.heading(u.Title())
 
-	for _, e := range entriesOf(u.Findings) {
+	for _, e := range entriesOf(u.Findings, nil) {
 		p.entry(e, "", auditedAt)
 
 		// What comes before the advice on the writer is the risk of this one finding.
