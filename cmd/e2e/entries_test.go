@@ -95,26 +95,36 @@ func TestTwoFindingsAboutOneVariableOrOneSecretAreOneEntry(t *testing.T) {
 	lacks(t, shown["text"], "Not served", "ScaledObject")
 }
 
-func TestARollbackIsAdvisedOnlyIfItWorks(t *testing.T) {
-	for _, helm := range helms {
-		for name, edit := range map[string]string{
-			"no edit": "", "a declared field": "image: other", "an added field": "env: [{name: B, value: must-not-print}]",
-		} {
-			t.Run(helm+"/"+name, func(t *testing.T) {
+func TestARollbackIsAdvisedOnlyIfItWorksAndLosesNothing(t *testing.T) {
+	t.Parallel()
+
+	withB := deployment("", "env: [{name: A, value: must-not-print}, {name: B, value: a}]")
+
+	for name, c := range map[string]struct{ failing, edit, says string }{
+		"the same objects":    {failing: yamlList(webApp, settings)},
+		"an edited field":     {failing: yamlList(webApp, settings), edit: "image: other", says: "hand edit"},
+		"an edit to a change": {failing: yamlList(withB, settings), edit: "env: [{name: B, value: must-not-print}]", says: "hand edit"},
+		"a new claim":         {failing: yamlList(webApp, settings, claim), says: "only this revision has: PersistentVolumeClaim/data"},
+		"a dropped object":    {failing: yamlList(webApp)},
+	} {
+		for _, helm := range helms {
+			t.Run(name+"/"+helm, func(t *testing.T) {
 				s := newSpace(t)
-				s.deploy(helm, yamlList(webApp, service("{ports: [{port: 80}]}")))
+				s.deploy(helm, yamlList(webApp, settings, service("{ports: [{port: 80}]}")))
 
-				if edit != "" {
-					s.patch("k9s", "Deployment/web", inApp(edit))
-				}
-
-				if _, err := s.tryDeploy(helm, yamlList(webApp, service("{ports: [{port: 99999}]}"))); err == nil {
+				if _, err := s.tryDeploy(helm, c.failing+yamlList(service("{ports: [{port: 99999}]}"))); err == nil {
 					t.Fatal("the upgrade did not fail")
 				}
 
-				stuck := s.audit().find("release-stuck Secret/sh.helm.release.v1.shop.v2")
+				if c.edit != "" {
+					s.patch("k9s", "Deployment/web", inApp(c.edit))
+				}
+
+				advice := s.audit().find("release-stuck Secret/sh.helm.release.v1.shop.v2").Advice
+				contains(t, advice, c.says)
+
 				_, err := s.try(helm, "rollback", "shop", "1")
-				equal(t, "the rollback is advised", err == nil, strings.Contains(stuck.Advice, "helm rollback"))
+				equal(t, "the rollback is advised", err == nil && c.says == "", strings.Contains(advice, "helm rollback"))
 			})
 		}
 	}

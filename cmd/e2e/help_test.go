@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"io"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -79,6 +80,42 @@ func TestReleaseIsTheNameOfTheBareForm(t *testing.T) {
 		"checkout": "driftaudit release NAME", "--release release": "No Helm release",
 	} {
 		o := run(nil, line)
+		equal(t, line+": exit code", exitFailed, o.code)
+		contains(t, o.stderr, says)
+	}
+}
+
+func TestNoOutputOverwritesAnInputOrAnotherOutput(t *testing.T) {
+	t.Parallel()
+
+	dump := writeTemp(t, "dump.json", readFile(t, fixture("dumps", "estate.json")))
+	config := writeTemp(t, "config.yaml", "exemptions: []")
+	other := filepath.Join(t.TempDir(), "other")
+
+	for _, flags := range [][]string{
+		{"--output=json=" + dump}, {"--plan", config}, {"--output=json=" + filepath.Dir(config) + "/./config.yaml"},
+		{"--plan", other, "-o", "json=" + other}, {"--plan", other, "--adopt", other},
+	} {
+		o := cli(t, append([]string{"release", "checkout", "-n", "team-pay", "--from", dump, "--config", config}, flags...)...)
+		equal(t, "exit code", exitFailed, o.code)
+		contains(t, o.stderr, "would be overwritten")
+	}
+
+	equal(t, "the inputs", []string{readFile(t, fixture("dumps", "estate.json")), "exemptions: []"},
+		[]string{readFile(t, dump), readFile(t, config)})
+
+	baseline := writeTemp(t, "report.json", readFile(t, fixture("v1", "report.json")))
+	equal(t, "a report in place of its baseline", exitMeasured, cli(t, estateArgs("--baseline", baseline, "-o", "json="+baseline)...).code)
+}
+
+func TestAWrongCommandLineSaysWhatIsRight(t *testing.T) {
+	t.Parallel()
+
+	for line, says := range map[string]string{
+		"relase shop": "did you mean release?", "compare a": "compare OLD NEW", "release helm/shop/shop": "NAME -n NAMESPACE",
+		"release shop --plan -A": "looks like a flag", "release shop --chart c -f v.yaml": "--values", "show": "standard input: ",
+	} {
+		o := cli(t, strings.Fields(line)...)
 		equal(t, line+": exit code", exitFailed, o.code)
 		contains(t, o.stderr, says)
 	}

@@ -81,7 +81,7 @@ func TestTheFirstScreenSaysWhatToFixFirst(t *testing.T) {
 	contains(t, readFile(t, filepath.Join(testcluster.Root(), "README.md")), screen)
 
 	unwrapped := textAt(t, 0, estateArgs()...)
-	contains(t, unwrapped, "Release/ledger\n", "helm rollback ledger 1 -n team-pay", "object-missing; created again by the next deploy")
+	contains(t, unwrapped, "Release/ledger\n", "Mend the cause, and upgrade again.", "object-missing; created again by the next deploy")
 	equal(t, "ids", []string{"cluster//cluster", "namespace/team-pay/team-pay"},
 		[]string{o.find("object-unmanaged Namespace/scratch").Target,
 			o.find("object-unmanaged Secret/bank-certificate-from-the-migration-weekend").Target})

@@ -258,7 +258,8 @@ func (a *fieldAudit) fileDrift(d diff.Difference, f finding.Draft, outcome upgra
 	f.Revision = a.target.failedRevisionWith(a.comparison, d)
 	if f.Revision != "" {
 		f.Advice = "Revision " + f.Revision +
-			" left this behind when it failed, so it is no hand edit. If the release still needs it, declare it. Otherwise undo it."
+			" left this behind when it failed, so it is no hand edit. If the release still needs it, declare it. " +
+			"Otherwise put it right by hand, because the undo script has no step for it."
 	}
 
 	f.Shadows = a.shadows(d)

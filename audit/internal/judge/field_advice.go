@@ -14,7 +14,9 @@ import (
 
 const (
 	adviceChanged = "Someone changed this on the cluster. Make the same change in the source, or put the declared value back."
-	adviceOptOut  = "This mark changes how the deployer treats the object, and the source does not declare it. Declare it, or remove it."
+	adviceBlocks  = "The next deploy will fail on this field, because the API server will refuse the result. " +
+		"Change the source to fit the edit, or undo the edit first."
+	adviceOptOut = "This mark changes how the deployer treats the object, and the source does not declare it. Declare it, or remove it."
 
 	adviceManyForeign = "The object has its declared values, but another manager owns several of its fields. " +
 		"A server-side apply that changes one of them will fail. " + adviceHandBack
@@ -45,7 +47,7 @@ func (c *comparison) advice(d diff.Difference, outcome upgrade.Outcome) string {
 	case outcome.Contested:
 		return adviceContested
 	case outcome.Blocks:
-		return "The next deploy will fail on this field. Make the same change in the source, or undo the edit first."
+		return adviceBlocks
 	case d.Change == diff.Missing:
 		return "The source declares this, and someone removed it on the cluster. Restore it, or take it out of the source."
 	case d.Change == diff.Changed && byDeployer && !d.Reordered:

@@ -1,6 +1,8 @@
 package judge
 
 import (
+	"strings"
+
 	"slices"
 
 	"github.com/driftaudit/driftaudit/internal/model/finding"
@@ -31,7 +33,11 @@ func join(last *finding.Draft, f finding.Draft) bool {
 	case sameVariable && f.Type.Info().OfField && last.Type.Info().OfField:
 		last.Type = report.FieldChanged
 		last.Path = variable
-		if last.Advice != adviceSourceChanged && last.Advice != adviceContested {
+
+		switch blocks := func(d finding.Draft) bool { return strings.Contains(d.Advice, adviceBlocks) }; {
+		case blocks(*last), blocks(f):
+			last.Advice = adviceBlocks
+		case last.Advice != adviceSourceChanged && last.Advice != adviceContested:
 			last.Advice = adviceChanged
 		}
 	default:

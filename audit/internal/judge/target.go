@@ -99,20 +99,24 @@ func Target(s Snapshot, r *rules.Set) (TargetResult, Needs) {
 	}
 
 	t.judgeDelivery()
-	t.allowForBlockingEdits()
+	t.allowForEdits()
 	t.result.Coverage.Gaps = t.Gaps
 
 	return t.result, t.needs()
 }
 
-// allowForBlockingEdits keeps any advice from naming a deploy that would fail.
-func (t *targetAudit) allowForBlockingEdits() {
-	if !slices.ContainsFunc(t.result.Findings, func(f finding.Draft) bool { return f.OnUpgrade == report.Conflicts }) {
-		return
-	}
+// allowForEdits keeps any advice from naming a deploy that would fail, or that would wipe out a hand edit without a warning.
+func (t *targetAudit) allowForEdits() {
+	all := t.result.Findings
+	isBlocked := slices.ContainsFunc(all, func(f finding.Draft) bool { return f.OnUpgrade == report.Conflicts })
+	isEdited := slices.ContainsFunc(all, func(f finding.Draft) bool { return f.Type.Info().OfField && f.Revision == "" })
 
-	for i, f := range t.result.Findings {
-		t.result.Findings[i].Advice = cmp.Or(f.AdviceIfEditsBlock, f.Advice)
+	for i, f := range all {
+		if isBlocked {
+			all[i].Advice = cmp.Or(f.AdviceIfEditsBlock, f.Advice)
+		} else if isEdited {
+			all[i].Advice = cmp.Or(f.AdviceIfEdited, f.Advice)
+		}
 	}
 }
 

@@ -34,6 +34,8 @@ type auditor struct {
 	kinds      string
 	configFile string
 	dead       []string
+	// scripts are the files of --plan and --adopt. A name is empty if its flag is not given.
+	scripts []string
 	// checkouts, fetchCharts and destinations are as the flags give them.
 	checkouts, fetchCharts, destinations []string
 }
@@ -163,6 +165,10 @@ func (u *auditor) run(ctx context.Context, command steps) error {
 		return err
 	}
 
+	if err := u.checkOutputs(); err != nil {
+		return err
+	}
+
 	hasNoLabels := slices.Contains([]request.Command{request.Manifests, request.Managers, request.Trace}, u.request.Command)
 	if u.out.filter.Selector != "" && hasNoLabels {
 		return errors.New("-l selects releases and GitOps targets, and this command has neither; leave -l out")
@@ -270,18 +276,10 @@ func (u *auditor) checkInputs() error {
 	sources := slices.DeleteFunc([]bool{len(local.Files) > 0, len(local.Kustomizations) > 0, local.Chart != ""},
 		func(given bool) bool { return !given })
 
-	upgrade := u.request.Upgrade
-	files := slices.Concat(local.Files, local.Values, upgrade.ValueFiles, upgrade.Manifests.Files,
-		u.request.Cluster.Dumps, u.request.AuditLogs, []string{u.configFile})
-
-	for _, move := range u.request.Moves {
-		files = append(files, move.Local.Files...)
-	}
-
 	switch {
 	case len(sources) > 1 && !addsUp:
-		return errors.New("give only one of -f, -k and --chart")
-	case len(slices.DeleteFunc(files, func(name string) bool { return name != "-" })) > 1:
+		return errors.New("give only one of -f, -k and --chart; -f takes rendered manifests, and --values takes the values for --chart")
+	case len(slices.DeleteFunc(u.inputs(), func(name string) bool { return name != "-" })) > 1:
 		return errors.New("only one input can come from standard input; put the others in files")
 	}
 

@@ -135,6 +135,11 @@ func (c *connection) restConfig() (*rest.Config, error) {
 		}
 	}
 
+	if raw, _ := loader.RawConfig(); err != nil && *c.kube.Context != "" && len(raw.Contexts) > 0 && raw.Contexts[*c.kube.Context] == nil {
+		return nil, refusal.New(report.ReasonUnreadable,
+			"The kubeconfig has no context %q. Run kubectl config get-contexts to see which it has.", *c.kube.Context)
+	}
+
 	if err != nil {
 		return nil, refusal.New(report.ReasonUnreadable,
 			"No usable kubeconfig or service account was found. Check --kubeconfig and --context, or read a dump with --from.")

@@ -171,7 +171,9 @@ func (u *upgradeFlags) check(flags *pflag.FlagSet, log zerolog.Logger) error {
 	switch {
 	case u.timeout < 0:
 		return errors.New("--timeout cannot be negative")
-	case (u.Chart != "") == u.Manifests.Given():
+	case u.Chart == "" && !u.Manifests.Given():
+		return errors.New("give a CHART after the release's name, or --manifests in its place")
+	case u.Chart != "" && u.Manifests.Given():
 		return errors.New("give a CHART or --manifests, and not both")
 	case u.Chart == "" && len(needsChart) > 0:
 		return fmt.Errorf("--%s needs a CHART, and does not go with --manifests", needsChart[0])

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -101,6 +102,8 @@ func checkReleaseFlags(req *request.Request) error {
 	revision, _ := strconv.Atoi(req.ExpectRevision)
 
 	switch {
+	case strings.HasPrefix(req.Name, "helm/") && strings.Count(req.Name, "/") == 2:
+		return errors.New("the report writes a release as helm/NAMESPACE/NAME; give it here as NAME -n NAMESPACE")
 	case req.AllNamespaces && (oneTarget || req.Local.Chart != ""):
 		return errors.New("-A audits every release, so it does not go with --chart or with the name of one release")
 	case oneTarget && req.SkipRelease.Name != "":

@@ -82,7 +82,22 @@ The exit code is 0 if the audit is complete, even if it has found drift. It is 3
 		a.newExemptions(), a.newRules(), a.newSchema(), a.newOptions(), a.newVersion(), a.newWorker(),
 	)
 
+	for _, cmd := range root.Commands() {
+		cmd.Args = withUsage(cmd.Args)
+	}
+
 	return root
+}
+
+// withUsage replaces cobra's error for a wrong number of arguments, which does not say what the arguments are.
+func withUsage(check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if check == nil || check(cmd, args) == nil {
+			return nil
+		}
+
+		return fmt.Errorf("the number of arguments is wrong; the usage is: %s", cmd.UseLine())
+	}
 }
 
 // connectionFlag marks kubectl's flags, and helmFlag marks Helm's. Neither sort is read from DRIFTAUDIT_ variables.

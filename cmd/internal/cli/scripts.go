@@ -41,8 +41,6 @@ func (f *remedyFlags) prepare(req *request.Request) error {
 		return errors.New("--adopt adds to the values of one release, so it needs a release's name, and does not go with -f, -k or --values")
 	case req.Undo && req.Local.Given():
 		return errors.New("--plan restores what Helm has recorded, so it does not go with -f, -k or --chart")
-	case req.Undo && f.plan == f.adopt:
-		return errors.New("--plan and --adopt name the same file; give each script a file of its own")
 	}
 
 	return nil
@@ -83,6 +81,8 @@ func (u *auditor) exempting(r *result.Result) func(report.Finding) bool {
 
 // checkScripts refuses filters beside a script, which would act on more than the report shows.
 func (u *auditor) checkScripts(files ...string) error {
+	u.scripts = files
+
 	if flags := u.out.filter.Flags(); len(flags) > 0 && cmp.Or(files...) != "" {
 		return fmt.Errorf("a script covers the whole audit, so it does not go with %s; to leave findings out of a script, exempt them", flags[0])
 	}

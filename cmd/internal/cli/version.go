@@ -45,6 +45,10 @@ func (a *app) addVersionFlag(root *cobra.Command) {
 			return misplaced
 		}
 
+		if cmd.SuggestionsMinimumDistance = 2; len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
+			return fmt.Errorf("unknown command %q; did you mean %s?", args[0], cmd.SuggestionsFor(args[0])[0])
+		}
+
 		if len(args) > 0 {
 			const advice = `unknown command %q; to audit a release of that name, run "%s release NAME", or see "%[2]s --help"`
 			return fmt.Errorf(advice, args[0], cmd.DisplayName())

@@ -33,8 +33,8 @@ type Draft struct {
 	ObjectState      *report.ObjectState
 	// Paths, PathsAdded and PathsRemoved are set for an upgrade-changes note.
 	Paths, PathsAdded, PathsRemoved []object.Path
-	// AdviceIfEditsBlock takes the place of an advice that suggests a deploy, if a hand edit would make that deploy fail.
-	AdviceIfEditsBlock string
+	// These take the place of an advice that suggests a deploy: if the target has hand edits, and if one of those would fail the deploy.
+	AdviceIfEdited, AdviceIfEditsBlock string
 	// AsNote makes a note of a type that is otherwise a finding.
 	AsNote bool
 	// Deletion is set for an unmanaged object.

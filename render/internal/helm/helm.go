@@ -121,7 +121,8 @@ func (d Deployer) Targets(look *lookup.Lookup, selected source.Selection) ([]sou
 }
 
 func (d Deployer) noRelease(selected source.Selection) error {
-	const advice = "No Helm release%s is recorded in the %ss of namespace %s. Check the release's name, --namespace and HELM_DRIVER."
+	const advice = "No Helm release%s is recorded in the %ss of namespace %s. " +
+		"Check the names of the release and the namespace, and HELM_DRIVER."
 
 	name := selected.Name
 	if name != "" {

@@ -58,7 +58,7 @@ func (r *Release) Declare(look *lookup.Lookup, _ *source.Manifests) (source.Desi
 	controller, remarks := r.findController(look, newest)
 	d.Release = newest.ReleaseID
 
-	if d.Remarks, err = judgeNewest(r.history, newest, controller, look.Now); err != nil {
+	if d.Remarks, err = judgeNewest(r.history, newest, look.Now); err != nil {
 		return d, err
 	}
 
@@ -66,6 +66,8 @@ func (r *Release) Declare(look *lookup.Lookup, _ *source.Manifests) (source.Desi
 	if err != nil {
 		return d, err
 	}
+
+	stuckRelease{r.history, baseline, newest, controller, look.Catalog}.advise(d.Remarks)
 
 	whole := r.desired(baseline, newest)
 	if controller != nil {

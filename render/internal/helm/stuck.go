@@ -8,7 +8,7 @@ import (
 
 	"github.com/driftaudit/driftaudit/internal/kube/object"
 	"github.com/driftaudit/driftaudit/internal/model/finding"
-	"github.com/driftaudit/driftaudit/internal/model/source"
+	"github.com/driftaudit/driftaudit/internal/refusal"
 	"github.com/driftaudit/driftaudit/render/internal/message"
 	"github.com/driftaudit/driftaudit/report"
 )
@@ -20,8 +20,7 @@ const hookTrap = "needs a CRD that the same release installs. " +
 	"Helm tries to delete the hook before each run, and fails while that CRD is absent. Install the CRD from a chart of its own."
 
 // judgeNewest says what is wrong with a release's newest revision. It is an error if that is still being deployed.
-// controller is nil unless a HelmRelease manages the release.
-func judgeNewest(h history, rev *revision, controller *Controller, now time.Time) ([]finding.Draft, error) {
+func judgeNewest(h history, rev *revision, now time.Time) ([]finding.Draft, error) {
 	newest := h[0]
 	hazards := hookHazards(rev)
 
@@ -36,7 +35,8 @@ func judgeNewest(h history, rev *revision, controller *Controller, now time.Time
 
 	age := now.Sub(started(newest, rev))
 	if newest.inProgress() && age <= patience {
-		return remarks, source.InProgress(rev.Name)
+		return remarks, refusal.New(report.ReasonInProgress, "%s is being deployed, as revision %d. Run driftaudit again when the deploy has "+
+			"finished. If Helm has been killed, the audit will call the release stuck after 15 minutes.", rev.Name, newest.number)
 	}
 
 	state := "failed " + message.Age(age) + " ago. " + whyFailed(rev, hazards)
@@ -46,49 +46,10 @@ func judgeNewest(h history, rev *revision, controller *Controller, now time.Time
 		state = "has been pending for " + message.Age(age) + ", and blocks every upgrade. " + whyPending(newest)
 	}
 
-	state = fmt.Sprintf("Revision %d %s ", newest.number, state)
-
-	stuck := finding.Draft{
+	return append(remarks, finding.Draft{
 		Type: report.ReleaseStuck, Severity: report.High, Object: newest.Report(), Name: rev.Name, Revision: strconv.Itoa(newest.number),
-		Advice: state + nextStep(h, controller),
-	}
-
-	const settleFirst = "A hand edit in this report makes the next deploy fail, and a rollback would fail too. " +
-		"First declare or undo that edit. "
-
-	switch {
-	case controller != nil, newest.status == "uninstalling":
-	case newest.inProgress():
-		stuck.AdviceIfEditsBlock = state + settleFirst + "Then audit again."
-	default:
-		stuck.AdviceIfEditsBlock = state + settleFirst + "Then upgrade again."
-	}
-
-	return append(remarks, stuck), nil
-}
-
-func nextStep(h history, controller *Controller) string {
-	newest := h[0]
-	baseline := h.baseline()
-	rollback := fmt.Sprintf("helm rollback %s %d -n %s", newest.release, baseline.number, newest.Namespace)
-
-	switch {
-	case controller != nil && newest.status == "uninstalling":
-		return "Find the hook or the object that holds the uninstall up. Flux keeps trying to finish the uninstall."
-	case controller != nil && newest.inProgress():
-		return "Check that helm-controller runs, and that " + controller.String() + " is not suspended. Flux then unlocks the release."
-	case controller != nil:
-		return "Mend the cause in Git, in the chart or in spec.values of " + controller.String() + ". " +
-			"Flux would undo an upgrade or a rollback by hand."
-	case newest.status == "uninstalling":
-		return "Run helm uninstall again to finish it."
-	case newest.inProgress():
-		return "To unlock the release, run " + rollback + "."
-	case baseline.number == newest.number:
-		return "Mend the cause, and upgrade again."
-	}
-
-	return "Mend the cause, and upgrade again. To go back instead, run " + rollback + "."
+		Advice: fmt.Sprintf("Revision %d %s", newest.number, state),
+	}), nil
 }
 
 func whyFailed(rev *revision, hazards []hook) string {

@@ -20,7 +20,7 @@ import (
 func (w Write) Malformed() []Fault {
 	if path, mistyped := w.mistyped(); mistyped {
 		return []Fault{{Path: path, Why: "The server cannot read a value in the manifest. " +
-			"Look for a number where text is wanted, a quantity that is misspelt, or a Secret's data that is not base64."}}
+			"Look for a value of the wrong type, a quantity that is misspelt, or a Secret's data that is not base64."}}
 	}
 
 	if w.Method == source.ClientApply && w.isTooLargeToRecord() {

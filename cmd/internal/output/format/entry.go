@@ -125,8 +125,8 @@ func (e *entry) complete() {
 	e.Changed = slices.ContainsFunc(all, func(f report.Finding) bool { return f.Changed })
 
 	if e.isOfRevision() && len(e.Spelt) == 0 {
-		e.Advice = "None of this is a hand edit. If the release still needs it, declare it. " +
-			"Otherwise find out whether anything else needs it, before you remove it."
+		e.Advice = "None of this is a hand edit, so the undo script leaves it alone. If the release still needs it, declare it. " +
+			"Otherwise find out whether anything else needs it, before you remove it by hand."
 	} else if len(e.Spelt) > 1 {
 		e.Advice = jointAdvice(e.Spelt)
 	}
@@ -203,7 +203,10 @@ func (e entry) Types() (types []report.Type) {
 }
 
 // Who names the managers that wrote what the entry is about.
-func (e entry) Who() string { return strings.Join(e.each(who), "; ") }
+func (e entry) Who() string {
+	all := strings.Split(strings.Join(e.each(who), ", "), ", ")
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(all))), ", ")
+}
 
 // Outcome says what the next deploy does.
 func (e entry) Outcome() string { return strings.Join(e.each(outcome), "; ") }
@@ -236,7 +239,7 @@ func (e entry) Count() string {
 	case len(names) == 0:
 		return ""
 	case e.isOfRevision():
-		return fmt.Sprintf("The failed revision left %s behind: %s.", plural(len(e.Counted), "change"), text)
+		return fmt.Sprintf("The unfinished revision left %s behind: %s.", plural(len(e.Counted), "change"), text)
 	}
 
 	return text + "."

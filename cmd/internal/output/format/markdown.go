@@ -245,7 +245,7 @@ func (m *markdown) notes(notes []report.Finding) {
 		why := noteText(group[0])
 
 		for _, n := range group {
-			rows = append(rows, []string{string(n.Type), objectName(n.Object, ""), what(n), why})
+			rows = append(rows, []string{noteKind(n), objectName(n.Object, ""), what(n), why})
 			why = asAbove
 		}
 	}

@@ -133,7 +133,7 @@ func (p *page) target(b result.Block) {
 
 	for _, group := range byAdvice(b.Notes, noteText) {
 		for _, n := range group {
-			p.row(2, []int{severityColumn}, []cell{{faint, "note"}, {faint, place(n, t.Namespace) + " (" + string(n.Type) + ")"}})
+			p.row(2, []int{severityColumn}, []cell{{faint, "note"}, {faint, place(n, t.Namespace) + " (" + noteKind(n) + ")"}})
 		}
 
 		p.paragraph(underSeverity, faint, shared(len(group), noteText(group[0])))

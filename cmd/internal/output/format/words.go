@@ -210,6 +210,15 @@ func outcome(f report.Finding) string {
 	return word
 }
 
+// noteKind is the note's type. For an exempted finding, it also has the finding's type.
+func noteKind(n report.Finding) string {
+	if n.Type == report.Exempted {
+		return strings.TrimSpace(string(n.Type) + " " + string(n.Underlying))
+	}
+
+	return string(n.Type)
+}
+
 // noteText is what a note has to say.
 func noteText(n report.Finding) string {
 	if n.Type == report.Exempted {

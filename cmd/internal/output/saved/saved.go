@@ -35,7 +35,9 @@ func Load(files []string, stdin io.Reader) (*result.Result, error) {
 		}
 
 		results, err := Parse(data)
-		if err != nil {
+		if err != nil && name == "-" {
+			return nil, fmt.Errorf("standard input: %w", err)
+		} else if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		all = append(all, results...)
@@ -102,7 +104,7 @@ func eachJSON(_ string, text io.Reader, visit func(json.RawMessage) error) error
 	}
 }
 
-var errNoReport = errors.New("it holds no whole report; give a file that -o json or -o yaml wrote, or a log with ::hosting:: lines")
+var errNoReport = errors.New("it holds no whole report; give a file that -o json or -o yaml wrote, or the log of an audit")
 
 // Report reads one report in JSON, checks it, and derives its verdicts again.
 func Report(data []byte) (*result.Result, error) {

@@ -81,6 +81,8 @@ main() {
   journal=$audit.journal
 
   steps
+  [ "$mode" = restore ] || [ -n "$(ls "$work/steps")" ] ||
+    echo 'This script has no steps. If the audit had findings, a comment at the top of the script says why they have none.'
   choose "$@"
 
   if [ "$mode" = restore ] && [ ! -d "$private/$journal" ]; then
