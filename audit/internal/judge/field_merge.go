@@ -1,9 +1,8 @@
 package judge
 
 import (
-	"strings"
-
 	"slices"
+	"strings"
 
 	"github.com/driftaudit/driftaudit/internal/model/finding"
 	"github.com/driftaudit/driftaudit/report"

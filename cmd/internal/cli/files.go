@@ -38,7 +38,7 @@ func (u *auditor) checkOutputs() error {
 		taken = append(taken, file)
 	}
 
-	if i := slices.IndexFunc(u.scripts, func(file string) bool { return strings.HasPrefix(file, "-") }); i >= 0 {
+	if i := slices.IndexFunc(u.scripts, func(file string) bool { return file != "-" && strings.HasPrefix(file, "-") }); i >= 0 {
 		return fmt.Errorf("--plan and --adopt need the name of a file, and %s looks like a flag", u.scripts[i])
 	}
 
