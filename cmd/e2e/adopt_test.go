@@ -110,7 +110,8 @@ func keysUnder(prefix string, keys ...string) []string {
 	return sortedCopy(keys)
 }
 
-func TestAdoptingTheUsualEdits(t *testing.T) {
+func TestLongAdoptingTheUsualEdits(t *testing.T) {
+	long(t)
 	t.Parallel()
 
 	usual := func(prefix, env, replicas string) []string {

@@ -42,6 +42,19 @@ func slow(t *testing.T) {
 	}
 }
 
+// long leaves a test to make test-slow, which runs the tests whose names start with TestLong.
+func long(t *testing.T) {
+	t.Helper()
+
+	if !strings.HasPrefix(t.Name(), "TestLong") {
+		t.Fatal("make test-slow would not run this test; start its name with TestLong")
+	}
+
+	if os.Getenv("DRIFTAUDIT_TEST_FULL") == "" {
+		t.Skip("make test-slow runs the long tests")
+	}
+}
+
 // sample is how many rounds a long test makes: a few under make test, and all under make test-slow.
 func sample(few, all int) int {
 	if os.Getenv("DRIFTAUDIT_TEST_FULL") != "" {

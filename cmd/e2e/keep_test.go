@@ -52,7 +52,8 @@ func chartWithPassword() map[string]string {
 	return files
 }
 
-func TestTheRecipeForKeepingEdits(t *testing.T) {
+func TestLongTheRecipeForKeepingEdits(t *testing.T) {
+	long(t)
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		files := chartWithPassword()
 		chart := writeTree(t, files)

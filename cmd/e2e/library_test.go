@@ -47,7 +47,8 @@ func main() {
 }
 `
 
-func TestAnotherModuleCallsRun(t *testing.T) {
+func TestLongAnotherModuleCallsRun(t *testing.T) {
+	long(t)
 	s := newSpace(t)
 
 	// Helm's own way of merging these two values writes one of them to the standard logger.

@@ -132,7 +132,8 @@ func contents(t *testing.T, dump string) map[string]map[string]any {
 	return all
 }
 
-func TestManagersAfterAMigration(t *testing.T) {
+func TestLongManagersAfterAMigration(t *testing.T) {
+	long(t)
 	t.Parallel()
 	s := ownPlane(t, testcluster.Options{}).space(t, "shop")
 	stuck := stageMigration(s)

@@ -198,7 +198,8 @@ func fieldsOf(path string) (fields []string) {
 	return fields
 }
 
-func TestEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
+func TestLongEveryRandomEditIsFoundAndNothingElse(t *testing.T) {
+	long(t)
 	t.Parallel()
 
 	// The cluster is new and has a Node, so the edits fall within its installation.

@@ -386,7 +386,8 @@ func runProgram(t *testing.T, cmd *exec.Cmd) *outcome {
 	return &outcome{t: t, code: cmd.ProcessState.ExitCode(), stdout: stdout.String(), stderr: stderr.String()}
 }
 
-func TestInstalledBinaryNeedsNothingElse(t *testing.T) {
+func TestLongInstalledBinaryNeedsNothingElse(t *testing.T) {
+	long(t)
 	s := newSpace(t)
 	s.installShop("helm3")
 	s.do("kubectl", "set", "env", "deployment/web", "-c", "app", "ADDED=must-not-print")

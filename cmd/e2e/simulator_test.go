@@ -145,7 +145,8 @@ func TestAKindThatIsGoneKeepsEveryEditFromBeingReverted(t *testing.T) {
 	equal(t, "edits", 2, len(s.checkForecast(chart, s.upgradeTo("helm3", chart))))
 }
 
-func TestAHookThatIsStillThereKeepsHelm3FromRevertingAnything(t *testing.T) {
+func TestLongAHookThatIsStillThereKeepsHelm3FromRevertingAnything(t *testing.T) {
+	long(t)
 	const annotations = "annotations: {helm.sh/hook: 'pre-install,pre-upgrade', helm.sh/hook-delete-policy: hook-failed}"
 
 	for name, edited := range map[string][]string{"the manifest": {"c"}, "the hook too": {"c", "first"}} {

@@ -114,7 +114,8 @@ func (s *space) awaitGone(kindAndName string) {
 	}))
 }
 
-func TestUndoHoldsScalingAStatefulSetDown(t *testing.T) {
+func TestLongUndoHoldsScalingAStatefulSetDown(t *testing.T) {
+	long(t)
 	eachHelmWithAllControllers(t, func(t *testing.T, s *space, helm string) {
 		s.deploy(helm, databaseWithClaims)
 		s.do("kubectl", "scale", "statefulset/db", "--replicas=3")
@@ -131,7 +132,8 @@ func TestUndoHoldsScalingAStatefulSetDown(t *testing.T) {
 	})
 }
 
-func TestRestoreHoldsScalingAStatefulSetDown(t *testing.T) {
+func TestLongRestoreHoldsScalingAStatefulSetDown(t *testing.T) {
+	long(t)
 	s := newSpace(t)
 	s.deploy("helm4", databaseWithClaims)
 	s.do("kubectl", "scale", "statefulset/db", "--replicas=0")
@@ -157,7 +159,8 @@ func TestUndoHoldsTheSchemaOfADefinition(t *testing.T) {
 	})
 }
 
-func TestUndoHoldsRunningAJobAgain(t *testing.T) {
+func TestLongUndoHoldsRunningAJobAgain(t *testing.T) {
+	long(t)
 	eachHelmWithAllControllers(t, func(_ *testing.T, s *space, helm string) {
 		s.deploy(helm, yamlList(migration, configMap("c", "")))
 		s.do("kubectl", "delete", "job/migrate", "configmap/c")
@@ -218,7 +221,8 @@ func TestWhatAnotherDeployerWroteGetsNoStep(t *testing.T) {
 	})
 }
 
-func TestUndoKeepsWhatSomethingStillDependsOn(t *testing.T) {
+func TestLongUndoKeepsWhatSomethingStillDependsOn(t *testing.T) {
+	long(t)
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		reads := func(key string) string {
 			return fmt.Sprintf("{name: %s, valueFrom: {secretKeyRef: {name: s, key: %s}}}", strings.ToUpper(key), key)

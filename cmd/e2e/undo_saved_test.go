@@ -15,7 +15,8 @@ import (
 
 // The tests in this file are about what a script sends, what it saves, and the way back.
 
-func TestUndoKeepsLongNumbersExact(t *testing.T) {
+func TestLongUndoKeepsLongNumbersExact(t *testing.T) {
+	long(t)
 	eachHelmWithAllControllers(t, func(t *testing.T, s *space, helm string) {
 		const (
 			untouched = "1234567890123456789"
@@ -76,7 +77,8 @@ func TestUndoOfAReleaseWhoseRecordsAreInAnotherNamespace(t *testing.T) {
 	})
 }
 
-func TestRestoreWhereAReplaceWouldFail(t *testing.T) {
+func TestLongRestoreWhereAReplaceWouldFail(t *testing.T) {
+	long(t)
 	eachHelmWithAllControllers(t, func(t *testing.T, s *space, helm string) {
 		large := strings.Repeat("x", 300<<10)
 		nodePort := `{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}`
@@ -191,7 +193,8 @@ func TestCleanupTwiceAndWithAStepThatIsRefused(t *testing.T) {
 }
 
 // The server ties some fields to each other, and fills some in.
-func TestUndoAndRestoreOfFieldsThatGoTogether(t *testing.T) {
+func TestLongUndoAndRestoreOfFieldsThatGoTogether(t *testing.T) {
+	long(t)
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		s.deploy(helm, yamlList(databaseWithClaims,
 			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},

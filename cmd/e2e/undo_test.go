@@ -194,7 +194,8 @@ func TestUndoScript(t *testing.T) {
 	})
 }
 
-func TestUndoingOneFinding(t *testing.T) {
+func TestLongUndoingOneFinding(t *testing.T) {
+	long(t)
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		const (
 			first  = "field-live-only Deployment/web containers[name=app].env[name=FIRST]"
@@ -252,7 +253,8 @@ func TestRestoreLeavesALaterEditAlone(t *testing.T) {
 		s.get("Secret/s").Object["data"])
 }
 
-func TestDiffShowsValuesAndMasksCredentials(t *testing.T) {
+func TestLongDiffShowsValuesAndMasksCredentials(t *testing.T) {
+	long(t)
 	eachHelm(t, func(t *testing.T, s *space, helm string) {
 		s.deploy(helm, yamlList(secret("s"), secret("deleted"), configMap("c", "data: {level: info}"),
 			deployment("", "args: [--verbose], env: [{name: MODE, value: calm}, {name: DB_PASSWORD, value: must-not-print}]")))

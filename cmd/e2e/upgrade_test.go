@@ -86,7 +86,8 @@ func (s *space) makeEdit(manager, object, patch string) {
 }
 
 // Each prediction is checked against what the real helm upgrade then does.
-func TestOnUpgradeIsWhatHelmDoes(t *testing.T) {
+func TestLongOnUpgradeIsWhatHelmDoes(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for _, edit := range upgradeEdits {
 		for _, helm := range helms {

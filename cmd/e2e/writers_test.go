@@ -359,7 +359,8 @@ var falseDrift = []writerCase{
 	},
 }
 
-func TestWriters(t *testing.T) {
+func TestLongWriters(t *testing.T) {
+	long(t)
 	t.Parallel()
 
 	p := ownPlane(t, testcluster.Options{Controllers: true, Flags: map[string]string{"feature-gates": "ProcMountType=false"}})
