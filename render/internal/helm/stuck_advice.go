@@ -66,8 +66,8 @@ func (s stuckRelease) rollback() string {
 
 // wayBack offers a rollback after a failure, if that rollback works and deletes nothing.
 func (s stuckRelease) wayBack() string {
-	if s.baseline == s.newest || s.failsUnderHelm3() || s.deletes() != "" {
-		return s.deletes()
+	if warning := s.deletes(); warning != "" || s.baseline == s.newest || s.failsUnderHelm3() {
+		return warning
 	}
 
 	return " To go back instead, run " + s.rollback() + "."

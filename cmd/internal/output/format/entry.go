@@ -61,7 +61,7 @@ func matters(findings []report.Finding, targets []report.Target) []matter {
 	all := make([]matter, len(findings))
 
 	for i, f := range findings {
-		ref := object.RefOf(f.Object)
+		ref, crowd := object.RefOf(f.Object), crowdOf(f)
 
 		// A finding can also name the deployed revision, if someone has made that revision behind Flux's back. It has not failed.
 		hasFailed := f.Revision != "" && deployed[f.Target] != "" && f.Revision != deployed[f.Target]
@@ -69,8 +69,8 @@ func matters(findings []report.Finding, targets []report.Target) []matter {
 		switch {
 		case hasFailed, f.Type == report.ReleaseStuck:
 			all[i] = matter{target: f.Target, revision: f.Revision}
-		case crowdOf(f) != matter{} && crowds[crowdOf(f)] >= leastCrowd:
-			all[i] = crowdOf(f)
+		case crowd != matter{} && crowds[crowd] >= leastCrowd:
+			all[i] = crowd
 		case ref.GroupKind() == object.Secret:
 			all[i] = matter{target: f.Target, object: ref}
 		case f.Subject == report.SubjectEnv || f.Subject == report.SubjectKey:
@@ -245,15 +245,17 @@ func (e entry) Count() string {
 	return text + "."
 }
 
-// byAdvice groups the items that have the same advice. A group takes the place of its first item.
-func byAdvice[Item any, Key comparable](items []Item, keyOf func(Item) Key) (groups [][]Item) {
+// groupBy groups the items that have the same key. A group takes the place of its first item.
+func groupBy[Item any, Key comparable](items []Item, keyOf func(Item) Key) (groups [][]Item) {
 	places := map[Key]int{}
 
 	for _, item := range items {
-		at, isKnown := places[keyOf(item)]
+		key := keyOf(item)
+
+		at, isKnown := places[key]
 		if !isKnown {
 			at = len(groups)
-			places[keyOf(item)] = at
+			places[key] = at
 			groups = append(groups, nil)
 		}
 
@@ -265,7 +267,7 @@ func byAdvice[Item any, Key comparable](items []Item, keyOf func(Item) Key) (gro
 
 // sharingAdvice groups the entries that are equally grave, and have the same advice.
 func sharingAdvice(entries []entry) [][]entry {
-	return byAdvice(entries, func(e entry) string { return fmt.Sprint(gravity(e.Finding), e.Advice) })
+	return groupBy(entries, func(e entry) string { return fmt.Sprint(gravity(e.Finding), e.Advice) })
 }
 
 // shared leads in the advice that is given once for so many items.

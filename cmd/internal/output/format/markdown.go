@@ -241,7 +241,7 @@ func (m *markdown) notes(notes []report.Finding) {
 
 	var rows [][]string
 
-	for _, group := range byAdvice(notes, noteText) {
+	for _, group := range groupBy(notes, noteText) {
 		why := noteText(group[0])
 
 		for _, n := range group {

@@ -131,7 +131,7 @@ func (p *page) target(b result.Block) {
 		p.blank()
 	}
 
-	for _, group := range byAdvice(b.Notes, noteText) {
+	for _, group := range groupBy(b.Notes, noteText) {
 		for _, n := range group {
 			p.row(2, []int{severityColumn}, []cell{{faint, "note"}, {faint, place(n, t.Namespace) + " (" + noteKind(n) + ")"}})
 		}
@@ -146,7 +146,7 @@ func (p *page) entry(e entry, namespace string, auditedAt time.Time) {
 	// Findings that differ only in their types share one line.
 	withoutType := func(f report.Finding) [2]string { return [2]string{what(f), particulars(f, "", auditedAt)} }
 
-	for _, group := range byAdvice(e.Spelt, withoutType) {
+	for _, group := range groupBy(e.Spelt, withoutType) {
 		line := particulars(group[0], entry{Spelt: group}.Kinds(), auditedAt)
 		if within := what(group[0]); within != e.What() {
 			line = cmp.Or(within, "the object") + ": " + line
